@@ -1,0 +1,125 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// VsphereAgent stands for one VM of a pool. Deleting it releases the VM once no Machine uses it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=va
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.poolRef.name`
+// +kubebuilder:printcolumn:name="VM",type=string,JSONPath=`.status.vm.name`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.vm.phase`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=`.status.vm.machineRef.name`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Agent",type=string,priority=1,JSONPath=`.status.vm.agentRef.name`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type VsphereAgent struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// The pool that the VM belongs to.
+	Spec VsphereAgentSpec `json:"spec,omitempty"`
+	// The VM as last observed.
+	Status VsphereAgentStatus `json:"status,omitempty"`
+}
+
+// VsphereAgentList is a list of VsphereAgents.
+//
+// +kubebuilder:object:root=true
+type VsphereAgentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []VsphereAgent `json:"items"`
+}
+
+// VsphereAgentSpec names the pool.
+type VsphereAgentSpec struct {
+	// The pool, in the same namespace.
+	PoolRef LocalObjectReference `json:"poolRef"`
+}
+
+// VsphereAgentStatus is one VM as last observed.
+type VsphereAgentStatus struct {
+	// The generation last acted on.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// The VM, as in the pool's `ownedVMs`.
+	VM VMStatus `json:"vm,omitzero"`
+	// Where the VM is and what it was made from. Written before the VM is created.
+	Record VMRecord `json:"record,omitzero"`
+	// `Ready` and the conditions it derives from.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Phase is the stage of a VM's life.
+type Phase string
+
+// Phases.
+const (
+	// PhaseProvisioning means that the VM has no usable Agent yet.
+	PhaseProvisioning Phase = "Provisioning"
+	// PhaseAvailable means that a Machine can take the VM's Agent.
+	PhaseAvailable Phase = "Available"
+	// PhaseBound means that the VM serves a Machine.
+	PhaseBound Phase = "Bound"
+	// PhaseReleased means that the VM's Machine is going or gone, or that the VM is not needed.
+	PhaseReleased Phase = "Released"
+	// PhaseOrphaned means that the VM or its Agent never came, or vanished.
+	PhaseOrphaned Phase = "Orphaned"
+)
+
+// VMStatus is the identity and phase of a VM.
+type VMStatus struct {
+	// The name that the VM was created with.
+	Name string `json:"name"`
+	// The VM's `config.uuid`.
+	BIOSUUID string `json:"biosUUID,omitempty"`
+	// The first adapter's address, in lower case with hyphens.
+	MACAddress string `json:"macAddress,omitempty"`
+	// The VM's Agent.
+	AgentRef *corev1.ObjectReference `json:"agentRef,omitempty"`
+	// The Machine that the VM serves or served.
+	MachineRef *corev1.ObjectReference `json:"machineRef,omitempty"`
+	// `Provisioning`, `Available`, `Bound`, `Released` or `Orphaned`.
+	Phase Phase `json:"phase,omitempty"`
+	// Why the VM is in this phase.
+	Reason string `json:"reason,omitempty"`
+	// When the phase last changed.
+	LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
+}
+
+// VMRecord is what it takes to find a VM again and to judge it.
+type VMRecord struct {
+	// The address of the vCenter. Only this vCenter can prove that the VM is gone.
+	Server string `json:"server,omitempty"`
+	// The VM's managed object ID.
+	ID string `json:"id,omitempty"`
+	// When a create call was last about to be sent. Cleared when its outcome is known.
+	CreatingSince *metav1.Time `json:"creatingSince,omitempty"`
+	// The ID of the folder that the create call went to.
+	Folder string `json:"folder,omitempty"`
+	// When the VM was powered on, or taken over.
+	PoweredOnAt *metav1.Time `json:"poweredOnAt,omitempty"`
+	// The namespace in which the VM's Agent registers.
+	AgentNamespace string `json:"agentNamespace,omitempty"`
+	// The VM's failure domain.
+	FailureDomain string `json:"failureDomain,omitempty"`
+	// A hash of the template and placement that the VM was made from.
+	TemplateHash string `json:"templateHash,omitempty"`
+	// A hash of the URL of the ISO that the VM booted.
+	ISOURLHash string `json:"isoURLHash,omitempty"`
+	// The ISO that the VM booted.
+	ISOPath string `json:"isoPath,omitempty"`
+	// UUIDs of the disks made with the VM, the system disk first. Any other disk is detached before a destroy.
+	Disks []string `json:"disks,omitempty"`
+	// The VM's directory holds a disk that is not ours, so the directory stays when the VM goes.
+	KeepDirectory bool `json:"keepDirectory,omitempty"`
+	// The VM was adopted by its notes alone. It is not destroyed unless an Agent or Machine of this hub knows it.
+	Restored bool `json:"restored,omitempty"`
+}

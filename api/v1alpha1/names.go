@@ -1,0 +1,97 @@
+package v1alpha1
+
+const prefix = "agent-forge.containeroo.ch/"
+
+// Annotations that people set.
+const (
+	// AnnotationForceISORefresh on a pool forces one download for each new value.
+	AnnotationForceISORefresh = prefix + "force-iso-refresh"
+	// AnnotationPaused set to "true" on a pool stops all its actions.
+	AnnotationPaused = prefix + "paused"
+	// AnnotationProtectedDelete set to "true" makes the admission policy refuse the pool's deletion.
+	AnnotationProtectedDelete = prefix + "protected-delete"
+	// AnnotationVMName on a VsphereAgent overrides the name of its VM.
+	AnnotationVMName = prefix + "vm-name"
+	// AnnotationAllowedNamespaces on a Secret lists the other namespaces whose pools may use it.
+	AnnotationAllowedNamespaces = prefix + "allowed-namespaces"
+	// AnnotationFailureDomain on a VsphereAgent names the failure domain of its VM.
+	AnnotationFailureDomain = prefix + "failure-domain"
+)
+
+// Annotations that Poolforge sets.
+const (
+	// AnnotationPoolUID on a VsphereAgent tells it from one restored or taken over, whose VM may exist unrecorded.
+	AnnotationPoolUID = prefix + "pool-uid"
+	// AnnotationManual marks a VsphereAgent that a person created. It is never removed as surplus.
+	AnnotationManual = prefix + "manual"
+	// AnnotationAppliedLabels on an Agent lists the label keys that came from the pool.
+	AnnotationAppliedLabels = prefix + "applied-labels"
+)
+
+// Labels.
+const (
+	// LabelPool on a VsphereAgent names its pool.
+	LabelPool = prefix + "vsphere-agent-pool"
+	// LabelAgentPool on an Agent is "<namespace>.<name>" of its pool.
+	LabelAgentPool = prefix + "pool"
+	// LabelFailureDomain on an Agent names the failure domain of its VM.
+	LabelFailureDomain = prefix + "failure-domain"
+	// LabelAgentMachine is how agent-forge-operator pins an AgentMachine to one Agent.
+	LabelAgentMachine = prefix + "agent-machine"
+	// LabelRole on an Agent carries spec.agent.role.
+	LabelRole = "hypershift.openshift.io/nodepool-role"
+)
+
+// Finalizers.
+const (
+	FinalizerPool  = prefix + "vsphere-agent-pool"
+	FinalizerAgent = prefix + "vsphere-agent"
+)
+
+// Keys of the "key=value" lines in a VM's notes.
+const (
+	// MarkerUID is the ownership marker: the UID of the VM's VsphereAgent.
+	MarkerUID = prefix + "vsphere-agent-uid"
+	// MarkerName is the name of the VM's VsphereAgent.
+	MarkerName = prefix + "vsphere-agent-name"
+	// MarkerPool is "<namespace>/<name>" of the VM's pool.
+	MarkerPool = prefix + "pool"
+)
+
+// Conditions of both resources.
+const (
+	// ConditionReady is derived from the other conditions.
+	ConditionReady = "Ready"
+	// ConditionReconciling is present while work is under way, for kstatus.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is present while a person must act, for kstatus.
+	ConditionStalled = "Stalled"
+)
+
+// Conditions of a pool.
+const (
+	ConditionWorkflowRunning   = "WorkflowRunning"
+	ConditionDemandFound       = "AgentMachineDemandFound"
+	ConditionInfraEnvAvailable = "InfraEnvAvailable"
+	ConditionVsphereReady      = "VsphereReady"
+	ConditionISOReady          = "ISOReady"
+	ConditionCapacitySatisfied = "CapacitySatisfied"
+	ConditionVMsHealthy        = "VMsHealthy"
+
+	// The following are present only while they apply.
+
+	ConditionDeleting        = "Deleting"
+	ConditionPaused          = "Paused"
+	ConditionRollingOut      = "RollingOut"
+	ConditionSelectorOverlap = "SelectorOverlap"
+	ConditionStrayVMs        = "StrayVMs"
+)
+
+// Conditions of a VsphereAgent.
+const (
+	ConditionProvisioned   = "Provisioned"
+	ConditionAgentApproved = "AgentApproved"
+	ConditionVMRunning     = "VMRunning"
+	ConditionISOEjected    = "ISOEjected"
+	ConditionReleasing     = "Releasing"
+)

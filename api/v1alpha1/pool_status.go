@@ -1,0 +1,203 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// VsphereAgentPoolStatus is the pool as last observed.
+type VsphereAgentPoolStatus struct {
+	// The generation last acted on.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	Counts `json:",inline"`
+
+	// One entry for each VsphereAgent.
+	OwnedVMs []VMStatus `json:"ownedVMs,omitempty"`
+	// The first 20 actions of the latest plan.
+	PlannedActions []PlannedAction `json:"plannedActions,omitempty"`
+	// The active ISO and its predecessors.
+	ISO ISOStatus `json:"iso,omitzero"`
+	// The number from which the next VM's name derives.
+	NextSerial int64 `json:"nextSerial,omitempty"`
+	// Set while VMs keep failing.
+	Backoff *Backoff `json:"backoff,omitempty"`
+	// Failure domains that are avoided after a capacity fault.
+	FullDomains []FullDomain `json:"fullDomains,omitempty"`
+	// The DRS rules that the pool keeps.
+	AntiAffinity *AntiAffinityStatus `json:"antiAffinity,omitempty"`
+	// `Ready` and the conditions it derives from.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Counts are the pool's demand and supply.
+type Counts struct {
+	// The NodePool's AgentMachines that are not being deleted.
+	// +optional
+	AgentMachines int32 `json:"agentMachines"`
+	// The same as `agentMachines`.
+	// +optional
+	DesiredReplicas int32 `json:"desiredReplicas"`
+	// AgentMachines that report `NoSuitableAgents`.
+	// +optional
+	WaitingAgentMachines int32 `json:"waitingAgentMachines"`
+	// AgentMachines whose `Ready` is not True: waiting or installing.
+	// +optional
+	UnreadyAgentMachines int32 `json:"unreadyAgentMachines"`
+	// Unready AgentMachines with no Agent. While above zero, no surplus Agent is removed.
+	// +optional
+	AgentMachinesWithoutAgent int32 `json:"agentMachinesWithoutAgent"`
+	// Agents that carry `agent.labels`.
+	// +optional
+	MatchingAgents int32 `json:"matchingAgents"`
+	// Matching Agents that are bound.
+	// +optional
+	BoundAgents int32 `json:"boundAgents"`
+	// Matching Agents that are not bound.
+	// +optional
+	AvailableAgents int32 `json:"availableAgents"`
+	// All VMs of the pool.
+	// +optional
+	VMs int32 `json:"vms"`
+	// VMs made from an earlier template, placement or ISO URL.
+	// +optional
+	OutdatedVMs int32 `json:"outdatedVMs"`
+	// Waiting Machines for which there is no free Agent and no VM on its way.
+	// +optional
+	DemandDeficit int32 `json:"demandDeficit"`
+}
+
+// ActionType is a kind of planned action.
+type ActionType string
+
+// Action types.
+const (
+	ActionCreateVM          ActionType = "CreateVM"
+	ActionDeleteVM          ActionType = "DeleteVM"
+	ActionDeleteAgent       ActionType = "DeleteAgent"
+	ActionPatchAgent        ActionType = "PatchAgent"
+	ActionPatchAgentMachine ActionType = "PatchAgentMachine"
+	ActionDeleteMachine     ActionType = "DeleteMachine"
+	ActionNoop              ActionType = "Noop"
+)
+
+// PlannedAction is one thing that the pool does, or would do if it were allowed to act.
+type PlannedAction struct {
+	// `CreateVM`, `DeleteVM`, `DeleteAgent`, `PatchAgent`, `PatchAgentMachine`, `DeleteMachine` or `Noop`.
+	Type ActionType `json:"type"`
+	// The object acted on, if it has a name yet.
+	Name string `json:"name,omitempty"`
+	// Why.
+	Reason string `json:"reason"`
+}
+
+// Backoff spaces out the replacement of VMs that keep failing.
+type Backoff struct {
+	// Consecutive rounds of VMs that failed.
+	Failures int32 `json:"failures"`
+	// When the last round failed.
+	LastFailure metav1.Time `json:"lastFailure"`
+	// No VM is created before this time.
+	RetryAt metav1.Time `json:"retryAt"`
+	// The last failure.
+	Message string `json:"message,omitempty"`
+}
+
+// FullDomain is a failure domain that ran out of capacity.
+type FullDomain struct {
+	// The domain's name.
+	Name string `json:"name"`
+	// When it is tried again.
+	Until metav1.Time `json:"until"`
+}
+
+// AntiAffinityStatus records the pool's DRS rules.
+type AntiAffinityStatus struct {
+	// IDs of the clusters that may hold a rule.
+	Clusters []string `json:"clusters,omitempty"`
+	// A hash of the VMs in the rules.
+	Members string `json:"members,omitempty"`
+}
+
+// ISOStatus is the active ISO and the state of its refresh.
+type ISOStatus struct {
+	// The download URL with its credential removed.
+	URL string `json:"url,omitempty"`
+	// A hash of the whole URL.
+	URLHash string `json:"urlHash,omitempty"`
+	// The UID of the InfraEnv that the ISO registers hosts with.
+	InfraEnvUID string `json:"infraEnvUID,omitempty"`
+	// The image service's `Last-Modified` for this content.
+	LastModified string `json:"lastModified,omitempty"`
+	// The ID of the datastore that holds the file.
+	Datastore string `json:"datastore,omitempty"`
+	// The file on the datastore.
+	Path string `json:"path,omitempty"`
+	// The file's digest.
+	SHA256 string `json:"sha256,omitempty"`
+	// The file's size.
+	SizeBytes int64 `json:"sizeBytes,omitempty"`
+	// When the image service was last asked.
+	CheckedAt *metav1.Time `json:"checkedAt,omitempty"`
+	// When the file was uploaded.
+	UploadedAt *metav1.Time `json:"uploadedAt,omitempty"`
+	// The last value of the `force-iso-refresh` annotation that was handled.
+	ForceRefreshToken string `json:"forceRefreshToken,omitempty"`
+	// Identifies the last `refresh-iso` signal received.
+	SignalReceived string `json:"signalReceived,omitempty"`
+	// Identifies the last `refresh-iso` signal handled.
+	SignalHandled string `json:"signalHandled,omitempty"`
+	// The pool's ISOs on the datastore, newest first.
+	History []ISOVersion `json:"history,omitempty"`
+	// A file being uploaded, recorded first so that a crash cannot leave it behind.
+	Pending *PendingISO `json:"pending,omitempty"`
+	// How far the running transfer is.
+	Progress *ISOProgress `json:"progress,omitempty"`
+	// Set while downloads keep failing.
+	Failure *ISOFailure `json:"failure,omitempty"`
+}
+
+// ISOVersion is one file of the cache.
+type ISOVersion struct {
+	// The ID of the datastore that holds the file.
+	Datastore string `json:"datastore,omitempty"`
+	// The file on the datastore.
+	Path string `json:"path"`
+	// The file's digest.
+	SHA256 string `json:"sha256"`
+	// The file's size.
+	SizeBytes int64 `json:"sizeBytes,omitempty"`
+	// When the file was uploaded.
+	UploadedAt *metav1.Time `json:"uploadedAt,omitempty"`
+}
+
+// PendingISO is a file on its way to becoming the active ISO.
+type PendingISO struct {
+	ISOVersion `json:",inline"`
+
+	// Identifies the URL and the refresh requests that the file answers.
+	Request string `json:"request"`
+	// The image service's `Last-Modified` for this content.
+	LastModified string `json:"lastModified,omitempty"`
+}
+
+// ISOProgress is the state of a transfer.
+type ISOProgress struct {
+	// `Downloading` or `Uploading`.
+	Step string `json:"step"`
+	// Bytes done in this step.
+	Bytes int64 `json:"bytes"`
+	// Bytes in all, if known.
+	TotalBytes int64 `json:"totalBytes,omitempty"`
+}
+
+// ISOFailure spaces out downloads that keep failing.
+type ISOFailure struct {
+	// Identifies the URL and the refresh requests that failed. A new one is tried at once.
+	Request string `json:"request"`
+	// Consecutive failures.
+	Count int32 `json:"count"`
+	// When the next attempt is due.
+	RetryAt metav1.Time `json:"retryAt"`
+}

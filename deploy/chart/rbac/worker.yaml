@@ -1,0 +1,94 @@
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: worker
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - agent-forge.containeroo.ch
+  resources:
+  - vsphereagentpools
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - agent-forge.containeroo.ch
+  resources:
+  - vsphereagentpools/finalizers
+  - vsphereagents/status
+  verbs:
+  - update
+- apiGroups:
+  - agent-forge.containeroo.ch
+  resources:
+  - vsphereagentpools/status
+  verbs:
+  - patch
+- apiGroups:
+  - agent-forge.containeroo.ch
+  resources:
+  - vsphereagents
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - agent-install.openshift.io
+  resources:
+  - agents
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - agent-install.openshift.io
+  resources:
+  - infraenvs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - capi-provider.agent-install.openshift.io
+  resources:
+  - agentmachines
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - hostedclusters
+  - nodepools
+  verbs:
+  - list
+  - watch
