@@ -1,0 +1,29 @@
+// Command poolforge-sandbox runs Poolforge against a simulated vCenter and hub cluster on this machine.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	root := &cobra.Command{
+		Use:          "poolforge-sandbox",
+		Short:        "Run Poolforge against a simulated vCenter and hub cluster",
+		SilenceUsage: true,
+	}
+	root.AddCommand(newDemoCommand())
+	root.AddCommand(newFetchTemporalCommand())
+	if root.ExecuteContext(ctx) != nil {
+		return 1
+	}
+	return 0
+}

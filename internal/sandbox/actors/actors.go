@@ -1,0 +1,218 @@
+// Package actors plays the controllers of a hub cluster: HyperShift with Cluster API, the agent provider and
+// assisted-service. It acts on every namespace, and only when something changes.
+package actors
+
+import (
+	"context"
+	"errors"
+	"log"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Behavior is how the actors treat one cluster.
+type Behavior struct {
+	// BootDelay runs from power-on to the Agent's creation, and InventoryDelay from there to its first status.
+	BootDelay, InventoryDelay time.Duration
+	// InstallDelay runs from bind to Installed=True, and ReclaimDelay from unbind to known-unbound.
+	InstallDelay, ReclaimDelay time.Duration
+	// DisconnectDelay is how long a stopped discovery host still shows Connected=True.
+	DisconnectDelay time.Duration
+
+	// NeverRegister keeps booted VMs from getting an Agent.
+	NeverRegister bool
+	// FailValidation, unless empty, is the message of a validation that every unbound host fails.
+	FailValidation string
+	// HoldInstallation keeps bound Agents installing.
+	HoldInstallation bool
+	// HoldDrain keeps deleted Machines draining, with their Agents bound.
+	HoldDrain bool
+	// ReadyRepeatsReason reports NoSuitableAgents on Ready too, as providers up to release-ocm-2.17 do.
+	ReadyRepeatsReason bool
+}
+
+func defaultBehavior() Behavior {
+	const moment = 100 * time.Millisecond
+	return Behavior{BootDelay: moment, InventoryDelay: moment, InstallDelay: moment, ReclaimDelay: moment, DisconnectDelay: 3 * time.Minute}
+}
+
+// What the stores are indexed by.
+const (
+	byNamespace      = "namespace"
+	byName           = "name"
+	byControlPlane   = "control-plane namespace"
+	byAgentNamespace = "agent namespace"
+	byNodePool       = "NodePool"
+	byInfraEnv       = "InfraEnv"
+	byClaim          = "claiming AgentMachine"
+	byAgentName      = "agentRef"
+	byBoundHostname  = "cluster and hostname"
+	freeIn           = "free in namespace"
+	waitingIn        = "waiting in namespace"
+)
+
+type role int
+
+const (
+	scaleNodePool role = iota
+	runMachine
+	runAgentMachine
+	offerAgent
+	runHost
+)
+
+type job struct {
+	role role
+	key  string
+}
+
+// Actors is the running set of controllers.
+type Actors struct {
+	clusters      *store[*hostedCluster]
+	nodePools     *store[*nodePool]
+	machines      *store[*Machine]
+	agentMachines *store[*AgentMachine]
+	infraEnvs     *store[*infraEnv]
+	agents        *store[*Agent]
+
+	queue workqueue.TypedRateLimitingInterface[job]
+	stop  func()
+	// bindLocks holds a mutex per agent namespace, standing in for the provider's single worker.
+	bindLocks sync.Map
+
+	mu        sync.Mutex
+	behaviors map[string]Behavior // By namespace.
+	hosts     map[string]host     // By Agent name.
+}
+
+// Start runs the actors until Close. machineVersion is the version at which they use Machines.
+func Start(ctx context.Context, config *rest.Config, machineVersion string) (*Actors, error) {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &Actors{
+		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](10*time.Millisecond, 5*time.Second)),
+		behaviors: map[string]Behavior{},
+		hosts:     map[string]host{},
+	}
+	a.clusters = newStore(client, HostedClusterKind, indexCluster, a.clusterChanged)
+	a.nodePools = newStore(client, NodePoolKind, indexNamespace[*nodePool], func(p *nodePool) { a.enqueue(scaleNodePool, p.key()) })
+	a.machines = newStore(client, MachineKind(machineVersion), indexMachine, a.machineChanged)
+	a.agentMachines = newStore(client, AgentMachineKind, indexAgentMachine, a.agentMachineChanged)
+	a.infraEnvs = newStore(client, InfraEnvKind, indexNamespace[*infraEnv], a.infraEnvChanged)
+	a.agents = newStore(client, AgentKind, indexAgent, a.agentChanged)
+
+	factory := dynamicinformer.NewDynamicSharedInformerFactory(client, 0)
+	if err := errors.Join(a.clusters.watch(factory), a.nodePools.watch(factory), a.machines.watch(factory),
+		a.agentMachines.watch(factory), a.infraEnvs.watch(factory), a.agents.watch(factory)); err != nil {
+		return nil, err
+	}
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	a.stop = func() {
+		cancel()
+		a.queue.ShutDown()
+		workers.Wait()
+		factory.Shutdown()
+	}
+	factory.Start(running.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	if ctx.Err() != nil {
+		a.stop()
+		return nil, ctx.Err()
+	}
+	for range 8 {
+		workers.Go(func() { a.work(running) })
+	}
+	return a, nil
+}
+
+// Close stops the actors.
+func (a *Actors) Close() { a.stop() }
+
+func (a *Actors) work(ctx context.Context) {
+	steps := map[role]func(context.Context, string) error{
+		scaleNodePool: a.scaleNodePool, runMachine: a.runMachine, runAgentMachine: a.runAgentMachine, offerAgent: a.offerAgent, runHost: a.runHost,
+	}
+	for {
+		next, closed := a.queue.Get()
+		if closed {
+			return
+		}
+		err := steps[next.role](ctx, next.key)
+		if err == nil {
+			a.queue.Forget(next)
+		} else {
+			a.queue.AddRateLimited(next)
+			if routine := ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err); !routine {
+				log.Printf("sandbox: %s: %v", next.key, err)
+			}
+		}
+		a.queue.Done(next)
+	}
+}
+
+func (a *Actors) enqueue(role role, key string) { a.queue.Add(job{role, key}) }
+
+// due reports whether the moment has come, and otherwise runs the job again when it does.
+func (a *Actors) due(next job, moment time.Time) bool {
+	remaining := time.Until(moment)
+	if remaining > 0 {
+		a.queue.AddAfter(next, remaining)
+	}
+	return remaining <= 0
+}
+
+// Tune edits the behaviour in the given namespaces, with effect on what is under way.
+func (a *Actors) Tune(namespaces []string, edit func(*Behavior)) {
+	for _, namespace := range namespaces {
+		behavior := a.behavior(namespace)
+		edit(&behavior)
+		a.mu.Lock()
+		a.behaviors[namespace] = behavior
+		a.mu.Unlock()
+		a.revisit(namespace)
+	}
+}
+
+func (a *Actors) revisit(namespace string) {
+	for _, machine := range a.machines.list(index{byNamespace, namespace}) {
+		a.machineChanged(machine)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, h := range a.hosts {
+		if h.infraEnv.Namespace == namespace {
+			a.enqueue(runHost, key(namespace, name))
+		}
+	}
+}
+
+func (a *Actors) behavior(namespace string) Behavior {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if behavior, ok := a.behaviors[namespace]; ok {
+		return behavior
+	}
+	return defaultBehavior()
+}
+
+// Agents returns a namespace's Agents from the watch cache, by name. They must not be modified.
+func (a *Actors) Agents(namespace string) []*Agent { return a.agents.sorted(namespace) }
+
+// Machines is like Agents, for Machines.
+func (a *Actors) Machines(namespace string) []*Machine { return a.machines.sorted(namespace) }
+
+// AgentMachines is like Agents, for AgentMachines.
+func (a *Actors) AgentMachines(namespace string) []*AgentMachine {
+	return a.agentMachines.sorted(namespace)
+}
+
+func indexNamespace[V view](object V) []index { return []index{{byNamespace, object.meta().Namespace}} }

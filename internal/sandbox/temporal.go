@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"github.com/poolforge/poolforge/internal/sandbox/proc"
+	"github.com/poolforge/poolforge/internal/sandbox/wire"
+)
+
+// TemporalOptions vary a Temporal server.
+type TemporalOptions struct {
+	// Persistent keeps the database in a file, so that it survives Stop and Start. Otherwise each start is empty.
+	Persistent bool
+	// SearchAttributes registers PoolforgePool and PoolforgeVM.
+	SearchAttributes bool
+	// Headless leaves out the Web UI.
+	Headless bool
+	// Args are further flags for "temporal server start-dev".
+	Args []string
+}
+
+// Temporal is a development server with the namespace "default". It keeps its ports across restarts.
+type Temporal struct {
+	Address string
+	// UI is the Web UI's URL, or empty when headless.
+	UI string
+	// Client stays usable across restarts.
+	Client client.Client
+
+	dir  string
+	args []string
+
+	mu      sync.Mutex
+	process *proc.Process
+}
+
+// StartTemporal starts a server and waits until it serves.
+func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, error) {
+	ports, err := wire.FreePorts(3)
+	if err != nil {
+		return nil, err
+	}
+	t := &Temporal{Address: wire.Loopback(ports[0])}
+	if t.dir, err = os.MkdirTemp("", "poolforge-temporal-"); err != nil {
+		return nil, err
+	}
+	t.args = []string{"server", "start-dev", "--ip=127.0.0.1", "--port=" + strconv.Itoa(ports[0]), "--metrics-port=" + strconv.Itoa(ports[1]), "--log-level=warn"}
+	if options.Headless {
+		t.args = append(t.args, "--headless")
+	} else {
+		t.UI = "http://" + wire.Loopback(ports[2])
+		t.args = append(t.args, "--ui-port="+strconv.Itoa(ports[2]))
+	}
+	if options.Persistent {
+		t.args = append(t.args, "--db-filename="+filepath.Join(t.dir, "temporal.db"), "--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=OFF")
+	}
+	if options.SearchAttributes {
+		t.args = append(t.args, "--search-attribute=PoolforgePool=Keyword", "--search-attribute=PoolforgeVM=Keyword")
+	}
+	t.args = append(t.args, options.Args...)
+
+	if t.Client, err = client.NewLazyClient(t.clientOptions()); err == nil {
+		err = t.Start(ctx)
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Temporal) clientOptions() client.Options {
+	return client.Options{HostPort: t.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+}
+
+// Start starts a stopped server, and waits until it serves.
+func (t *Temporal) Start(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.process != nil && t.process.Running() {
+		return nil
+	}
+	program, err := Tool("temporal")
+	if err != nil {
+		return err
+	}
+	if t.process, err = proc.Start(filepath.Join(t.dir, "server.log"), nil, program, t.args...); err != nil {
+		return err
+	}
+	return t.process.Await(ctx, func(ctx context.Context) error {
+		// A new connection each time avoids gRPC's reconnection back-off.
+		probe, err := client.DialContext(ctx, t.clientOptions())
+		if err != nil {
+			return err
+		}
+		defer probe.Close()
+		_, err = probe.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{})
+		return err
+	})
+}
+
+// Stop kills the server.
+func (t *Temporal) Stop() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.process != nil {
+		t.process.Kill()
+	}
+}
+
+// RestartEmpty stops the server and starts it with an empty database.
+func (t *Temporal) RestartEmpty(ctx context.Context) error {
+	t.Stop()
+	for _, name := range []string{"temporal.db", "temporal.db-wal", "temporal.db-shm"} {
+		if err := os.RemoveAll(filepath.Join(t.dir, name)); err != nil {
+			return fmt.Errorf("remove the database: %w", err)
+		}
+	}
+	return t.Start(ctx)
+}
+
+// Usage measures the running server.
+func (t *Temporal) Usage() (proc.Usage, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.process.Usage()
+}
+
+// Close stops the server for good and removes its files.
+func (t *Temporal) Close() {
+	if t.Client != nil {
+		t.Client.Close()
+	}
+	t.Stop()
+	_ = os.RemoveAll(t.dir)
+}

@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolforge/poolforge/internal/sandbox/actors"
+	"github.com/poolforge/poolforge/internal/sandbox/images"
+)
+
+// These hold what the real CRDs require.
+const (
+	hostedClusterSpec = `
+spec:
+  release: {image: "registry.example/ocp-release:4.20.0"}
+  pullSecret: {name: pull-secret}
+  platform: {type: Agent, agent: {agentNamespace: %q}}
+  services:
+  - {service: APIServer, servicePublishingStrategy: {type: LoadBalancer}}
+  - {service: OAuthServer, servicePublishingStrategy: {type: Route}}
+  - {service: Konnectivity, servicePublishingStrategy: {type: Route}}
+  - {service: Ignition, servicePublishingStrategy: {type: Route}}
+`
+	nodePoolSpec = `
+spec:
+  clusterName: %q
+  replicas: 0
+  release: {image: "registry.example/ocp-release:4.20.0"}
+  management: {upgradeType: InPlace}
+  platform: {type: Agent, agent: {agentLabelSelector: %s}}
+`
+	infraEnvSpec = `
+spec:
+  pullSecretRef: {name: pull-secret}
+  agentLabels: %s
+  agentApproval: {autoApprove: %t}
+`
+	infraEnvStatus = `{"status": {"isoDownloadURL": %q, "createdTime": %[2]q, "conditions": [
+  {"type": "ImageCreated", "status": "True", "reason": "InfraEnvAvailable", "message": "Image has been created", "lastTransitionTime": %[2]q}]}}`
+)
+
+func (h *Hub) create(ctx context.Context, kind actors.Kind, namespace, name, spec string) error {
+	object := kind.Object(namespace, name)
+	if err := yaml.Unmarshal([]byte(spec), &object.Object); err != nil {
+		return err
+	}
+	return h.Client.Create(ctx, object)
+}
+
+func (c *Cluster) createHostedCluster(ctx context.Context) error {
+	return c.Hub.create(ctx, actors.HostedClusterKind, c.Namespace, c.Name, fmt.Sprintf(hostedClusterSpec, c.AgentNamespace))
+}
+
+// AddNodePool creates a NodePool with no replicas. A nil selector selects PoolLabel with the NodePool's name.
+func (c *Cluster) AddNodePool(ctx context.Context, name string, selector *metav1.LabelSelector) error {
+	if selector == nil {
+		selector = &metav1.LabelSelector{MatchLabels: map[string]string{PoolLabel: name}}
+	}
+	encoded, err := json.Marshal(selector)
+	if err != nil {
+		return err
+	}
+	return c.Hub.create(ctx, actors.NodePoolKind, c.Namespace, name, fmt.Sprintf(nodePoolSpec, c.Name, encoded))
+}
+
+// AddInfraEnv creates an InfraEnv whose image is ready. Nothing touches its status afterwards, so a test may.
+func (c *Cluster) AddInfraEnv(ctx context.Context, name string, agentLabels map[string]string, autoApprove bool) (*images.Image, error) {
+	encoded, err := json.Marshal(labels.Merge(agentLabels, nil))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Hub.create(ctx, actors.InfraEnvKind, c.AgentNamespace, name, fmt.Sprintf(infraEnvSpec, encoded, autoApprove)); err != nil {
+		return nil, err
+	}
+	image := c.Hub.Images.Add(types.NamespacedName{Namespace: c.AgentNamespace, Name: name})
+	return image, c.PublishURL(ctx, name, image.URL())
+}
+
+// PublishURL sets an InfraEnv's download URL, with ImageCreated=True.
+func (c *Cluster) PublishURL(ctx context.Context, infraEnv, url string) error {
+	patch := fmt.Sprintf(infraEnvStatus, url, time.Now().UTC().Format(time.RFC3339))
+	return c.Hub.Client.Status().Patch(ctx, actors.InfraEnvKind.Object(c.AgentNamespace, infraEnv), client.RawPatch(types.MergePatchType, []byte(patch)))
+}
+
+// RotateISO gives the cluster's InfraEnv a new URL, as editing its SSH key would.
+func (c *Cluster) RotateISO(ctx context.Context) error {
+	c.Image.Rotate()
+	return c.PublishURL(ctx, InfraEnvName, c.Image.URL())
+}
+
+// PlaceISO downloads the cluster's ISO to a datastore path, for VMs that the product did not make.
+func (c *Cluster) PlaceISO(ctx context.Context, file string) error {
+	https := c.Hub.Images.Certificate.Client()
+	defer https.CloseIdleConnections()
+	content, err := fetch(ctx, https, c.Image.URL())
+	if err != nil {
+		return err
+	}
+	return c.VCenter.WriteFile(file, []byte(content))
+}

@@ -1,0 +1,134 @@
+package vcenter
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vmware/govmomi/vim25/soap"
+
+	"github.com/poolforge/poolforge/internal/sandbox/wire"
+)
+
+var (
+	soapCall      = regexp.MustCompile(`<(?:\w+:)?Body[^>]*>\s*<(?:\w+:)?(\w+)[^>]*>(?:\s*<_this[^>]*>([^<]*))?`)
+	returnedTask  = regexp.MustCompile(`<returnval type="Task">([^<]+)`)
+	restSessionID = regexp.MustCompile(`[0-9a-f-]{36}`)
+	restObjectID  = regexp.MustCompile(`/(id|urn):[^/]+`)
+
+	writesWithoutTask = []string{"CreateFolder", "MakeDirectory", "AnswerVM", "UnregisterVM", "MarkAsTemplate", "SetField"}
+)
+
+// front is the product's door to the simulator.
+type front struct{ *VCenter }
+
+func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch path := r.URL.Path; {
+	case strings.HasPrefix(path, "/folder/"):
+		f.serveDatastore(w, r)
+	case strings.HasPrefix(path, "/rest/"), strings.HasPrefix(path, "/api/"):
+		f.serveREST(w, r)
+	default:
+		f.serveSOAP(w, r)
+	}
+}
+
+func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		wire.Drop()
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	method, target := r.Method+" "+r.URL.Path, ""
+	if match := soapCall.FindSubmatch(body); match != nil {
+		method, target = string(match[1]), string(match[2])
+	}
+	f.calls.Add("soap " + method)
+
+	reply := wire.Record(f.model.Service.ServeMux, r)
+	switch {
+	case reply.Code != http.StatusOK:
+	case method == "Login":
+		if cookie, err := http.ParseSetCookie(reply.Header().Get("Set-Cookie")); err == nil {
+			f.noteLogin(f.soapLogins, cookie.Value, true)
+		}
+	case method == "Logout":
+		f.noteLogin(f.soapLogins, cookieValue(r, soap.SessionCookieName), false)
+	case strings.HasSuffix(method, "_Task") && !strings.HasPrefix(method, "Search"), slices.Contains(writesWithoutTask, method):
+		f.wrote(method+" "+target, reply)
+	}
+	wire.Send(w, reply)
+}
+
+func (f front) serveREST(w http.ResponseWriter, r *http.Request) {
+	action := r.URL.Query().Get("~action") + r.URL.Query().Get("action")
+	name := strings.TrimSpace(r.Method + " " + restObjectID.ReplaceAllString(strings.TrimPrefix(r.URL.Path, "/rest"), "") + " " + action)
+	f.calls.Add("rest " + name)
+
+	reply := wire.Record(f.model.Service.ServeMux, r)
+	session := strings.HasSuffix(r.URL.Path, "/session")
+	switch {
+	case reply.Code >= http.StatusMultipleChoices, r.Method == http.MethodGet, action == "get", strings.HasPrefix(action, "list"):
+	case session && r.Method == http.MethodDelete:
+		f.noteLogin(f.restLogins, r.Header.Get(restSessionHeader), false)
+	case session:
+		f.noteLogin(f.restLogins, restSessionID.FindString(reply.Body.String()), true)
+	default:
+		f.wrote(name, reply)
+	}
+	wire.Send(w, reply)
+}
+
+func (f front) serveDatastore(w http.ResponseWriter, r *http.Request) {
+	f.calls.Add("datastore " + r.Method)
+	file := "[" + r.URL.Query().Get("dsName") + "] " + strings.TrimPrefix(r.URL.Path, "/folder/")
+	switch {
+	case !f.mayUseDatastore(r):
+		http.Error(w, "not authenticated", http.StatusUnauthorized)
+	case r.Method == http.MethodGet || r.Method == http.MethodHead:
+		f.model.Service.ServeMux.ServeHTTP(w, r)
+	case f.locked(file):
+		http.Error(w, "the file is locked", http.StatusInternalServerError)
+	default:
+		reply := wire.Record(f.model.Service.ServeMux, r)
+		if reply.Code < http.StatusMultipleChoices {
+			f.wrote(r.Method+" "+file, reply)
+		}
+		wire.Send(w, reply)
+	}
+}
+
+// mayUseDatastore checks what the simulator does not: that file transfers need a live session too.
+func (f front) mayUseDatastore(r *http.Request) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	username, password, _ := r.BasicAuth()
+	return f.soapLogins[cookieValue(r, soap.SessionCookieName)] || username == f.username && password == f.password
+}
+
+// wrote gives the hook its say on a write that succeeded.
+func (f front) wrote(description string, reply *httptest.ResponseRecorder) {
+	hook := f.afterWrite.Get()
+	if hook == nil {
+		return
+	}
+	if match := returnedTask.FindSubmatch(reply.Body.Bytes()); match != nil {
+		f.awaitTask(string(match[1]), 500*time.Millisecond)
+	}
+	if hook("vcenter " + description) {
+		wire.Drop()
+	}
+}
+
+func cookieValue(r *http.Request, name string) string {
+	cookie, err := r.Cookie(name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
