@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
@@ -69,7 +68,11 @@ func (s *store[V]) watch(factory dynamicinformer.DynamicSharedInformerFactory) e
 
 func (s *store[V]) decode(raw *unstructured.Unstructured) (V, error) {
 	var object V
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, &object); err != nil {
+	encoded, err := json.Marshal(raw.Object)
+	if err == nil {
+		err = json.Unmarshal(encoded, &object)
+	}
+	if err != nil {
 		return object, fmt.Errorf("decode %s %s: %w", s.kind.Name, raw.GetName(), err)
 	}
 	object.meta().raw = raw
