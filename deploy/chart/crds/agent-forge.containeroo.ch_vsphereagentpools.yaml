@@ -1,0 +1,990 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: vsphereagentpools.agent-forge.containeroo.ch
+spec:
+  group: agent-forge.containeroo.ch
+  names:
+    kind: VsphereAgentPool
+    listKind: VsphereAgentPoolList
+    plural: vsphereagentpools
+    shortNames:
+    - vap
+    singular: vsphereagentpool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.waitingAgentMachines
+      name: Waiting
+      type: integer
+    - jsonPath: .status.desiredReplicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.matchingAgents
+      name: Agents
+      type: integer
+    - jsonPath: .status.vms
+      name: VMs
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.outdatedVMs
+      name: Outdated
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: VsphereAgentPool makes vSphere VMs for the Machines of one NodePool,
+          and removes them afterwards.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pool as it should be.
+            properties:
+              agent:
+                description: What is written to the Agents of the pool's VMs.
+                properties:
+                  approve:
+                    default: true
+                    description: Whether Poolforge approves the Agent. When false
+                      a person does, with no deadline.
+                    type: boolean
+                  discoveryTimeout:
+                    description: How long a powered-on VM may go without a usable
+                      Agent before it is replaced. Unset means 30m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 30m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                  holdOnFailure:
+                    description: How long a failed VM is kept for debugging. Its replacement
+                      does not wait.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30m or 2h
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that make the Agent match the NodePool's selector.
+                    maxProperties: 32
+                    minProperties: 1
+                    type: object
+                  role:
+                    default: worker
+                    description: The Agent's `spec.role` and its label `hypershift.openshift.io/nodepool-role`.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                    type: string
+                required:
+                - labels
+                type: object
+              cleanupPolicy:
+                default: Delete
+                description: '`Delete` removes VMs and Agents that are no longer needed.
+                  `Retain` leaves both to a person.'
+                enum:
+                - Delete
+                - Retain
+                type: string
+              controlPlaneNamespace:
+                description: Where the Machines and AgentMachines are. Defaults to
+                  `<namespace>-<hosted cluster>`.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              hostedClusterRef:
+                description: The HostedCluster served, in the pool's namespace.
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              infraEnvRef:
+                description: The InfraEnv with the discovery ISO, in the HostedCluster's
+                  agentNamespace, else the pool's namespace.
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              iso:
+                description: The discovery ISO's cache on the datastore.
+                properties:
+                  checkInterval:
+                    description: How often to look for new content behind an unchanged
+                      URL. Unset means 10m.
+                    type: string
+                  ejectAfterInstall:
+                    description: Eject the ISO from a VM once its Agent reports `Installed=True`.
+                    type: boolean
+                  pathPrefix:
+                    description: The directory of `<sha256>.iso`. Defaults to `agent-forge/<namespace>/<pool>`.
+                    maxLength: 512
+                    pattern: ^$|^[^/\s][^\s]*$
+                    type: string
+                  retainVersions:
+                    default: 2
+                    description: How many ISOs stay on the datastore. The active one,
+                      and any that a VM has attached, always do.
+                    format: int32
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                type: object
+              managementPolicy:
+                description: |-
+                  `ObserveOnly` validates, plans and fills status, but changes nothing in vSphere or on Agents.
+                  Unset means `FullControl`.
+                enum:
+                - FullControl
+                - ObserveOnly
+                type: string
+              nodePoolRef:
+                description: The NodePool followed, in the pool's namespace.
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              rollout:
+                description: What happens to bound VMs when the template or placement
+                  changes.
+                properties:
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'How many Machines are replaced at once: a number,
+                      or a percentage rounded down to at least 1. Unset means 1.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1, or a percentage from 1% to 100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  strategy:
+                    description: '`RollingUpdate` deletes the Machines of outdated
+                      VMs. Unset means `OnDelete`, which leaves them alone.'
+                    enum:
+                    - OnDelete
+                    - RollingUpdate
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: maxUnavailable needs strategy RollingUpdate
+                  rule: '!has(self.maxUnavailable) || (has(self.strategy) && self.strategy
+                    == ''RollingUpdate'')'
+              scaling:
+                description: Spares and limits.
+                properties:
+                  maxConcurrent:
+                    description: How many VMs are created or destroyed at once. Unset
+                      means 50.
+                    format: int32
+                    maximum: 200
+                    minimum: 1
+                    type: integer
+                  maxSize:
+                    description: A ceiling on all VMs of the pool. Waiting Machines
+                      come before spares. Unset means 2000.
+                    format: int32
+                    maximum: 2000
+                    minimum: 0
+                    type: integer
+                  spares:
+                    description: Approved, unbound Agents kept ready so that a new
+                      Machine binds at once.
+                    format: int32
+                    maximum: 2000
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: spares must not exceed maxSize
+                  rule: '!has(self.spares) || !has(self.maxSize) || self.spares <=
+                    self.maxSize'
+              template:
+                description: The name and size of a VM.
+                properties:
+                  additionalDisks:
+                    description: More empty disks, which are destroyed with the VM.
+                    items:
+                      description: AdditionalDisk is an empty disk beside the system
+                        disk.
+                      properties:
+                        sizeGiB:
+                          description: The size in GiB.
+                          format: int32
+                          maximum: 65536
+                          minimum: 1
+                          type: integer
+                      required:
+                      - sizeGiB
+                      type: object
+                    maxItems: 14
+                    type: array
+                  additionalNetworks:
+                    description: More network adapters.
+                    items:
+                      description: AdditionalNetwork is an adapter beside the first.
+                      properties:
+                        adapterType:
+                          description: Defaults to `spec.vsphere.networkAdapterType`.
+                          maxLength: 64
+                          pattern: ^[A-Za-z0-9_.-]+$
+                          type: string
+                        network:
+                          description: The adapter's network.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                      required:
+                      - network
+                      type: object
+                    maxItems: 9
+                    type: array
+                  cloneFrom:
+                    description: |-
+                      A vSphere template whose hardware version, options, advanced settings and extra devices the VM takes.
+                      Its disks, adapters and CD-ROMs are left out, so that the VM boots into discovery.
+                    maxLength: 512
+                    type: string
+                  coresPerSocket:
+                    description: Cores in each virtual socket. Unset leaves it to
+                      vSphere.
+                    format: int32
+                    maximum: 128
+                    minimum: 1
+                    type: integer
+                  diskGiB:
+                    default: 100
+                    description: The system disk in GiB.
+                    format: int32
+                    maximum: 65536
+                    minimum: 20
+                    type: integer
+                  extraConfig:
+                    additionalProperties:
+                      type: string
+                    description: Advanced settings of the VM. Keys that Poolforge
+                      sets itself are refused.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: disk.EnableUUID, uuid.*, vc.uuid, annotation and agent-forge.*
+                        are set by Poolforge; remove them
+                      rule: self.all(k, !k.matches('(?i)^ *(disk[.]enableuuid *$|uuid[.]|vc[.]uuid|annotation
+                        *$|agent-forge[.])'))
+                  memoryMiB:
+                    default: 16384
+                    description: Memory in MiB.
+                    format: int32
+                    maximum: 1048576
+                    minimum: 1024
+                    type: integer
+                  namePrefix:
+                    description: VM name and hostname are `<prefix>-<4 characters>`.
+                      Defaults to `<hosted cluster>-<agent.role>`.
+                    maxLength: 58
+                    pattern: ^$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  numCPUs:
+                    default: 4
+                    description: Virtual CPUs.
+                    format: int32
+                    maximum: 128
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: numCPUs must be a multiple of coresPerSocket
+                  rule: '!has(self.coresPerSocket) || self.numCPUs % self.coresPerSocket
+                    == 0'
+              vsphere:
+                description: The vCenter, the placement and the virtual hardware.
+                properties:
+                  antiAffinity:
+                    description: Keep a DRS rule that puts the pool's VMs on different
+                      hosts where it can.
+                    type: boolean
+                  credentialsSecretRef:
+                    description: The Secret with `server`, `username` and `password`,
+                      and optionally `ca.crt`, `thumbprint` or `insecure`.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: |-
+                          Defaults to the pool's namespace. A Secret elsewhere must list the pool's namespace in its
+                          annotation `agent-forge.containeroo.ch/allowed-namespaces`.
+                        maxLength: 63
+                        pattern: ^$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  datacenter:
+                    default: dc1
+                    description: The datacenter that holds everything else named here.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  datastore:
+                    description: The datastore for disks, instead of `datastoreCluster`.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  datastoreCluster:
+                    description: The datastore cluster for disks. Storage DRS picks
+                      the member.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  diskEagerlyScrub:
+                    description: Make disks thick and eagerly zeroed instead of thin.
+                    type: boolean
+                  failureDomains:
+                    description: Places to spread the VMs over evenly. Each overrides
+                      part of the placement above.
+                    items:
+                      description: FailureDomain is one place for VMs. A field left
+                        empty comes from `spec.vsphere`.
+                      properties:
+                        datastore:
+                          description: The domain's datastore.
+                          maxLength: 256
+                          type: string
+                        datastoreCluster:
+                          description: The domain's datastore cluster.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: The value of the Agents' label `agent-forge.containeroo.ch/failure-domain`.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                          type: string
+                        network:
+                          description: The domain's network.
+                          maxLength: 256
+                          type: string
+                        resourcePool:
+                          description: The domain's resource pool.
+                          maxLength: 512
+                          type: string
+                        storagePolicy:
+                          description: The domain's storage policy.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at most one of datastore and datastoreCluster
+                        rule: '!(has(self.datastore) && has(self.datastoreCluster))'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  firmware:
+                    default: efi
+                    description: The VM's firmware.
+                    enum:
+                    - efi
+                    - bios
+                    type: string
+                  folder:
+                    description: The VM folder, from the datacenter's VM root; created
+                      if missing. Defaults to the hosted cluster's name.
+                    maxLength: 512
+                    type: string
+                  guestID:
+                    default: rhel9_64Guest
+                    description: The guest operating system identifier.
+                    maxLength: 64
+                    pattern: ^[A-Za-z0-9_.-]+$
+                    type: string
+                  isoDatastore:
+                    description: The datastore for ISOs. Every host that runs the
+                      pool's VMs must reach it.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  network:
+                    description: The network of the first adapter.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  networkAdapterType:
+                    default: vmxnet3
+                    description: The network adapter, such as `vmxnet3` or `e1000e`.
+                    maxLength: 64
+                    pattern: ^[A-Za-z0-9_.-]+$
+                    type: string
+                  resourcePool:
+                    description: The resource pool, such as `cluster/Resources`. A
+                      cluster's name stands for its root pool.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  scsiType:
+                    default: pvscsi
+                    description: 'The disk controller: `pvscsi`, `lsilogic`, `lsilogic-sas`
+                      or `buslogic`.'
+                    maxLength: 64
+                    pattern: ^[A-Za-z0-9_.-]+$
+                    type: string
+                  storagePolicy:
+                    description: The name or ID of a storage policy for the VM and
+                      its disks.
+                    maxLength: 256
+                    type: string
+                  vmTags:
+                    description: 'Tags attached to every new VM: an ID, `category/name`,
+                      or a name that only one tag has.'
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                required:
+                - credentialsSecretRef
+                - isoDatastore
+                - network
+                - resourcePool
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of datastore and datastoreCluster
+                  rule: has(self.datastore) != has(self.datastoreCluster)
+            required:
+            - agent
+            - hostedClusterRef
+            - infraEnvRef
+            - nodePoolRef
+            - template
+            - vsphere
+            type: object
+            x-kubernetes-validations:
+            - message: 'rollout.strategy RollingUpdate needs cleanupPolicy Delete:
+                a retained VM would be bound again'
+              rule: '!(has(self.rollout) && has(self.rollout.strategy) && self.rollout.strategy
+                == ''RollingUpdate'' && has(self.cleanupPolicy) && self.cleanupPolicy
+                == ''Retain'')'
+            - message: 'scaling.spares are approved Agents, so they need agent.approve:
+                true'
+              rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
+                && has(self.scaling.spares) && self.scaling.spares > 0)'
+          status:
+            description: The pool as last observed.
+            properties:
+              agentMachines:
+                description: The NodePool's AgentMachines that are not being deleted.
+                format: int32
+                type: integer
+              agentMachinesWithoutAgent:
+                description: Unready AgentMachines with no Agent. While above zero,
+                  no surplus Agent is removed.
+                format: int32
+                type: integer
+              antiAffinity:
+                description: The DRS rules that the pool keeps.
+                properties:
+                  clusters:
+                    description: IDs of the clusters that may hold a rule.
+                    items:
+                      type: string
+                    type: array
+                  members:
+                    description: A hash of the VMs in the rules.
+                    type: string
+                type: object
+              availableAgents:
+                description: Matching Agents that are not bound.
+                format: int32
+                type: integer
+              backoff:
+                description: Set while VMs keep failing.
+                properties:
+                  failures:
+                    description: Consecutive rounds of VMs that failed.
+                    format: int32
+                    type: integer
+                  lastFailure:
+                    description: When the last round failed.
+                    format: date-time
+                    type: string
+                  message:
+                    description: The last failure.
+                    type: string
+                  retryAt:
+                    description: No VM is created before this time.
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - lastFailure
+                - retryAt
+                type: object
+              boundAgents:
+                description: Matching Agents that are bound.
+                format: int32
+                type: integer
+              conditions:
+                description: '`Ready` and the conditions it derives from.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              demandDeficit:
+                description: Waiting Machines for which there is no free Agent and
+                  no VM on its way.
+                format: int32
+                type: integer
+              desiredReplicas:
+                description: The same as `agentMachines`.
+                format: int32
+                type: integer
+              fullDomains:
+                description: Failure domains that are avoided after a capacity fault.
+                items:
+                  description: FullDomain is a failure domain that ran out of capacity.
+                  properties:
+                    name:
+                      description: The domain's name.
+                      type: string
+                    until:
+                      description: When it is tried again.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - until
+                  type: object
+                type: array
+              iso:
+                description: The active ISO and its predecessors.
+                properties:
+                  checkedAt:
+                    description: When the image service was last asked.
+                    format: date-time
+                    type: string
+                  datastore:
+                    description: The ID of the datastore that holds the file.
+                    type: string
+                  failure:
+                    description: Set while downloads keep failing.
+                    properties:
+                      count:
+                        description: Consecutive failures.
+                        format: int32
+                        type: integer
+                      request:
+                        description: Identifies the URL and the refresh requests that
+                          failed. A new one is tried at once.
+                        type: string
+                      retryAt:
+                        description: When the next attempt is due.
+                        format: date-time
+                        type: string
+                    required:
+                    - count
+                    - request
+                    - retryAt
+                    type: object
+                  forceRefreshToken:
+                    description: The last value of the `force-iso-refresh` annotation
+                      that was handled.
+                    type: string
+                  history:
+                    description: The pool's ISOs on the datastore, newest first.
+                    items:
+                      description: ISOVersion is one file of the cache.
+                      properties:
+                        datastore:
+                          description: The ID of the datastore that holds the file.
+                          type: string
+                        path:
+                          description: The file on the datastore.
+                          type: string
+                        sha256:
+                          description: The file's digest.
+                          type: string
+                        sizeBytes:
+                          description: The file's size.
+                          format: int64
+                          type: integer
+                        uploadedAt:
+                          description: When the file was uploaded.
+                          format: date-time
+                          type: string
+                      required:
+                      - path
+                      - sha256
+                      type: object
+                    type: array
+                  infraEnvUID:
+                    description: The UID of the InfraEnv that the ISO registers hosts
+                      with.
+                    type: string
+                  lastModified:
+                    description: The image service's `Last-Modified` for this content.
+                    type: string
+                  path:
+                    description: The file on the datastore.
+                    type: string
+                  pending:
+                    description: A file being uploaded, recorded first so that a crash
+                      cannot leave it behind.
+                    properties:
+                      datastore:
+                        description: The ID of the datastore that holds the file.
+                        type: string
+                      lastModified:
+                        description: The image service's `Last-Modified` for this
+                          content.
+                        type: string
+                      path:
+                        description: The file on the datastore.
+                        type: string
+                      request:
+                        description: Identifies the URL and the refresh requests that
+                          the file answers.
+                        type: string
+                      sha256:
+                        description: The file's digest.
+                        type: string
+                      sizeBytes:
+                        description: The file's size.
+                        format: int64
+                        type: integer
+                      uploadedAt:
+                        description: When the file was uploaded.
+                        format: date-time
+                        type: string
+                    required:
+                    - path
+                    - request
+                    - sha256
+                    type: object
+                  progress:
+                    description: How far the running transfer is.
+                    properties:
+                      bytes:
+                        description: Bytes done in this step.
+                        format: int64
+                        type: integer
+                      step:
+                        description: '`Downloading` or `Uploading`.'
+                        type: string
+                      totalBytes:
+                        description: Bytes in all, if known.
+                        format: int64
+                        type: integer
+                    required:
+                    - bytes
+                    - step
+                    type: object
+                  sha256:
+                    description: The file's digest.
+                    type: string
+                  signalHandled:
+                    description: Identifies the last `refresh-iso` signal handled.
+                    type: string
+                  signalReceived:
+                    description: Identifies the last `refresh-iso` signal received.
+                    type: string
+                  sizeBytes:
+                    description: The file's size.
+                    format: int64
+                    type: integer
+                  uploadedAt:
+                    description: When the file was uploaded.
+                    format: date-time
+                    type: string
+                  url:
+                    description: The download URL with its credential removed.
+                    type: string
+                  urlHash:
+                    description: A hash of the whole URL.
+                    type: string
+                type: object
+              matchingAgents:
+                description: Agents that carry `agent.labels`.
+                format: int32
+                type: integer
+              nextSerial:
+                description: The number from which the next VM's name derives.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: The generation last acted on.
+                format: int64
+                type: integer
+              outdatedVMs:
+                description: VMs made from an earlier template, placement or ISO URL.
+                format: int32
+                type: integer
+              ownedVMs:
+                description: One entry for each VsphereAgent.
+                items:
+                  description: VMStatus is the identity and phase of a VM.
+                  properties:
+                    agentRef:
+                      description: The VM's Agent.
+                      properties:
+                        apiVersion:
+                          description: API version of the referent.
+                          type: string
+                        fieldPath:
+                          description: |-
+                            If referring to a piece of an object instead of an entire object, this string
+                            should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                            For example, if the object reference is to a container within a pod, this would take on a value like:
+                            "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                            the event) or if no container name is specified "spec.containers[2]" (container with
+                            index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                            referencing a part of an object.
+                          type: string
+                        kind:
+                          description: |-
+                            Kind of the referent.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                          type: string
+                        name:
+                          description: |-
+                            Name of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                        namespace:
+                          description: |-
+                            Namespace of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                          type: string
+                        resourceVersion:
+                          description: |-
+                            Specific resourceVersion to which this reference is made, if any.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                          type: string
+                        uid:
+                          description: |-
+                            UID of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    biosUUID:
+                      description: The VM's `config.uuid`.
+                      type: string
+                    lastTransitionTime:
+                      description: When the phase last changed.
+                      format: date-time
+                      type: string
+                    macAddress:
+                      description: The first adapter's address, in lower case with
+                        hyphens.
+                      type: string
+                    machineRef:
+                      description: The Machine that the VM serves or served.
+                      properties:
+                        apiVersion:
+                          description: API version of the referent.
+                          type: string
+                        fieldPath:
+                          description: |-
+                            If referring to a piece of an object instead of an entire object, this string
+                            should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                            For example, if the object reference is to a container within a pod, this would take on a value like:
+                            "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                            the event) or if no container name is specified "spec.containers[2]" (container with
+                            index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                            referencing a part of an object.
+                          type: string
+                        kind:
+                          description: |-
+                            Kind of the referent.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                          type: string
+                        name:
+                          description: |-
+                            Name of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                        namespace:
+                          description: |-
+                            Namespace of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                          type: string
+                        resourceVersion:
+                          description: |-
+                            Specific resourceVersion to which this reference is made, if any.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                          type: string
+                        uid:
+                          description: |-
+                            UID of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: The name that the VM was created with.
+                      type: string
+                    phase:
+                      description: '`Provisioning`, `Available`, `Bound`, `Released`
+                        or `Orphaned`.'
+                      type: string
+                    reason:
+                      description: Why the VM is in this phase.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              plannedActions:
+                description: The first 20 actions of the latest plan.
+                items:
+                  description: PlannedAction is one thing that the pool does, or would
+                    do if it were allowed to act.
+                  properties:
+                    name:
+                      description: The object acted on, if it has a name yet.
+                      type: string
+                    reason:
+                      description: Why.
+                      type: string
+                    type:
+                      description: '`CreateVM`, `DeleteVM`, `DeleteAgent`, `PatchAgent`,
+                        `PatchAgentMachine`, `DeleteMachine` or `Noop`.'
+                      type: string
+                  required:
+                  - reason
+                  - type
+                  type: object
+                type: array
+              unreadyAgentMachines:
+                description: 'AgentMachines whose `Ready` is not True: waiting or
+                  installing.'
+                format: int32
+                type: integer
+              vms:
+                description: All VMs of the pool.
+                format: int32
+                type: integer
+              waitingAgentMachines:
+                description: AgentMachines that report `NoSuitableAgents`.
+                format: int32
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,145 @@
+# Rules group by exported_namespace too: a Prometheus that overrides honorLabels moves the pool's namespace there.
+# They drop the reason label, so that a changing reason does not restart the wait.
+groups:
+  - name: poolforge
+    rules:
+      - alert: PoolforgeNoLeader
+        expr: |
+          absent(leader_election_master_status{job="poolforge-metrics"} == 1)
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: No starter leads, or none is scraped.
+          description: >-
+            Changes to pools may go unnoticed, and no alert about a pool can fire.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#no-metrics
+      - alert: PoolforgeNoWorker
+        expr: |
+          absent(up{job="poolforge-metrics", container="worker"} == 1)
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: No worker runs, or none is scraped.
+          description: >-
+            Without a worker, no VM is created or removed.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#no-metrics
+      - alert: PoolforgeWorkflowNotRunning
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="WorkflowRunning"}) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A pool's workflow is not running.
+          description: >-
+            Nothing acts on pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#workflowrunning
+      - alert: PoolforgePoolNotObserved
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_last_observation_age_seconds{job="poolforge-metrics"}) > 300
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool's status is out of date.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}
+            was last observed {{ $value | humanizeDuration }} ago.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#workflowrunning
+      - alert: PoolforgeDemandUnknown
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="AgentMachineDemandFound"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool cannot read its NodePool's demand.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} cannot tell how many VMs it needs.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#agentmachinedemandfound
+      - alert: PoolforgeInfraEnvUnavailable
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="InfraEnvAvailable"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool's InfraEnv offers no discovery ISO.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has no usable InfraEnv.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#infraenvavailable
+      - alert: PoolforgeVsphereNotReady
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="VsphereReady"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool cannot use vCenter.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} cannot log in to vCenter or use its inventory.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vsphereready
+      - alert: PoolforgeISONotReady
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="ISOReady"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool's discovery ISO is not on the datastore.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has no current ISO to boot VMs from.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#isoready
+      - alert: PoolforgeCapacityUnsatisfied
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="CapacitySatisfied"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 45m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool lacks capacity.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has had too few Agents for 45 minutes.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#capacitysatisfied
+      - alert: PoolforgeVMsUnhealthy
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="VMsHealthy"}) == 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool has failing VMs.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has VMs that need attention.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
+      - alert: PoolforgeStrayVMs
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="StrayVMs"}) == 1
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: vCenter holds VMs that a pool does not track.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has VMs without a VsphereAgent.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#strayvms
+      - alert: PoolforgeDeletionStuck
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Deleting"}) == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool's deletion does not finish.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has been deleting for an hour.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#deleting

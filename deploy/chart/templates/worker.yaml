@@ -1,0 +1,38 @@
+{{- define "poolforge.worker" -}}
+args:
+  - --scratch-dir=/scratch
+  - --vsphere-concurrency={{ .vsphereConcurrency }}
+  - --vsphere-check-interval={{ .vsphereCheckInterval }}
+  {{- if .disableDeletions }}
+  - --disable-deletions
+  {{- end }}
+  {{- if .allowCrossNamespaceSecrets }}
+  - --allow-cross-namespace-secrets
+  {{- end }}
+  {{- if .isoCA.configMap }}
+  - --iso-ca-file=/etc/poolforge/iso-ca/ca.crt
+configVolumes:
+  iso-ca:
+    configMap:
+      name: {{ quote .isoCA.configMap }}
+      items: [{key: {{ quote .isoCA.key }}, path: ca.crt}]
+  {{- end }}
+scratch:
+  {{- if .scratch.storageClassName }}
+  ephemeral:
+    volumeClaimTemplate:
+      spec:
+        accessModes: [ReadWriteOnce]
+        storageClassName: {{ quote .scratch.storageClassName }}
+        resources:
+          requests:
+            storage: {{ .scratch.size }}
+  {{- else }}
+  emptyDir:
+    sizeLimit: {{ .scratch.size }}
+  {{- end }}
+{{- end -}}
+
+{{- $worker := include "poolforge.worker" .Values.worker | fromYaml -}}
+{{- $_ := set $worker "component" "worker" -}}
+{{ include "poolforge.deployment" (set $worker "root" $) }}

@@ -1,0 +1,140 @@
+# No image is published: build one with `make dist`, push it, and name it here.
+image:
+  repository: localhost/poolforge
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# Names of Secrets.
+imagePullSecrets: []
+
+# OpenShift assigns the pods' UID, injects its trusted CA bundle and issues the metrics certificate.
+# With false, pods run as UID 65532 and none of that is expected.
+openshift: true
+
+# Empty means all namespaces.
+watchNamespaces: []
+# debug, info or error.
+logLevel: info
+
+rollouts:
+  # Lets workers delete Machines, which pools with rollout.strategy RollingUpdate need.
+  enabled: false
+
+admissionPolicy:
+  # Refuses the deletion of pools annotated protected-delete. Needs Kubernetes 1.30 (OpenShift 4.17).
+  enabled: true
+
+starter:
+  replicas: 2
+  # Defaults to the release's namespace. To exclude agent-forge-operator, name the one it runs in.
+  leaderElectionNamespace: ""
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+worker:
+  replicas: 2
+  # Stops all destruction, for every pool.
+  disableDeletions: false
+  # Lets a pool use a credentials Secret in any other namespace.
+  allowCrossNamespaceSecrets: false
+  # Operations in flight for each vCenter and worker.
+  vsphereConcurrency: 32
+  vsphereCheckInterval: 75s
+  # The CA of the image service's Route. On OpenShift, kube-root-ca.crt includes the ingress CA.
+  isoCA:
+    configMap: kube-root-ca.crt
+    key: ca.crt
+  # A worker holds up to four ISOs of up to 10 GiB each.
+  scratch:
+    size: 41Gi
+    # Empty uses the node's disk. A class gives each worker a volume of its own.
+    storageClassName: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 2Gi}
+    limits: {memory: 2Gi}
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+temporal:
+  # host:port. Empty runs the bundled server, which is for evaluation.
+  address: ""
+  namespace: default
+  taskQueue: poolforge
+  # An API key turns TLS on. It is read at start.
+  apiKey:
+    secret: ""
+    key: api-key
+  # Any of these turns TLS on. Certificates are read again at every handshake.
+  tls:
+    enabled: false
+    # A Secret with tls.crt and tls.key, for mTLS.
+    clientSecret: ""
+    # Empty trusts the system roots.
+    caSecret: ""
+    caKey: ca.crt
+    serverName: ""
+  bundled:
+    image: docker.io/temporalio/temporal:1.7.0
+    storage:
+      size: 5Gi
+      # Empty uses the default class.
+      storageClassName: ""
+    # NetworkPolicy peers that may reach the Web UI, which has no login. Port-forwarding needs none.
+    uiFrom: []
+    resources:
+      requests: {cpu: 200m, memory: 512Mi}
+      limits: {memory: 2Gi}
+    nodeSelector: {}
+    tolerations: []
+    affinity: {}
+    priorityClassName: ""
+
+# More roots for vCenter, the image service and the proxy. Read at start.
+trustedCA:
+  # Empty uses the cluster's bundle on OpenShift.
+  configMap: ""
+  key: ca-bundle.crt
+
+proxy:
+  # With no proxy given below, `helm install` and `helm upgrade` copy OpenShift's cluster-wide proxy.
+  fromCluster: true
+  httpProxy: ""
+  httpsProxy: ""
+  # The API server and in-cluster Services are always added.
+  noProxy: []
+
+metrics:
+  enabled: true
+  # HTTPS, for clients that may get /metrics. With false, plain HTTP for anyone.
+  secure: true
+  # A Secret with tls.crt, tls.key and ca.crt. Empty uses OpenShift's service CA, or elsewhere a self-signed one.
+  certSecret: ""
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+    # Where docs/troubleshooting.md is served.
+    runbookBaseURL: https://github.com/poolforge/poolforge/blob/main
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"

@@ -1,0 +1,1 @@
+# The chart as deploy/install.yaml has it.

@@ -1,0 +1,3 @@
+metrics:
+  secure: false
+  serviceMonitor: {enabled: true}
