@@ -208,7 +208,7 @@ func testVCenter(t *testing.T, c *sandbox.Cluster) {
 		soapSessions, restSessions := v.OpenSessions()
 		require.Equal(t, []int{1, 1}, []int{soapSessions, restSessions})
 		require.NoError(t, errors.Join(v.ExpireSOAPSessions(ctx), v.ExpireRESTSessions(ctx)))
-		_, err := finder.DefaultFolder(ctx)
+		_, err := datacenter.Folders(ctx)
 		require.True(t, fault.Is(err, &types.NotAuthenticated{}), err)
 		session, err := tagging.Session(ctx)
 		require.NoError(t, err)

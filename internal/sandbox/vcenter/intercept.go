@@ -52,6 +52,8 @@ func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (m
 		c.delays = v.delays
 		v.mu.Unlock()
 	}
+	// The simulator prefers whatever the session finds under This to the handler that we return.
+	method.This = types.ManagedObjectReference{}
 	return c, nil
 }
 
