@@ -56,6 +56,8 @@ const (
 	MarkerName = prefix + "vsphere-agent-name"
 	// MarkerPool is "<namespace>/<name>" of the VM's pool.
 	MarkerPool = prefix + "pool"
+	// MarkerDisks is the number of disks that the VM was made with.
+	MarkerDisks = prefix + "disks"
 )
 
 // Conditions of both resources.
@@ -91,6 +93,7 @@ const (
 const (
 	ConditionProvisioned   = "Provisioned"
 	ConditionAgentApproved = "AgentApproved"
+	ConditionAgentUsable   = "AgentUsable"
 	ConditionVMRunning     = "VMRunning"
 	ConditionISOEjected    = "ISOEjected"
 	ConditionReleasing     = "Releasing"

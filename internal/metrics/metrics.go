@@ -1,0 +1,60 @@
+// Package metrics holds the workers' counters and histograms.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+var factory = promauto.With(ctrlmetrics.Registry)
+
+// Counters of work done.
+var (
+	VMOperations = outcomes("agent_forge_vsphere_vm_operations_total", "VM operations in vSphere.",
+		"operation", "create", "power_on", "power_off", "delete", "eject")
+	ISOOperations = outcomes("agent_forge_iso_operations_total", "Operations of the ISO cache.",
+		"operation", "check", "download", "upload", "copy", "delete")
+	Logins = outcomes("agent_forge_vsphere_logins_total", "Logins to vCenter.", "api", "soap", "rest")
+	Calls  = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "agent_forge_vsphere_calls_total", Help: "Requests sent to vCenter.",
+	}, []string{"method"})
+)
+
+// Histograms of the time from a VsphereAgent's creation.
+var (
+	TimeToPowerOn = milestone("agent_forge_vm_power_on_seconds", "its VM is powered on")
+	TimeToAgent   = milestone("agent_forge_vm_agent_seconds", "its Agent is set up")
+	TimeToBind    = milestone("agent_forge_vm_bind_seconds", "a Machine binds its Agent")
+)
+
+// Outcomes counts operations by result.
+type Outcomes struct{ vec *prometheus.CounterVec }
+
+// Count records one operation and hands its error back.
+func (o Outcomes) Count(operation string, err error) error {
+	result := "success"
+	if err != nil {
+		result = "error"
+	}
+	o.vec.WithLabelValues(operation, result).Inc()
+	return err
+}
+
+func outcomes(name, help, label string, operations ...string) Outcomes {
+	vec := factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label, "result"})
+	// Series start at zero, or rate() would miss the first error.
+	for _, operation := range operations {
+		vec.WithLabelValues(operation, "success")
+		vec.WithLabelValues(operation, "error")
+	}
+	return Outcomes{vec}
+}
+
+func milestone(name, event string) prometheus.Histogram {
+	return factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    name,
+		Help:    "Time from a VsphereAgent's creation until " + event + ".",
+		Buckets: []float64{2, 5, 10, 20, 40, 60, 120, 180, 300, 600, 1200, 1800, 3600},
+	})
+}

@@ -1,0 +1,173 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// Datastore is a datastore found in the inventory.
+type Datastore struct {
+	ID string
+
+	name, datacenterPath string
+	datacenter           moRef
+}
+
+func datastoreOf(n *node) Datastore {
+	dc := n.datacenter()
+	return Datastore{ID: n.ref.Value, name: n.name, datacenterPath: dc.path(), datacenter: dc.ref}
+}
+
+// Datastore returns the datastore with an ID, if the inventory has it.
+func (inv *Inventory) Datastore(id string) (Datastore, bool) {
+	n := inv.nodes[moRef{Type: "Datastore", Value: id}]
+	if n == nil || n.datacenter() == nil {
+		return Datastore{}, false
+	}
+	return datastoreOf(n), true
+}
+
+// File is a path on a datastore.
+type File struct {
+	Datastore Datastore
+	Path      string
+}
+
+func (f File) String() string { return "[" + f.Datastore.name + "] " + f.Path }
+
+// Absent is the size of a file that does not exist.
+const Absent = -1
+
+// Size returns the size of a file, or Absent. An answer up to maxAge old will do.
+func (s *Session) Size(ctx context.Context, f File, maxAge time.Duration) (int64, error) {
+	return s.files.get(f, maxAge, func() (int64, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		size, err := s.transfer(ctx, http.MethodHead, f, nil, 0)
+		if errors.Is(err, errNoFile) {
+			return Absent, nil
+		}
+		return size, s.explain("looking for "+f.String(), err)
+	})
+}
+
+var errNoFile = errors.New("404 Not Found")
+
+// transfer makes one request to the datastore's HTTP interface. open is called for each attempt.
+func (s *Session) transfer(ctx context.Context, method string, f File, open func() io.Reader, size int64) (length int64, err error) {
+	address := object.NewDatastoreURL(*s.soap.URL(), f.Datastore.datacenterPath, f.Datastore.name, f.Path)
+	err = s.soapLogin.with(ctx, func() error {
+		var body io.Reader
+		if open != nil {
+			body = open()
+		}
+		req, err := http.NewRequestWithContext(ctx, method, address.String(), body)
+		if err != nil {
+			return err
+		}
+		req.ContentLength = size
+		req.Header.Set("Content-Type", "application/octet-stream")
+		metrics.Calls.WithLabelValues("Datastore" + method).Inc()
+		return s.soap.Do(ctx, req, func(res *http.Response) error {
+			switch length = res.ContentLength; res.StatusCode {
+			case http.StatusOK, http.StatusCreated:
+				return nil
+			case http.StatusUnauthorized:
+				return errUnauthorized
+			case http.StatusNotFound:
+				return errNoFile
+			case http.StatusForbidden:
+				return problem.Config("NoPermission", "access to %v is denied; grant the account Datastore.Browse and Datastore.FileManagement", f)
+			}
+			return errors.New(res.Status)
+		})
+	})
+	return length, err
+}
+
+// Upload writes size bytes to a file. A failed upload may leave part of it behind.
+func (s *Session) Upload(ctx context.Context, f File, open func() io.Reader, size int64) error {
+	err := s.makeDirectory(ctx, f)
+	if err == nil {
+		_, err = s.transfer(ctx, http.MethodPut, f, open, size)
+	}
+	return s.explain(fmt.Sprintf("uploading to [%s] %s", f.Datastore.name, path.Dir(f.Path)), metrics.ISOOperations.Count("upload", err))
+}
+
+// Copy duplicates a file inside vCenter.
+func (s *Session) Copy(ctx context.Context, from, to File) error {
+	err := s.makeDirectory(ctx, to)
+	if err == nil {
+		err = s.run(ctx, func() (*object.Task, error) {
+			return object.NewFileManager(s.vim).CopyDatastoreFile(ctx, from.String(), s.datacenter(from), to.String(), s.datacenter(to), true)
+		})
+	}
+	return s.explain("copying "+from.String(), metrics.ISOOperations.Count("copy", err))
+}
+
+// Rename moves a file, replacing any at the destination.
+func (s *Session) Rename(ctx context.Context, from, to File) error {
+	defer s.files.forget()
+	return s.explain("renaming to "+to.String(), s.run(ctx, func() (*object.Task, error) {
+		return object.NewFileManager(s.vim).MoveDatastoreFile(ctx, from.String(), s.datacenter(from), to.String(), s.datacenter(to), true)
+	}))
+}
+
+// Remove deletes a file. One that is gone already is no error.
+func (s *Session) Remove(ctx context.Context, f File) error {
+	defer s.files.forget()
+	err := s.run(ctx, func() (*object.Task, error) {
+		return object.NewFileManager(s.vim).DeleteDatastoreFile(ctx, f.String(), s.datacenter(f))
+	})
+	if fault.Is(err, &types.FileNotFound{}) {
+		return nil
+	}
+	return s.explain("deleting "+f.String(), metrics.ISOOperations.Count("delete", err))
+}
+
+func (s *Session) datacenter(f File) *object.Datacenter {
+	return object.NewDatacenter(s.vim, f.Datastore.datacenter)
+}
+
+func (s *Session) makeDirectory(ctx context.Context, f File) error {
+	if err := s.Connect(ctx); err != nil {
+		return err
+	}
+	err := object.NewFileManager(s.vim).MakeDirectory(ctx, File{f.Datastore, path.Dir(f.Path)}.String(), s.datacenter(f), true)
+	if fault.Is(err, &types.FileAlreadyExists{}) {
+		return nil
+	}
+	return err
+}
+
+// AttachedISOs returns the datastore paths of the ISOs in any VM's drive, whoever owns the VM.
+func (s *Session) AttachedISOs(ctx context.Context) (map[string]bool, error) {
+	objects, err := s.walk(ctx, []types.PropertySpec{{Type: "VirtualMachine", PathSet: []string{"config.hardware.device"}}})
+	if err != nil {
+		return nil, s.explain("looking for attached ISOs", err)
+	}
+	attached := map[string]bool{}
+	for _, vm := range objects {
+		for _, p := range vm.PropSet {
+			devices, _ := p.Val.(types.ArrayOfVirtualDevice)
+			for _, device := range devices.VirtualDevice {
+				if iso, ok := device.GetVirtualDevice().Backing.(*types.VirtualCdromIsoBackingInfo); ok {
+					attached[iso.FileName] = true
+				}
+			}
+		}
+	}
+	return attached, nil
+}
