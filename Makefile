@@ -12,5 +12,6 @@ tools:
 
 generate:
 	go tool controller-gen object crd paths=./api/... output:crd:dir=deploy/crds
+	go tool controller-gen object paths=./internal/hub
 	go tool controller-gen rbac:roleName=starter,fileName=starter.yaml paths=./starter output:rbac:dir=deploy/chart/rbac
 	go tool controller-gen rbac:roleName=worker,fileName=worker.yaml paths=./worker output:rbac:dir=deploy/chart/rbac

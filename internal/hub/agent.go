@@ -1,0 +1,139 @@
+package hub
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Keys that assisted-service and the agent provider set on Agents.
+const (
+	LabelMachineRef            = "agentMachineRef"
+	LabelInfraEnv              = "infraenvs.agent-install.openshift.io"
+	annotationMachineNamespace = "agentMachineRefNamespace"
+)
+
+// Fence is the value of LabelMachineRef that keeps a retiring Agent from being bound.
+// The underscore means that no AgentMachine can have this name.
+const Fence = "poolforge_retired"
+
+func condition(conditions []Condition, kind string) Condition {
+	if i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == kind }); i >= 0 {
+		return conditions[i]
+	}
+	return Condition{}
+}
+
+func isTrue(conditions []Condition, kind string) bool {
+	return condition(conditions, kind).Status == metav1.ConditionTrue
+}
+
+// AgentNames are the names that the Agent of a VM can have: its BIOS UUID in either byte order.
+func AgentNames(biosUUID string) []string {
+	id, err := uuid.Parse(biosUUID)
+	if err != nil {
+		return nil
+	}
+	swapped := id
+	slices.Reverse(swapped[0:4])
+	slices.Reverse(swapped[4:6])
+	slices.Reverse(swapped[6:8])
+	return []string{swapped.String(), id.String()}
+}
+
+// UUIDs are the BIOS UUIDs that the Agent's host can have. The serial number settles it, once known.
+func (a *Agent) UUIDs() []string {
+	if serial, ok := strings.CutPrefix(a.Status.Inventory.SystemVendor.SerialNumber, "VMware-"); ok {
+		if id, err := uuid.Parse(strings.NewReplacer(" ", "", "-", "").Replace(serial)); err == nil {
+			return []string{id.String()}
+		}
+	}
+	return AgentNames(a.Name)
+}
+
+// Fenced reports whether a release has taken the Agent out of reach of the provider.
+func (a *Agent) Fenced() bool { return a.Labels[LabelMachineRef] == Fence }
+
+// ClaimedBy names the AgentMachine on the Agent's label. The namespace may be missing.
+func (a *Agent) ClaimedBy() (types.NamespacedName, bool) {
+	name, ok := a.Labels[LabelMachineRef]
+	return types.NamespacedName{Namespace: a.Annotations[annotationMachineNamespace], Name: name}, ok && name != Fence
+}
+
+// InCluster reports whether the Agent is assigned to a cluster.
+func (a *Agent) InCluster() bool {
+	return a.Spec.ClusterDeploymentName != nil && a.Spec.ClusterDeploymentName.Name != ""
+}
+
+// Bound reports whether anything on the Agent says that it is taken.
+func (a *Agent) Bound() bool {
+	_, claimed := a.ClaimedBy()
+	return claimed || a.InCluster()
+}
+
+// Returning reports whether the host is on its way back from a cluster.
+func (a *Agent) Returning() bool {
+	state := a.Status.DebugInfo.State
+	return strings.HasPrefix(state, "unbinding") || strings.HasPrefix(state, "reclaiming")
+}
+
+// Healthy reports whether the host is connected and passes its validations.
+func (a *Agent) Healthy() bool {
+	return isTrue(a.Status.Conditions, "Validated") && isTrue(a.Status.Conditions, "Connected")
+}
+
+// Free reports whether the provider would bind the Agent now.
+func (a *Agent) Free() bool {
+	return a.Spec.Approved && a.Healthy() && !a.Bound() && !a.Fenced() && !a.Returning() &&
+		!isTrue(a.Status.Conditions, "Bound") && a.DeletionTimestamp == nil
+}
+
+// Installed reports whether the host has booted from its disk.
+func (a *Agent) Installed() bool { return isTrue(a.Status.Conditions, "Installed") }
+
+// Complaint says why the host is not healthy, in assisted-service's words.
+func (a *Agent) Complaint() string {
+	var failed []string
+	for _, category := range slices.Sorted(maps.Keys(a.Status.ValidationsInfo)) {
+		for _, v := range a.Status.ValidationsInfo[category] {
+			if v.failed() {
+				failed = append(failed, v.Message)
+			}
+		}
+	}
+	for _, kind := range []string{"Connected", "Validated"} {
+		if c := condition(a.Status.Conditions, kind); len(failed) == 0 && c.Status == metav1.ConditionFalse {
+			failed = append(failed, cmp.Or(c.Message, c.Reason))
+		}
+	}
+	return strings.Join(failed, "; ")
+}
+
+func (v Validation) failed() bool { return v.Status == "failure" || v.Status == "error" }
+
+// DiskID returns the inventory's ID of the virtual disk with a UUID, else of the disk in the first slot.
+func (a *Agent) DiskID(diskUUID string) string {
+	serial := strings.ToLower(strings.NewReplacer("-", "", " ", "").Replace(diskUUID))
+	for _, disk := range a.Status.Inventory.Disks {
+		if strings.EqualFold(disk.Serial, serial) || strings.EqualFold(disk.WWN, "0x"+serial) {
+			return disk.ID
+		}
+	}
+	for _, disk := range a.Status.Inventory.Disks {
+		if strings.HasSuffix(disk.HCTL, ":0:0:0") && disk.DriveType != "ODD" {
+			return disk.ID
+		}
+	}
+	return ""
+}
+
+// ImageCreated reports whether the InfraEnv has an ISO to download, and if not, its reason.
+func (e *InfraEnv) ImageCreated() (bool, string) {
+	c := condition(e.Status.Conditions, "ImageCreated")
+	return c.Status == metav1.ConditionTrue && e.Status.ISODownloadURL != "", c.Reason
+}

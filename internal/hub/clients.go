@@ -1,0 +1,151 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// AgentVersion is the API of Agents and InfraEnvs.
+var AgentVersion = schema.GroupVersion{Group: "agent-install.openshift.io", Version: "v1beta1"}
+
+var providerVersion = schema.GroupVersion{Group: "capi-provider.agent-install.openshift.io", Version: "v1beta1"}
+
+// Clients are the two ways to the API server.
+type Clients struct {
+	// Cache has the indexes below. Its objects are shared: copy one to change it. The commands have none.
+	Cache client.Reader
+	// Live reads past the cache, and writes.
+	Live client.Client
+	// Namespaces are those in the cache; empty means all.
+	Namespaces []string
+}
+
+func (c *Clients) watches(namespace string) bool {
+	return len(c.Namespaces) == 0 || slices.Contains(c.Namespaces, namespace)
+}
+
+// NewScheme registers all that Poolforge reads, with Machines at the newest version that the hub serves.
+func NewScheme(config *rest.Config) (*runtime.Scheme, error) {
+	api, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	machineVersion := schema.GroupVersion{Group: "cluster.x-k8s.io", Version: "v1beta2"}
+	served, err := api.ServerResourcesForGroupVersion(machineVersion.String())
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("asking the API server for its Machine version: %w", err)
+	}
+	if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "machines" }) {
+		machineVersion.Version = "v1beta1"
+	}
+	s := runtime.NewScheme()
+	s.AddKnownTypes(AgentVersion, &Agent{}, &AgentList{}, &InfraEnv{}, &InfraEnvList{})
+	s.AddKnownTypes(providerVersion, &AgentMachine{}, &AgentMachineList{})
+	s.AddKnownTypes(machineVersion, &Machine{}, &MachineList{})
+	for _, version := range []schema.GroupVersion{AgentVersion, providerVersion, machineVersion} {
+		metav1.AddToGroupVersion(s, version)
+	}
+	return s, errors.Join(v1alpha1.AddToScheme(s), hypershift.AddToScheme(s), corev1.AddToScheme(s), coordinationv1.AddToScheme(s))
+}
+
+// CacheOptions strips what is cached to the fields that are read.
+func CacheOptions(namespaces []string) cache.Options {
+	options := cache.Options{DefaultTransform: strip, DefaultUnsafeDisableDeepCopy: new(true)}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+func strip(in any) (any, error) {
+	if object, ok := in.(client.Object); ok {
+		object.SetManagedFields(nil)
+		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	}
+	switch object := in.(type) {
+	case *Agent:
+		for category, checks := range object.Status.ValidationsInfo {
+			object.Status.ValidationsInfo[category] = slices.Clone(slices.DeleteFunc(checks, func(v Validation) bool { return !v.failed() }))
+		}
+	case *Machine:
+		object.Status.Conditions = slices.Clone(slices.DeleteFunc(object.Status.Conditions, func(c Condition) bool {
+			return !strings.HasPrefix(c.Type, "Node")
+		}))
+	case *hypershift.NodePool:
+		object.Status = hypershift.NodePoolStatus{Replicas: object.Status.Replicas}
+	case *hypershift.HostedCluster:
+		object.Spec = hypershift.HostedClusterSpec{
+			PausedUntil: object.Spec.PausedUntil, Platform: hypershift.PlatformSpec{Agent: object.Spec.Platform.Agent},
+		}
+		object.Status = hypershift.HostedClusterStatus{}
+	case *v1alpha1.VsphereAgentPool:
+		object.Status.OwnedVMs, object.Status.PlannedActions = nil, nil
+	}
+	return in, nil
+}
+
+// Indexes of the cache.
+const (
+	// IndexUUID finds Agents and VsphereAgents by BIOS UUID.
+	IndexUUID = "uuid"
+	// IndexAgent finds Machines and AgentMachines by their Agent's name.
+	IndexAgent = "agent"
+	// IndexNodePool finds AgentMachines and pools by "<namespace>/<NodePool>".
+	IndexNodePool = "nodePool"
+	// IndexPool finds VsphereAgents by "<namespace>/<pool>".
+	IndexPool = "pool"
+)
+
+func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, keys func(T) []string) error {
+	return indexer.IndexField(ctx, kind, name, func(object client.Object) []string {
+		return slices.DeleteFunc(keys(object.(T)), func(key string) bool { return key == "" })
+	})
+}
+
+// Watch starts caching every kind that is read, and adds the indexes.
+func Watch(ctx context.Context, c cache.Cache) error {
+	errs := []error{
+		index(ctx, c, &Agent{}, IndexUUID, (*Agent).UUIDs),
+		index(ctx, c, &Machine{}, IndexAgent, func(m *Machine) []string { return []string{m.AgentName()} }),
+		index(ctx, c, &AgentMachine{}, IndexAgent, func(m *AgentMachine) []string { return []string{m.AgentName()} }),
+		index(ctx, c, &AgentMachine{}, IndexNodePool, func(m *AgentMachine) []string { return []string{m.Annotations[AnnotationNodePool]} }),
+		index(ctx, c, &v1alpha1.VsphereAgentPool{}, IndexNodePool, func(p *v1alpha1.VsphereAgentPool) []string {
+			return []string{p.Namespace + "/" + p.Spec.NodePoolRef.Name}
+		}),
+		index(ctx, c, &v1alpha1.VsphereAgent{}, IndexPool, func(va *v1alpha1.VsphereAgent) []string {
+			return []string{va.Namespace + "/" + va.Spec.PoolRef.Name}
+		}),
+		index(ctx, c, &v1alpha1.VsphereAgent{}, IndexUUID, func(va *v1alpha1.VsphereAgent) []string {
+			return []string{strings.ToLower(va.Status.VM.BIOSUUID)}
+		}),
+	}
+	for _, kind := range []client.Object{&InfraEnv{}, &hypershift.NodePool{}, &hypershift.HostedCluster{}} {
+		_, err := c.GetInformer(ctx, kind)
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%w; Poolforge needs its own CRDs (poolforge crds) and those of HyperShift, "+
+			"Cluster API, the agent provider and assisted-service", err)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package observe
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/status"
+)
+
+var notInHostname = regexp.MustCompile(`[^a-z0-9.-]+`)
+
+// Hostname makes a valid hostname of a VM's name. A long one keeps its end, which tells VMs apart.
+func Hostname(name string) string {
+	name = notInHostname.ReplaceAllString(strings.ToLower(name), "-")
+	name = strings.Trim(name[max(0, len(name)-validation.DNS1123LabelMaxLength):], "-.")
+	if name == "" || (strings.HasPrefix(name, "localhost") && !strings.Contains(name, "-")) {
+		return strings.TrimSuffix("vm-"+name, "-")
+	}
+	return name
+}
+
+// NamePrefix begins the names of the pool's VMs.
+func NamePrefix(pool *v1alpha1.VsphereAgentPool) string {
+	const limit = validation.DNS1123LabelMaxLength - len("-abcd")
+	prefix := cmp.Or(pool.Spec.Template.NamePrefix, pool.Spec.HostedClusterRef.Name+"-"+pool.Spec.Agent.Role)
+	prefix = strings.ReplaceAll(notInHostname.ReplaceAllString(strings.ToLower(prefix), "-"), ".", "-")
+	return prefix[:min(len(prefix), limit)]
+}
+
+// Host is what it takes to find a VM's Agent and Machine.
+func (w *World) Host(va *v1alpha1.VsphereAgent) hub.Host {
+	vm := &va.Status.VM
+	host := hub.Host{
+		BIOSUUID: strings.ToLower(vm.BIOSUUID), MachineNamespace: w.MachineNamespace, AgentRef: vm.AgentRef, MachineRef: vm.MachineRef,
+		AgentNamespace: cmp.Or(va.Status.Record.AgentNamespace, w.AgentNamespace),
+	}
+	if vm.AgentRef != nil && vm.AgentRef.Namespace != "" {
+		host.AgentNamespace = vm.AgentRef.Namespace
+	}
+	return host
+}
+
+// Configure gives an Agent the pool's hostname, role, labels and approval. It reports false while the
+// system disk of a VM with several cannot be told: approved earlier, the host could install on another.
+func (w *World) Configure(agent *hub.Agent, va *v1alpha1.VsphereAgent) bool {
+	if disks := va.Status.Record.Disks; len(disks) > 1 {
+		id := agent.DiskID(disks[0])
+		if id == "" {
+			return false
+		}
+		agent.Spec.InstallationDiskID = id
+	}
+	agent.Spec.Hostname, agent.Spec.Role = Hostname(status.VMName(va)), w.Pool.Spec.Agent.Role
+	agent.Spec.Approved = agent.Spec.Approved || w.approves()
+	for key := range strings.SplitSeq(agent.Annotations[v1alpha1.AnnotationAppliedLabels], ",") {
+		delete(agent.Labels, key)
+	}
+	applied := w.appliedLabels(va.Status.Record.FailureDomain)
+	for key, value := range applied {
+		metav1.SetMetaDataLabel(&agent.ObjectMeta, key, value)
+	}
+	metav1.SetMetaDataAnnotation(&agent.ObjectMeta, v1alpha1.AnnotationAppliedLabels, strings.Join(slices.Sorted(maps.Keys(applied)), ","))
+	return true
+}
+
+// configured reports whether Configure would change nothing, and whether it can do its work.
+func (w *World) configured(agent *hub.Agent, va *v1alpha1.VsphereAgent) (done, possible bool) {
+	wanted := *agent
+	wanted.Labels, wanted.Annotations = maps.Clone(agent.Labels), maps.Clone(agent.Annotations)
+	possible = w.Configure(&wanted, va)
+	return possible && maps.Equal(wanted.Labels, agent.Labels) && equality.Semantic.DeepEqual(wanted.Spec, agent.Spec), possible
+}

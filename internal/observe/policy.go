@@ -1,0 +1,84 @@
+package observe
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/plan"
+)
+
+// Values of fields that are left unset.
+const (
+	defaultMaxSize          = 2000
+	defaultMaxConcurrent    = 50
+	defaultDiscoveryTimeout = 30 * time.Minute
+)
+
+// Limits is the part of the policy that does not depend on the template.
+func (w *World) Limits(now time.Time) plan.Policy {
+	spec := &w.Pool.Spec
+	policy := plan.Policy{
+		Spares:           int(spec.Scaling.Spares),
+		MaxSize:          defaultMaxSize,
+		MaxConcurrent:    cmp.Or(int(spec.Scaling.MaxConcurrent), defaultMaxConcurrent),
+		DiscoveryTimeout: spec.Agent.DiscoveryTimeout.Or(defaultDiscoveryTimeout),
+		HoldOnFailure:    spec.Agent.HoldOnFailure.Or(0),
+		Approve:          w.approves(),
+		Retain:           spec.CleanupPolicy == v1alpha1.CleanupRetain,
+		ObserveOnly:      spec.ManagementPolicy == v1alpha1.ObserveOnly,
+		Paused:           w.Pause(now) != "",
+		Deleting:         w.Pool.DeletionTimestamp != nil,
+	}
+	if spec.Scaling.MaxSize != nil {
+		policy.MaxSize = int(*spec.Scaling.MaxSize)
+	}
+	return policy
+}
+
+func (w *World) approves() bool {
+	return w.Pool.Spec.Agent.Approve == nil || *w.Pool.Spec.Agent.Approve
+}
+
+func (w *World) policy(now time.Time) plan.Policy {
+	policy, spec := w.Limits(now), &w.Pool.Spec
+	if w.NodePool != nil {
+		policy.Replicas = int(w.NodePool.Status.Replicas) // under autoscaling there is no spec.replicas
+		if w.NodePool.Spec.Replicas != nil {
+			policy.Replicas = int(*w.NodePool.Spec.Replicas)
+		}
+	}
+	if spec.Rollout.Strategy == v1alpha1.RollingUpdate {
+		// Unset is an error here, and means one like everything below one.
+		batch, _ := intstr.GetScaledValueFromIntOrPercent(spec.Rollout.MaxUnavailable, policy.Replicas, false)
+		policy.MaxUnavailable = max(1, batch)
+	}
+	// With labels that match nowhere nothing is made, and no VM should look outdated for it.
+	domains := w.matchingDomains()
+	if len(domains) == 0 {
+		domains = w.domains()
+	}
+	for _, domain := range domains {
+		policy.Domains = append(policy.Domains, plan.Domain{Name: domain.Name, TemplateHash: plan.TemplateHash(spec, domain)})
+	}
+	if rules := w.ISO(w.Pool); rules.Current() {
+		policy.ISOHash = rules.URLHash
+	}
+	return policy
+}
+
+func (w *World) domains() []v1alpha1.FailureDomain {
+	if domains := w.Pool.Spec.VSphere.FailureDomains; len(domains) > 0 {
+		return domains
+	}
+	return []v1alpha1.FailureDomain{{}}
+}
+
+// Domain returns the named failure domain, or the first if there is no such one.
+func (w *World) Domain(name string) v1alpha1.FailureDomain {
+	domains := w.domains()
+	return domains[max(0, slices.IndexFunc(domains, func(d v1alpha1.FailureDomain) bool { return d.Name == name }))]
+}

@@ -1,0 +1,159 @@
+// Package observe reads a pool's surroundings on the hub and turns them into the planner's snapshot.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// World is a pool and the objects that it names. Those that are missing are nil.
+type World struct {
+	Pool          *v1alpha1.VsphereAgentPool
+	HostedCluster *hypershift.HostedCluster
+	NodePool      *hypershift.NodePool
+	InfraEnv      *hub.InfraEnv
+
+	AgentNamespace, MachineNamespace string
+}
+
+// Read looks up what the pool names.
+func Read(ctx context.Context, r client.Reader, pool *v1alpha1.VsphereAgentPool) (*World, error) {
+	w := &World{Pool: pool, MachineNamespace: MachineNamespace(pool)}
+	var err error
+	if w.HostedCluster, w.AgentNamespace, err = AgentNamespace(ctx, r, pool); err != nil {
+		return nil, err
+	}
+	if w.NodePool, err = hub.Get[hypershift.NodePool](ctx, r, w.nodePoolKey()); err != nil {
+		return nil, err
+	}
+	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnvRef.Name})
+	return w, err
+}
+
+// AgentNamespace returns the pool's HostedCluster, if it exists, and the namespace of its Agents.
+func AgentNamespace(ctx context.Context, r client.Reader, pool *v1alpha1.VsphereAgentPool) (*hypershift.HostedCluster, string, error) {
+	cluster, err := hub.Get[hypershift.HostedCluster](ctx, r, types.NamespacedName{Namespace: pool.Namespace, Name: pool.Spec.HostedClusterRef.Name})
+	if cluster != nil && cluster.Spec.Platform.Agent != nil {
+		return cluster, cmp.Or(cluster.Spec.Platform.Agent.AgentNamespace, pool.Namespace), err
+	}
+	return cluster, pool.Namespace, err
+}
+
+// MachineNamespace is where the pool's Machines and AgentMachines are.
+func MachineNamespace(pool *v1alpha1.VsphereAgentPool) string {
+	return cmp.Or(pool.Spec.ControlPlaneNamespace, derivedNamespace(pool))
+}
+
+func derivedNamespace(pool *v1alpha1.VsphereAgentPool) string {
+	return pool.Namespace + "-" + strings.ReplaceAll(pool.Spec.HostedClusterRef.Name, ".", "-")
+}
+
+func (w *World) nodePoolKey() types.NamespacedName {
+	return types.NamespacedName{Namespace: w.Pool.Namespace, Name: w.Pool.Spec.NodePoolRef.Name}
+}
+
+// DemandProblem says why the pool cannot follow its NodePool. pools are all those on the hub.
+func (w *World) DemandProblem(pools []v1alpha1.VsphereAgentPool) error {
+	spec := &w.Pool.Spec
+	var errs []error
+	if w.HostedCluster == nil {
+		errs = append(errs, problem.Config("HostedClusterNotFound",
+			"spec.hostedClusterRef: there is no HostedCluster %s/%s; create it or correct the name", w.Pool.Namespace, spec.HostedClusterRef.Name))
+	}
+	switch {
+	case w.NodePool == nil:
+		errs = append(errs, problem.Config("NodePoolNotFound",
+			"spec.nodePoolRef: there is no NodePool %s; create it or correct the name", w.nodePoolKey()))
+	case w.NodePool.Spec.ClusterName != spec.HostedClusterRef.Name:
+		errs = append(errs, problem.Config("NodePoolMismatch", "spec.nodePoolRef: the NodePool %s belongs to the HostedCluster %q; "+
+			"correct spec.nodePoolRef or spec.hostedClusterRef", w.nodePoolKey(), w.NodePool.Spec.ClusterName))
+	}
+	for i := range pools {
+		if other := &pools[i]; w.sharesNodePool(other) && other.DeletionTimestamp == nil && older(other, w.Pool) {
+			errs = append(errs, problem.Config("NodePoolTaken", "spec.nodePoolRef: the older pool %s already follows the NodePool %s; "+
+				"delete one of the pools or name another NodePool", other.Name, w.nodePoolKey()))
+		}
+	}
+	return errors.Join(append(errs, w.labelProblem())...)
+}
+
+func (w *World) sharesNodePool(other *v1alpha1.VsphereAgentPool) bool {
+	return other.Namespace == w.Pool.Namespace && other.Name != w.Pool.Name && other.Spec.NodePoolRef == w.Pool.Spec.NodePoolRef
+}
+
+func older(a, b *v1alpha1.VsphereAgentPool) bool {
+	if b.CreationTimestamp.IsZero() { // not applied yet
+		return true
+	}
+	// Timestamps are whole seconds. Within one, the pool that has VMs keeps the NodePool.
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		cmp.Compare(min(b.Status.NextSerial, 1), min(a.Status.NextSerial, 1)), cmp.Compare(a.Name, b.Name)) < 0
+}
+
+// InfraEnvProblem says why the InfraEnv offers no ISO that the pool can use.
+func (w *World) InfraEnvProblem() error {
+	name := w.AgentNamespace + "/" + w.Pool.Spec.InfraEnvRef.Name
+	if w.InfraEnv == nil {
+		return problem.Config("InfraEnvNotFound", "spec.infraEnvRef: there is no InfraEnv %s; create it in that namespace or correct the name", name)
+	}
+	if ref := w.InfraEnv.Spec.ClusterRef; ref != nil && ref.Name != "" {
+		return problem.Config("InfraEnvBound", "spec.infraEnvRef: the InfraEnv %s has a spec.clusterRef, so its Agents "+
+			"can never be taken by a Machine; use one without", name)
+	}
+	// Its message is not quoted: it may hold the URL.
+	if created, reason := w.InfraEnv.ImageCreated(); !created {
+		return problem.Passing("ImageNotReady", "spec.infraEnvRef: the InfraEnv %s has no ISO yet (%s); see its ImageCreated condition",
+			name, cmp.Or(reason, "no status"))
+	}
+	return nil
+}
+
+// ISO returns the rules of the ISO cache for a version of the pool.
+func (w *World) ISO(pool *v1alpha1.VsphereAgentPool) plan.ISO {
+	rules := plan.ISO{Pool: pool}
+	if w.InfraEnvProblem() == nil {
+		rules.URLHash, rules.InfraEnvUID = iso.HashURL(w.InfraEnv.Status.ISODownloadURL), string(w.InfraEnv.UID)
+	}
+	return rules
+}
+
+// Pause says what pauses the pool, if anything does.
+func (w *World) Pause(now time.Time) string {
+	if paused, _ := strconv.ParseBool(strings.ToLower(strings.TrimSpace(w.Pool.Annotations[v1alpha1.AnnotationPaused]))); paused {
+		return "the annotation " + v1alpha1.AnnotationPaused
+	}
+	if w.NodePool != nil && pausedAt(w.NodePool.Spec.PausedUntil, now) {
+		return fmt.Sprintf("the NodePool's pausedUntil (%s)", *w.NodePool.Spec.PausedUntil)
+	}
+	if w.HostedCluster != nil && pausedAt(w.HostedCluster.Spec.PausedUntil, now) {
+		return fmt.Sprintf("the HostedCluster's pausedUntil (%s)", *w.HostedCluster.Spec.PausedUntil)
+	}
+	return ""
+}
+
+// pausedAt reads pausedUntil as HyperShift does: a value that it cannot read does not pause.
+func pausedAt(until *string, now time.Time) bool {
+	if until == nil {
+		return false
+	}
+	if paused, err := strconv.ParseBool(*until); err == nil {
+		return paused
+	}
+	end, err := time.Parse(time.RFC3339, *until)
+	return err == nil && now.Before(end)
+}

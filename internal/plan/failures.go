@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+const (
+	// domainRest is how long a failure domain is avoided after a capacity fault.
+	domainRest = 2 * time.Minute
+	maxBackoff = time.Hour
+)
+
+// trackFailures updates the back-off and the full domains from the VMs that have just failed or succeeded.
+func (p *planner) trackFailures() {
+	p.out.Backoff = p.Backoff
+	for _, full := range p.FullDomains {
+		if !p.reached(full.Until.Time) {
+			p.out.FullDomains = append(p.out.FullDomains, full)
+		}
+	}
+	now := p.Now.Truncate(time.Second) // as stored
+	// VMs that were made before the last failure belong to its round, and say nothing new.
+	newRound := func(vm *VM) bool { return p.out.Backoff == nil || !vm.CreatedAt.Before(p.out.Backoff.LastFailure.Time) }
+	recovered := p.count(func(vm *VM, s State) bool {
+		return newRound(vm) && (s.Phase == v1alpha1.PhaseAvailable || s.Phase == v1alpha1.PhaseBound)
+	})
+	if recovered > 0 || (p.DemandKnown && p.wanted == 0) {
+		p.out.Backoff = nil
+	}
+	for _, i := range p.vmsWhere(justFailed) {
+		vm, s := &p.VMs[i], p.out.States[i]
+		if s.Reason == ReasonDomainFull {
+			if !p.isFull(vm.Domain) {
+				p.out.FullDomains = append(p.out.FullDomains, v1alpha1.FullDomain{Name: vm.Domain, Until: metav1.NewTime(now.Add(domainRest))})
+			}
+		} else if newRound(vm) && (p.out.Backoff == nil || now.After(p.out.Backoff.LastFailure.Time)) {
+			failures := int32(1)
+			if p.out.Backoff != nil {
+				failures += p.out.Backoff.Failures
+			}
+			p.out.Backoff = &v1alpha1.Backoff{
+				Failures: failures, LastFailure: metav1.NewTime(now), RetryAt: metav1.NewTime(now.Add(p.delay(failures))),
+				Message: vm.Name + ": " + s.Message,
+			}
+		}
+	}
+}
+
+func justFailed(vm *VM, s State) bool {
+	return s.Phase == v1alpha1.PhaseOrphaned && (vm.Phase == v1alpha1.PhaseProvisioning || vm.Phase == "")
+}
+
+// delay replaces the first failure at once, and then doubles.
+func (p *planner) delay(failures int32) time.Duration {
+	if failures < 2 {
+		return 0
+	}
+	return min(min(p.Policy.DiscoveryTimeout, time.Minute)<<min(failures-2, 12), maxBackoff)
+}
+
+func (p *planner) isFull(domain string) bool {
+	return slices.ContainsFunc(p.out.FullDomains, func(full v1alpha1.FullDomain) bool { return full.Name == domain })
+}
+
+func (p *planner) openDomains() []Domain {
+	return slices.DeleteFunc(slices.Clone(p.Policy.Domains), func(d Domain) bool { return p.isFull(d.Name) })
+}

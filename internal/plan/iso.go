@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+const (
+	// DefaultCheckInterval stands in for an unset spec.iso.checkInterval.
+	DefaultCheckInterval = 10 * time.Minute
+	// minCheckInterval keeps a tiny interval, or a missing file, from becoming a busy loop.
+	minCheckInterval = 5 * time.Second
+	maxISOBackoff    = 2 * time.Minute
+)
+
+// ISO holds the rules of a pool's ISO cache.
+type ISO struct {
+	Pool *v1alpha1.VsphereAgentPool
+	// URLHash and InfraEnvUID are of the InfraEnv as it is now.
+	URLHash, InfraEnvUID string
+}
+
+// Forced reports whether an annotation or a signal still asks for a download.
+func (c ISO) Forced() bool {
+	status := &c.Pool.Status.ISO
+	token := c.Pool.Annotations[v1alpha1.AnnotationForceISORefresh]
+	return (token != "" && token != status.ForceRefreshToken) || status.SignalReceived != status.SignalHandled
+}
+
+// Request identifies what a download made now would answer.
+func (c ISO) Request() string {
+	return Hash(fmt.Sprint(c.URLHash, c.Pool.Annotations[v1alpha1.AnnotationForceISORefresh], "\n", c.Pool.Status.ISO.SignalReceived,
+		"\n", c.Pool.Generation))
+}
+
+// Current reports whether the active ISO came from the InfraEnv's present URL.
+func (c ISO) Current() bool {
+	status := &c.Pool.Status.ISO
+	return status.Path != "" && status.URLHash == c.URLHash && status.InfraEnvUID == c.InfraEnvUID
+}
+
+// Usable reports whether new VMs may boot the active ISO. They wait for a newer one, but not for one that fails.
+func (c ISO) Usable() bool {
+	status := &c.Pool.Status.ISO
+	return c.Current() || (status.Path != "" && status.InfraEnvUID == c.InfraEnvUID && status.Failure != nil)
+}
+
+// DueAt is when RefreshISO should run next. missed says that a VM found the file gone.
+func (c ISO) DueAt(missed bool) time.Time {
+	status := &c.Pool.Status.ISO
+	if status.Failure != nil && status.Failure.Request == c.Request() {
+		return status.Failure.RetryAt.Time
+	}
+	ready := meta.FindStatusCondition(c.Pool.Status.Conditions, v1alpha1.ConditionISOReady)
+	if c.Forced() || !c.Current() || status.Pending != nil || status.Failure != nil || status.CheckedAt == nil ||
+		ready == nil || ready.ObservedGeneration != c.Pool.Generation || ready.Status == metav1.ConditionUnknown {
+		return time.Time{}
+	}
+	interval := c.Pool.Spec.ISO.CheckInterval.Or(DefaultCheckInterval)
+	if interval == 0 {
+		interval = DefaultCheckInterval
+	}
+	if missed {
+		interval = 0
+	}
+	return status.CheckedAt.Add(max(interval, minCheckInterval))
+}
+
+// Failed is the failure record after one more failed download.
+func (c ISO) Failed(now time.Time) *v1alpha1.ISOFailure {
+	failure := &v1alpha1.ISOFailure{Request: c.Request(), Count: 1}
+	if previous := c.Pool.Status.ISO.Failure; previous != nil && previous.Request == failure.Request {
+		failure.Count += previous.Count
+	}
+	failure.RetryAt = metav1.NewTime(now.Add(min(minCheckInterval<<min(failure.Count-1, 8), maxISOBackoff)))
+	return failure
+}
+
+// Retained is how many entries of the pool's history it keeps in any case.
+func Retained(pool *v1alpha1.VsphereAgentPool) int {
+	const unset = 2
+	if pool.Spec.ISO.RetainVersions == 0 {
+		return unset
+	}
+	return int(pool.Spec.ISO.RetainVersions)
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// Plan is what to do about a snapshot.
+type Plan struct {
+	// States parallels the snapshot's VMs.
+	States []State
+	// Create holds the failure domain of each VsphereAgent to create.
+	Create []string
+	Tasks  []Task
+	// Reselect names AgentMachines whose selector is to be rewritten, and DeleteMachines those to roll.
+	Reselect, DeleteMachines []string
+	// Actions describe the plan to people, including what a frozen pool would do.
+	Actions []v1alpha1.PlannedAction
+
+	// Counts leaves out the Agent counts, which no rule needs.
+	Counts      v1alpha1.Counts
+	Capacity    Verdict
+	Rollout     Finding
+	Backoff     *v1alpha1.Backoff
+	FullDomains []v1alpha1.FullDomain
+
+	// Next is when the plan changes by the clock alone; zero means never.
+	Next time.Time
+}
+
+// Verdict is a Finding that is good or bad.
+type Verdict struct {
+	OK bool
+	Finding
+}
+
+// planner carries one run of the rules.
+type planner struct {
+	Snapshot
+	out Plan
+
+	// needed counts the waiting Machines that only a VM can serve; unservable ones no VM can.
+	needed, undecided int
+	unservable        []string
+	// target is how many unbound VMs the pool should have; wanted is that without the ceiling.
+	target, wanted int
+	// short is how many VMs are missing from wanted after this plan.
+	short int
+}
+
+// Make applies the rules.
+func Make(s Snapshot) Plan {
+	p := &planner{Snapshot: s}
+	for i := range s.VMs {
+		p.out.States = append(p.out.States, p.judge(&s.VMs[i]))
+	}
+	p.countDemand()
+	p.setTarget()
+	p.trackFailures()
+	p.shrink()
+	p.grow()
+	p.roll()
+	p.assignTasks()
+	p.out.Capacity = p.capacity()
+	if len(p.out.Actions) == 0 {
+		p.act(v1alpha1.ActionNoop, "", p.out.Capacity.Message)
+	}
+	if s.Policy.Frozen() {
+		p.out.Create, p.out.Reselect, p.out.DeleteMachines = nil, nil, nil
+	}
+	return p.out
+}
+
+const maxActions = 20
+
+func (p *planner) act(kind v1alpha1.ActionType, name, reason string) {
+	if len(p.out.Actions) < maxActions {
+		p.out.Actions = append(p.out.Actions, v1alpha1.PlannedAction{Type: kind, Name: name, Reason: reason})
+	}
+}
+
+// reached reports whether t has come, and otherwise asks for a new plan then.
+func (p *planner) reached(t time.Time) bool {
+	if !p.Now.Before(t) {
+		return true
+	}
+	if p.out.Next.IsZero() || t.Before(p.out.Next) {
+		p.out.Next = t
+	}
+	return false
+}
+
+// vmsWhere returns the indexes of the VMs that pass a test.
+func (p *planner) vmsWhere(test func(*VM, State) bool) []int {
+	var found []int
+	for i := range p.VMs {
+		if test(&p.VMs[i], p.out.States[i]) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+func (p *planner) count(test func(*VM, State) bool) int { return len(p.vmsWhere(test)) }

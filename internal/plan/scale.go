@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// maxCreates bounds one plan's new VsphereAgents, so that the first VMs of a large burst start early.
+const maxCreates = 50
+
+// templateChanged reports whether the VM was made from another template or placement. A VM with no
+// hash has not been made yet, or has not been taken over yet.
+func (p *planner) templateChanged(vm *VM) bool {
+	return vm.TemplateHash != "" && !slices.Contains(p.Policy.Domains, Domain{vm.Domain, vm.TemplateHash})
+}
+
+func (p *planner) outdated(vm *VM) bool {
+	return p.templateChanged(vm) || (vm.ISOHash != "" && p.Policy.ISOHash != "" && vm.ISOHash != p.Policy.ISOHash)
+}
+
+// disposable reports whether an unbound VM may go just because it is not needed.
+func (p *planner) disposable(vm *VM) bool {
+	examined := vm.Stage != Unknown && (vm.Stage != Started || !vm.StartedAt.IsZero())
+	return examined && !vm.Manual && !vm.Restored && !p.Policy.NoDeletions && (!p.Policy.Retain || vm.Stage == Pending)
+}
+
+// stale and fresh divide the unbound VMs. One that could not be removed is not worth replacing.
+func (p *planner) stale(vm *VM, s State) bool {
+	return s.unbound() && p.outdated(vm) && p.disposable(vm)
+}
+func (p *planner) fresh(vm *VM, s State) bool { return s.unbound() && !p.stale(vm, s) }
+
+func (p *planner) shrink() {
+	p.out.Counts.OutdatedVMs = int32(p.count(func(vm *VM, s State) bool { //nolint:gosec // At most a few thousand.
+		return p.outdated(vm) && (s.unbound() || s.Phase == v1alpha1.PhaseBound)
+	}))
+	if !p.DemandKnown {
+		return
+	}
+	fresh, stale := p.vmsWhere(p.fresh), p.vmsWhere(p.stale)
+	ready := p.count(func(vm *VM, s State) bool { return p.fresh(vm, s) && s.Phase == v1alpha1.PhaseAvailable })
+	// New before old: an outdated VM stays until a usable one stands in for it.
+	spent := len(stale) - max(0, p.target-ready)
+	// At the ceiling there is no room for the new one, so the old ones go one at a time.
+	leaving := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseReleased })
+	if len(p.VMs) >= p.Policy.MaxSize && ready == len(fresh) && leaving == 0 && p.needed == 0 && p.mayCreate() {
+		spent = max(spent, 1)
+	}
+	// A Machine that has not said yet whether it waits may still want a VM.
+	p.release(stale, spent-p.undecided, Finding{"Outdated", notNeeded})
+	p.release(fresh, len(fresh)-p.target-p.undecided, Finding{reasonSurplus, notNeeded})
+}
+
+// release gives up n of the candidates: the least advanced first, and among equals from the fullest domain.
+func (p *planner) release(candidates []int, n int, why Finding) {
+	candidates = slices.DeleteFunc(candidates, func(i int) bool {
+		return !p.disposable(&p.VMs[i]) || (p.VMs[i].Agent != nil && p.out.Counts.AgentMachinesWithoutAgent > 0)
+	})
+	population := p.population()
+	progress := func(i int) int {
+		if p.out.States[i].Phase == v1alpha1.PhaseAvailable {
+			return int(Started) + 1
+		}
+		return int(p.VMs[i].Stage)
+	}
+	for ; n > 0 && len(candidates) > 0; n-- {
+		pick := slices.MinFunc(candidates, func(a, b int) int {
+			x, y := &p.VMs[a], &p.VMs[b]
+			return cmp.Or(progress(a)-progress(b), population[y.Domain]-population[x.Domain],
+				y.CreatedAt.Compare(x.CreatedAt), cmp.Compare(x.Name, y.Name))
+		})
+		candidates = slices.DeleteFunc(candidates, func(i int) bool { return i == pick })
+		population[p.VMs[pick].Domain]--
+		if p.Policy.Frozen() { // the phase would commit the pool to it
+			p.act(v1alpha1.ActionDeleteVM, p.VMs[pick].Name, why.Message)
+			continue
+		}
+		p.out.States[pick] = State{Phase: v1alpha1.PhaseReleased, Finding: why}
+	}
+}
+
+// population counts the VMs that are here to stay, by failure domain.
+func (p *planner) population() map[string]int {
+	population := map[string]int{}
+	for _, i := range p.vmsWhere(func(vm *VM, s State) bool { return p.fresh(vm, s) || s.Phase == v1alpha1.PhaseBound }) {
+		population[p.VMs[i].Domain]++
+	}
+	return population
+}
+
+func (p *planner) backingOff() bool {
+	return p.out.Backoff != nil && !p.reached(p.out.Backoff.RetryAt.Time)
+}
+
+func (p *planner) mayCreate() bool {
+	return p.Blocked == "" && !p.backingOff() && len(p.openDomains()) > 0
+}
+
+func (p *planner) grow() {
+	fresh := p.count(p.fresh)
+	supply := fresh + p.count(p.stale)
+	n := 0
+	if p.mayCreate() {
+		n = max(0, min(p.target-fresh, p.Policy.MaxSize-len(p.VMs), maxCreates))
+	}
+	domains, population := p.openDomains(), p.population()
+	for i := range n {
+		domain := slices.MinFunc(domains, func(a, b Domain) int { return population[a.Name] - population[b.Name] })
+		population[domain.Name]++
+		p.out.Create = append(p.out.Create, domain.Name)
+		switch {
+		case supply+i < p.needed:
+			p.act(v1alpha1.ActionCreateVM, "", "a Machine is waiting for a host")
+		case supply+i < p.target:
+			p.act(v1alpha1.ActionCreateVM, "", "a spare is missing")
+		default:
+			p.act(v1alpha1.ActionCreateVM, "", "an unbound VM is outdated")
+		}
+	}
+	if p.Policy.Frozen() {
+		n = 0
+	} else if n == maxCreates {
+		p.out.Next = p.Now
+	}
+	p.short = max(0, p.wanted-supply-n)
+	p.out.Counts.DemandDeficit = int32(max(0, p.needed-supply-n) + len(p.unservable)) //nolint:gosec // At most a few thousand.
+}

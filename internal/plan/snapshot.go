@@ -1,0 +1,136 @@
+// Package plan holds every scaling rule, as a pure function from a snapshot of a pool to actions.
+package plan
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// Snapshot is all that the rules know of a pool.
+type Snapshot struct {
+	Now time.Time
+	// Since is when the previous plan was made. A child that only waits is asked for once, when it is new.
+	Since  time.Time
+	Policy Policy
+
+	// Claims are the NodePool's AgentMachines. They mean nothing unless DemandKnown.
+	Claims      []Claim
+	DemandKnown bool
+	// FreeHosts are the labels of the free Agents that are not of this pool.
+	FreeHosts []labels.Set
+	VMs       []VM
+
+	// Blocked says why no VM can be made now, if so.
+	Blocked     string
+	Backoff     *v1alpha1.Backoff
+	FullDomains []v1alpha1.FullDomain
+}
+
+// Policy is what the pool's owner and the installation ask for.
+type Policy struct {
+	Spares, MaxSize, MaxConcurrent  int
+	DiscoveryTimeout, HoldOnFailure time.Duration
+	// Approve is false when a person approves Agents.
+	Approve bool
+
+	Retain, ObserveOnly, Paused, NoDeletions, Deleting bool
+
+	// MaxUnavailable is zero unless bound VMs are rolled. Replicas is the NodePool's size.
+	MaxUnavailable, Replicas int
+
+	// Domains has one entry with no name if the pool lists none.
+	Domains []Domain
+	// ISOHash is the URL hash of the ISO that new VMs boot, or empty while that is in doubt.
+	ISOHash string
+}
+
+// Frozen reports whether the pool may change nothing in vSphere or on Agents.
+func (p Policy) Frozen() bool { return p.Paused || p.ObserveOnly }
+
+// KeepsVMs reports whether deleting the pool or a VsphereAgent leaves the VM where it is.
+func (p Policy) KeepsVMs() bool { return p.Retain || p.ObserveOnly }
+
+// Domain is a place for new VMs.
+type Domain struct{ Name, TemplateHash string }
+
+// Claim is an AgentMachine.
+type Claim struct {
+	Name     string
+	Selector labels.Selector
+	// Servable says that the Agent of a new VM would match Selector.
+	Servable bool
+	// Reselect says that the stored selector has yet to become Selector.
+	Reselect bool
+
+	Waiting, HasAgent, Ready, Deleting, Paused bool
+	// Running says that the Machine has a healthy Node.
+	Running bool
+}
+
+// Stage is how far a VM's creation has come.
+type Stage int
+
+// Stages.
+const (
+	// Unknown is the stage of a restored VsphereAgent whose VM nobody has looked for.
+	Unknown Stage = iota
+	// Pending means that no VM exists.
+	Pending
+	// Creating means that a VM may exist, but has not been powered on.
+	Creating
+	// Started means that the VM was powered on.
+	Started
+)
+
+// VM is a VsphereAgent and all that is linked to it.
+type VM struct {
+	Name      string
+	CreatedAt time.Time
+	Stage     Stage
+	// StartedAt is zero for a VM that has yet to be taken over.
+	StartedAt time.Time
+
+	Domain, TemplateHash, ISOHash string
+
+	// Manual VMs were asked for by a person. Restored ones are known by their notes alone.
+	Manual, Restored, Deleting bool
+
+	// Phase, Reason and PhaseSince are as last recorded.
+	Phase      v1alpha1.Phase
+	Reason     string
+	PhaseSince time.Time
+
+	// ProvisionFailure and Trouble are the reasons of a failed creation and of a VM found gone or off.
+	ProvisionFailure, Trouble Finding
+	// ApprovalRecorded, ReleaseBegun and Destroying are the marks that children leave.
+	ApprovalRecorded, ReleaseBegun, Destroying bool
+
+	Agent                *Agent
+	Machine              *Machine
+	HadAgent, HadMachine bool
+}
+
+// Finding is a reason with its explanation.
+type Finding struct{ Reason, Message string }
+
+// Agent is a VM's Agent.
+type Agent struct {
+	// Configured says that it has the pool's hostname, role, labels and approval. Configurable says that it can get them.
+	Configured, Configurable bool
+	// Labelled is true when the Agent names an AgentMachine, and InCluster when it is assigned to a cluster.
+	Labelled, InCluster bool
+
+	Free, Healthy, Returning, Fenced bool
+	Complaint                        string
+}
+
+// Machine is the Machine that uses a VM.
+type Machine struct {
+	Name     string
+	Draining bool
+	// Own says that it belongs to the pool's NodePool.
+	Own bool
+}
