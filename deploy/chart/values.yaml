@@ -13,7 +13,7 @@ imagePullSecrets: []
 # With false, pods run as UID 65532 and none of that is expected.
 openshift: true
 
-# Empty means all namespaces.
+# The namespaces of the pools, their Agents and their Machines. Empty means all.
 watchNamespaces: []
 # debug, info or error.
 logLevel: info
