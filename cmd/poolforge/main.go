@@ -1,0 +1,40 @@
+// Poolforge makes vSphere VMs for the waiting Machines of HyperShift NodePools, and removes them afterwards.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolforge/poolforge/internal/service"
+)
+
+// version is set by the release build.
+var version string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	root := &cobra.Command{Use: "poolforge", Short: "vSphere VMs for HyperShift NodePools on the Agent platform", SilenceUsage: true, Version: version}
+	root.AddCommand(
+		serve("starter", "Watch pools, and start and signal their workflows", &service.Config{Starter: true}),
+		serve("worker", "Run the workflows and their steps", &service.Config{Worker: true}),
+		serve("run", "Run the starter and a worker in one process", &service.Config{Starter: true, Worker: true}),
+	)
+	err := root.ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		os.Exit(1)
+	}
+}
+
+func serve(name, short string, config *service.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return config.Run(cmd.Context()) },
+	}
+	config.Bind(cmd.Flags())
+	return cmd
+}

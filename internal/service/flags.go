@@ -1,0 +1,72 @@
+package service
+
+import (
+	"errors"
+	"flag"
+	"time"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/poolforge/poolforge/worker"
+	"github.com/poolforge/poolforge/workflows"
+)
+
+// Config says which parts run, and how.
+type Config struct {
+	Starter, Worker bool
+
+	kubeconfig, taskQueue, systemNamespace, leaseNamespace string
+	namespaces                                             []string
+	leaderElect                                            bool
+
+	probeAddress, metricsAddress, pprofAddress string
+	metricsSecure, http2                       bool
+	certDir, certName, keyName                 string
+
+	log    zap.Options
+	worker worker.Options
+}
+
+// Bind adds the flags of the parts that run.
+func (c *Config) Bind(f *pflag.FlagSet) {
+	f.StringVar(&c.kubeconfig, "kubeconfig", "", "Path to a kubeconfig; defaults to $KUBECONFIG, then ~/.kube/config, then the pod's account")
+	f.StringVar(&c.taskQueue, "task-queue", workflows.DefaultTaskQueue, "Temporal task queue; two more take its name with -vsphere and -iso")
+	f.StringVar(&c.systemNamespace, "system-namespace", "", "Namespace for Leases; defaults to the pod's or the kubeconfig's")
+	f.StringSliceVar(&c.namespaces, "watch-namespaces", nil, "Namespaces of the pools, their Agents and their Machines; defaults to all")
+	f.BoolVar(&c.leaderElect, "leader-elect", false, "Run the starter only while holding the Lease "+leaseName)
+	f.StringVar(&c.leaseNamespace, "leader-election-namespace", "", "Namespace of that Lease; defaults to --system-namespace")
+	f.StringVar(&c.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off")
+	f.StringVar(&c.metricsAddress, "metrics-bind-address", "0", "Address of /metrics; 0 turns it off")
+	f.StringVar(&c.pprofAddress, "pprof-bind-address", "0", "Address of /debug/pprof, which has no authentication; 0 turns it off")
+	f.BoolVar(&c.metricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to authorized clients only")
+	f.StringVar(&c.certDir, "metrics-cert-path", "", "Directory of the metrics certificate; without one it is self-signed")
+	f.StringVar(&c.certName, "metrics-cert-name", "tls.crt", "File name of the metrics certificate")
+	f.StringVar(&c.keyName, "metrics-cert-key", "tls.key", "File name of the metrics key")
+	f.BoolVar(&c.http2, "enable-http2", false, "Allow HTTP/2 on the metrics endpoint")
+	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
+	c.log.BindFlags(logFlags)
+	f.AddGoFlagSet(logFlags)
+	if !c.Worker {
+		return
+	}
+	w := &c.worker
+	f.BoolVar(&w.DisableDeletions, "disable-deletions", false, "Destroy no VM, and delete no Agent, Machine or ISO")
+	f.BoolVar(&w.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Let any pool use a Secret in any namespace")
+	f.StringVar(&w.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
+	f.StringVar(&w.ScratchDir, "scratch-dir", "", "Directory for ISOs in transit; defaults to the system's temporary one")
+	f.IntVar(&w.VSphereConcurrency, "vsphere-concurrency", 32, "VM operations at once on each vCenter, for this worker")
+	f.DurationVar(&w.VSphereCheckInterval, "vsphere-check-interval", 75*time.Second, "How often a healthy pool's VMs are looked at")
+}
+
+func (c *Config) validate() error {
+	switch {
+	case c.taskQueue == "":
+		return errors.New("--task-queue must not be empty")
+	case c.Worker && c.worker.VSphereConcurrency < 1:
+		return errors.New("--vsphere-concurrency must be at least 1")
+	case c.Worker && c.worker.VSphereCheckInterval < time.Second:
+		return errors.New("--vsphere-check-interval must be at least 1s")
+	}
+	return nil
+}

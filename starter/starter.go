@@ -1,0 +1,136 @@
+// Package starter is the thin controller: it adds each pool's finalizer, and tells its workflow to look
+// again whenever something changes. It decides nothing and never calls vSphere.
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	temporal "go.temporal.io/sdk/client"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/workflows"
+)
+
+const (
+	// resync is the longest a pool goes without a signal, which also restarts a lost workflow.
+	resync = 30 * time.Second
+	// echo is when a change is signalled a second time: a worker's cache may have been behind ours.
+	echo          = 2 * time.Second
+	signalTimeout = 5 * time.Second
+	signalRetry   = 3 * time.Second
+)
+
+// Starter connects pools to their workflows.
+type Starter struct {
+	Temporal  temporal.Client
+	TaskQueue string
+	Hub       *hub.Clients
+	Events    record.EventRecorder
+
+	// changed holds the pools that an event has touched since their last signal.
+	changed  sync.Map
+	progress progress
+}
+
+// AddTo registers the controller and the pools' gauges. Both run on the leader only.
+func (s *Starter) AddTo(mgr manager.Manager) error {
+	b := builder.ControllerManagedBy(mgr).Named("pool").WithOptions(controller.Options{
+		MaxConcurrentReconciles: 16,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, signalRetry),
+	})
+	return errors.Join(s.watch(b).Complete(reconcile.Func(s.reconcile)), mgr.Add(manager.RunnableFunc(s.monitor)))
+}
+
+func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	ref := activities.PoolRef{Namespace: req.Namespace, Name: req.Name}
+	_, changed := s.changed.LoadAndDelete(req)
+	pool, err := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, req.NamespacedName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if pool == nil || (pool.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(pool, v1alpha1.FinalizerPool)) {
+		return reconcile.Result{}, s.farewell(ctx, ref)
+	}
+	pool, err = status.Patch(ctx, s.Hub.Live, pool, func(pool *v1alpha1.VsphereAgentPool) error {
+		if pool.DeletionTimestamp == nil {
+			controllerutil.AddFinalizer(pool, v1alpha1.FinalizerPool)
+		}
+		return nil
+	})
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	result, failure := reconcile.Result{RequeueAfter: resync}, s.signal(ctx, ref)
+	if _, busy := errors.AsType[*serviceerror.ResourceExhausted](failure); busy { // the run is just closing
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	}
+	if failure != nil {
+		log.FromContext(ctx).Info("Cannot signal the pool's workflow", "pool", ref.String(), "workflowID", workflows.PoolID(ref), "error", failure.Error())
+		failure = problem.Passing("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+
+			"check Temporal and the TEMPORAL_* settings", failure)
+		result.RequeueAfter = signalRetry
+	} else if failure = s.progress.problem(ref, s.TaskQueue); changed {
+		result.RequeueAfter = echo
+	}
+	return result, client.IgnoreNotFound(s.report(ctx, pool, failure))
+}
+
+func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
+	ctx, cancel := context.WithTimeout(ctx, signalTimeout)
+	defer cancel()
+	id := workflows.PoolID(ref)
+	_, err := s.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalPoolChanged, nil, temporal.StartWorkflowOptions{
+		ID: id, TaskQueue: s.TaskQueue, StaticSummary: fmt.Sprintf("Keep the Machines of the pool `%s` supplied with VMs", ref),
+	}, workflows.PoolWorkflow, workflows.PoolInput{Pool: ref})
+	return err
+}
+
+// farewell lets the workflow of a missing pool end, and has one started if VsphereAgents need to be told.
+func (s *Starter) farewell(ctx context.Context, ref activities.PoolRef) error {
+	var members v1alpha1.VsphereAgentList
+	if err := s.Hub.Cache.List(ctx, &members, client.MatchingFields{hub.IndexPool: ref.String()}); err != nil {
+		return err
+	}
+	if len(members.Items) > 0 {
+		return s.signal(ctx, ref)
+	}
+	ctx, cancel := context.WithTimeout(ctx, signalTimeout)
+	defer cancel()
+	err := s.Temporal.SignalWorkflow(ctx, workflows.PoolID(ref), "", workflows.SignalPoolChanged, nil)
+	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
+		return nil
+	}
+	return err
+}
+
+func (s *Starter) report(ctx context.Context, pool *v1alpha1.VsphereAgentPool, failure error) error {
+	// The wording of a network error varies from try to try, which is not worth a write.
+	said := status.OfPool(pool).Get(v1alpha1.ConditionWorkflowRunning)
+	if (failure == nil && said.Reason == "Signalled") || problem.Is(failure, said.Reason) {
+		return nil
+	}
+	_, err := status.Writer{Client: s.Hub.Live, Events: s.Events}.Pool(ctx, pool, func(pool *v1alpha1.VsphereAgentPool) error {
+		status.OfPool(pool).Result(v1alpha1.ConditionWorkflowRunning, failure, "Signalled", "the workflow is "+
+			workflows.PoolID(activities.PoolRef{Namespace: pool.Namespace, Name: pool.Name}))
+		return nil
+	})
+	return err
+}

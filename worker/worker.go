@@ -1,0 +1,140 @@
+// Package worker runs Poolforge's workflows and activities.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	sdk "go.temporal.io/sdk/worker"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/logins"
+	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/vsphere"
+	"github.com/poolforge/poolforge/workflows"
+)
+
+// Options are a worker's settings.
+type Options struct {
+	// DisableDeletions stops all destruction.
+	DisableDeletions bool
+	// AllowCrossNamespaceSecrets lets any pool use any Secret.
+	AllowCrossNamespaceSecrets bool
+	// ISOCAFile holds CAs for the image service, beside the system's.
+	ISOCAFile string
+	// ScratchDir holds ISOs between download and upload.
+	ScratchDir string
+	// VSphereConcurrency bounds this worker's VM operations on each vCenter.
+	VSphereConcurrency int
+	// VSphereCheckInterval is how often a healthy pool's VMs are looked at.
+	VSphereCheckInterval time.Duration
+}
+
+// Worker polls the three task queues. Add it to a controller-runtime manager.
+type Worker struct {
+	Options
+	Temporal  client.Client
+	TaskQueue string
+	Hub       *hub.Clients
+	Events    record.EventRecorder
+	// Namespace holds the Leases that limit failed logins.
+	Namespace string
+}
+
+// NeedLeaderElection is false: any number of workers share the work.
+func (*Worker) NeedLeaderElection() bool { return false }
+
+const (
+	// isoSlots bounds the scratch space in use.
+	isoSlots = 4
+	// vsphereSlots is high because steps queue fairly inside, for each vCenter, and a full worker would not.
+	vsphereSlots = 5000
+	stopTimeout  = 5 * time.Second
+	startRetry   = 2 * time.Second
+)
+
+// Start works until ctx ends, waiting for Temporal whenever it is not there, and then logs out of vCenter.
+func (w *Worker) Start(ctx context.Context) error {
+	sessions := vsphere.NewSessions(&logins.Gate{Client: w.Hub.Live, Namespace: w.Namespace}, w.VSphereConcurrency)
+	defer sessions.Close()
+	steps := &activities.Activities{
+		Hub: w.Hub, Status: status.Writer{Client: w.Hub.Live, Events: w.Events}, Sessions: sessions,
+		Images:      &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
+		NoDeletions: w.DisableDeletions, AnySecret: w.AllowCrossNamespaceSecrets, SurveyInterval: w.VSphereCheckInterval,
+	}
+	for {
+		if err := w.poll(ctx, steps); err != nil {
+			log.Log.Info("Waiting for Temporal", "error", err.Error())
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(startRetry):
+		}
+	}
+}
+
+func (w *Worker) poll(ctx context.Context, steps *activities.Activities) error {
+	if _, err := w.Temporal.CheckHealth(ctx, nil); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	queue := func(name string, slots, pollers int) sdk.Worker {
+		worker := sdk.New(w.Temporal, name, sdk.Options{
+			DisableWorkflowWorker:              name != w.TaskQueue,
+			MaxConcurrentActivityExecutionSize: slots,
+			MaxConcurrentActivityTaskPollers:   pollers,
+			MaxConcurrentWorkflowTaskPollers:   8,
+			MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval,
+			StickyScheduleToStartTimeout:       3 * time.Second,
+			DeadlockDetectionTimeout:           5 * time.Second, // a throttled pod is slow, not stuck
+			WorkerStopTimeout:                  stopTimeout,
+			Interceptors:                       []interceptor.WorkerInterceptor{activities.Interceptor()},
+			OnFatalError:                       stop,
+		})
+		worker.RegisterActivity(steps)
+		return worker
+	}
+	control := queue(w.TaskQueue, 200, 4)
+	RegisterWorkflows(control)
+
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	for _, worker := range []sdk.Worker{control, queue(workflows.VSphereQueue(w.TaskQueue), vsphereSlots, 8), queue(workflows.ISOQueue(w.TaskQueue), isoSlots, 1)} {
+		if err := worker.Start(); err != nil {
+			stop(err)
+			return fmt.Errorf("starting to poll: %w", err)
+		}
+		stopping.Go(func() {
+			<-ctx.Done()
+			worker.Stop()
+		})
+	}
+	log.Log.Info("Polling Temporal", "taskQueue", w.TaskQueue)
+	<-ctx.Done()
+	if err := context.Cause(ctx); err != ctx.Err() { //nolint:errorlint // Equal only when no cause was given.
+		return err
+	}
+	return nil
+}
+
+// Registry is a worker or a replayer.
+type Registry interface{ RegisterWorkflow(workflow any) }
+
+// RegisterWorkflows registers all five.
+func RegisterWorkflows(r Registry) {
+	r.RegisterWorkflow(workflows.PoolWorkflow)
+	r.RegisterWorkflow(workflows.ProvisionVM)
+	r.RegisterWorkflow(workflows.ApproveAgent)
+	r.RegisterWorkflow(workflows.ReleaseVM)
+	r.RegisterWorkflow(workflows.RefreshISO)
+}
