@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build tools generate
+.PHONY: build tools generate demo test race lint chaos bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -10,8 +10,18 @@ build:
 tools:
 	hack/tools.sh
 
-generate:
+generate: tools
 	go tool controller-gen object crd paths=./api/... output:crd:dir=deploy/crds
 	go tool controller-gen object paths=./internal/hub
 	go tool controller-gen rbac:roleName=starter,fileName=starter.yaml paths=./starter output:rbac:dir=deploy/chart/rbac
 	go tool controller-gen rbac:roleName=worker,fileName=worker.yaml paths=./worker output:rbac:dir=deploy/chart/rbac
+	$(MAKE) manifests
+
+demo chaos bench: tools build
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge bin/poolforge-sandbox $@ $(ARGS)
+
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+test: tools build
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 8 -timeout 20m ./...
+
+include hack/deploy.mk

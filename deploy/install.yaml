@@ -1467,6 +1467,13 @@ metadata:
     app.kubernetes.io/instance: "poolforge"
 rules:
   - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  - apiGroups:
     - agent-forge.containeroo.ch
     resources:
     - vsphereagentpools

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"reflect"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/problem"
@@ -63,17 +62,28 @@ func Answered(err error) bool {
 	return !lost && faultOf(err) != nil
 }
 
-func faultOf(err error) (first types.BaseMethodFault) {
-	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) bool {
-		first = f
-		return true
-	})
-	return first
+// carrier is a SOAP fault or a task's error.
+type carrier interface {
+	error
+	Fault() types.BaseMethodFault
+}
+
+// faultOf returns the vSphere fault inside err, if any. govmomi's own helpers panic on a chain that ends in nil.
+func faultOf(err error) types.BaseMethodFault {
+	if c, ok := errors.AsType[carrier](err); ok {
+		return c.Fault()
+	}
+	return nil
+}
+
+func is[T types.BaseMethodFault](err error) bool {
+	_, ok := faultOf(err).(T)
+	return ok
 }
 
 func faultName(f types.BaseMethodFault) string { return reflect.TypeOf(f).Elem().Name() }
 
-func isGone(err error) bool { return fault.Is(err, &types.ManagedObjectNotFound{}) }
+func isGone(err error) bool { return is[*types.ManagedObjectNotFound](err) }
 
 func alreadyIn(err error, state types.VirtualMachinePowerState) bool {
 	invalid, ok := faultOf(err).(*types.InvalidPowerState)

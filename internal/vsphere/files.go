@@ -9,7 +9,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -131,7 +130,7 @@ func (s *Session) Remove(ctx context.Context, f File) error {
 	err := s.run(ctx, func() (*object.Task, error) {
 		return object.NewFileManager(s.vim).DeleteDatastoreFile(ctx, f.String(), s.datacenter(f))
 	})
-	if fault.Is(err, &types.FileNotFound{}) {
+	if is[*types.FileNotFound](err) {
 		return nil
 	}
 	return s.explain("deleting "+f.String(), metrics.ISOOperations.Count("delete", err))
@@ -146,7 +145,7 @@ func (s *Session) makeDirectory(ctx context.Context, f File) error {
 		return err
 	}
 	err := object.NewFileManager(s.vim).MakeDirectory(ctx, File{f.Datastore, path.Dir(f.Path)}.String(), s.datacenter(f), true)
-	if fault.Is(err, &types.FileAlreadyExists{}) {
+	if is[*types.FileAlreadyExists](err) {
 		return nil
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -84,8 +83,7 @@ func (s *Session) EnsureFolder(ctx context.Context, p *Placement) (string, error
 		var err error
 		at, err = s.folders.get(folderKey{at, name}, time.Minute, func() (moRef, error) {
 			created, err := object.NewFolder(s.vim, at).CreateFolder(ctx, name)
-			var duplicate *types.DuplicateName
-			if _, exists := fault.As(err, &duplicate); exists && duplicate.Object.Type == "Folder" {
+			if duplicate, exists := faultOf(err).(*types.DuplicateName); exists && duplicate.Object.Type == "Folder" {
 				return duplicate.Object, nil
 			} else if err != nil {
 				return moRef{}, err

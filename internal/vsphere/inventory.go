@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vmware/govmomi/view"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
@@ -71,38 +72,40 @@ var inventoryProperties = []types.PropertySpec{
 	}},
 }
 
-// walk reads properties of everything below the root folder.
-func (s *Session) walk(ctx context.Context, properties []types.PropertySpec) ([]types.ObjectContent, error) {
+// walk reads properties of the root folder and everything below it.
+func (s *Session) walk(ctx context.Context, properties []types.PropertySpec) (objects []types.ObjectContent, err error) {
 	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
-	edges := [][2]string{
-		{"Folder", "childEntity"},
-		{"Datacenter", "vmFolder"}, {"Datacenter", "hostFolder"}, {"Datacenter", "datastoreFolder"}, {"Datacenter", "networkFolder"},
-		{"ComputeResource", "host"}, {"ComputeResource", "resourcePool"},
-		{"ResourcePool", "resourcePool"}, {"VirtualApp", "vm"},
-	}
-	var names, traversals []types.BaseSelectionSpec
-	for _, edge := range edges {
-		names = append(names, &types.SelectionSpec{Name: edge[0] + "." + edge[1]})
-	}
-	for i, edge := range edges {
-		traversals = append(traversals, &types.TraversalSpec{
-			SelectionSpec: *names[i].GetSelectionSpec(), Type: edge[0], Path: edge[1], SelectSet: names,
-		})
-	}
-	spec := types.PropertyFilterSpec{
-		PropSet:   properties,
-		ObjectSet: []types.ObjectSpec{{Obj: s.vim.ServiceContent.RootFolder, SelectSet: traversals}},
-	}
-	// An object that is destroyed during the walk fails the whole read.
-	for attempt := 1; ; attempt++ {
-		objects, err := s.retrieve(ctx, spec)
-		if !isGone(err) || attempt == 5 {
-			return objects, err
+	root := s.vim.ServiceContent.RootFolder
+	// The view ends with the login, and an object that is destroyed during the read fails all of it.
+	for range 5 {
+		var all moRef
+		if all, err = s.view.get(struct{}{}, forever, func() (moRef, error) {
+			created, err := view.NewManager(s.vim).CreateContainerView(ctx, root, nil, true)
+			if err != nil {
+				return moRef{}, err
+			}
+			return created.Reference(), nil
+		}); err != nil {
+			return nil, err
+		}
+		objects, err = s.retrieve(ctx, types.PropertyFilterSpec{PropSet: properties, ObjectSet: []types.ObjectSpec{
+			{Obj: root},
+			{Obj: all, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: all.Type, Path: "view"}}},
+		}})
+		gone, ok := faultOf(err).(*types.ManagedObjectNotFound)
+		if !ok {
+			break
+		}
+		if gone.Obj.Type == all.Type {
+			s.view.forget()
 		}
 	}
+	return objects, err
 }
+
+const forever = 100_000 * time.Hour
 
 func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 	inv := &Inventory{TakenAt: takenAt, nodes: make(map[moRef]*node, len(objects))}

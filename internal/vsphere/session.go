@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/methods"
@@ -44,6 +43,7 @@ type Session struct {
 	restLogin login
 
 	tasks     taskWatcher
+	view      memo[struct{}, moRef]
 	inventory memo[struct{}, *Inventory]
 	tags      memo[string, string]
 	policies  memo[string, *storagePolicy]
@@ -121,7 +121,7 @@ func (l *login) end(logout func() error) error {
 var errUnauthorized = errors.New("401 Unauthorized")
 
 func loginExpired(err error) bool {
-	return err != nil && (fault.Is(err, &types.NotAuthenticated{}) ||
+	return err != nil && (is[*types.NotAuthenticated](err) ||
 		rest.IsStatusError(err, http.StatusUnauthorized) || errors.Is(err, errUnauthorized))
 }
 
@@ -158,7 +158,7 @@ func (s *Session) attempt(ctx context.Context, api string, login func() error) e
 	}
 	return s.gate.Try(ctx, s.creds, func() error {
 		err := metrics.Logins.Count(api, login())
-		if fault.Is(err, &types.InvalidLogin{}) || rest.IsStatusError(err, http.StatusUnauthorized) {
+		if is[*types.InvalidLogin](err) || rest.IsStatusError(err, http.StatusUnauthorized) {
 			return LoginRefused(s.creds)
 		}
 		return s.explain("logging in", err)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/pbm"
 	pbmtypes "github.com/vmware/govmomi/pbm/types"
@@ -86,7 +85,7 @@ func (s *Session) chooseDatastore(ctx context.Context, p *Placement, config *typ
 	advice, err := object.NewStorageResourceManager(s.vim).RecommendDatastores(ctx, types.StoragePlacementSpec{
 		Type: string(types.StoragePlacementSpecPlacementTypeCreate), ResourcePool: &p.pool.ref, ConfigSpec: config, PodSelectionSpec: selection,
 	})
-	if fault.Is(err, &types.InvalidArgument{}) { // Storage DRS was switched off since the inventory was read
+	if is[*types.InvalidArgument](err) { // Storage DRS was switched off since the inventory was read
 		return roomy[0], nil
 	} else if err != nil {
 		return nil, s.explain("asking Storage DRS", err)

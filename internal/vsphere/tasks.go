@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/task"
 	"github.com/vmware/govmomi/vim25/mo"
@@ -101,8 +100,7 @@ func (w *taskWatcher) check(entries []*watch) {
 	}
 	tasks, err := read[mo.Task](context.Background(), w.session, slices.Collect(maps.Keys(byTask)), "info.state", "info.result", "info.error")
 	if err != nil {
-		var gone *types.ManagedObjectNotFound
-		if _, ok := fault.As(err, &gone); ok && byTask[gone.Obj] != nil {
+		if gone, ok := faultOf(err).(*types.ManagedObjectNotFound); ok && byTask[gone.Obj] != nil {
 			entries = byTask[gone.Obj]
 		}
 		for _, entry := range entries {

@@ -5,6 +5,13 @@ metadata:
   name: starter
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
   - agent-forge.containeroo.ch
   resources:
   - vsphereagentpools
