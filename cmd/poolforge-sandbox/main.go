@@ -20,7 +20,7 @@ func run() int {
 		Short:        "Run Poolforge against a simulated vCenter and hub cluster",
 		SilenceUsage: true,
 	}
-	root.AddCommand(newDemoCommand())
+	root.AddCommand(newDemoCommand(), newChaosCommand(), newBenchCommand())
 	root.AddCommand(newFetchTemporalCommand())
 	if root.ExecuteContext(ctx) != nil {
 		return 1

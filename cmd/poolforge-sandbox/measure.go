@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/poolforge/poolforge/internal/sandbox/bench"
+	"github.com/poolforge/poolforge/internal/sandbox/chaos"
+)
+
+func newBenchCommand() *cobra.Command {
+	var options bench.Options
+	cmd := &cobra.Command{
+		Use: "bench", Short: "Measure Poolforge against two baselines", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return bench.Run(cmd.Context(), options, cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().IntVar(&options.Runs, "runs", 3, "runs of each case")
+	cmd.Flags().StringSliceVar(&options.Cases, "cases", nil, fmt.Sprint("some of ", bench.Cases(), "; all by default"))
+	cmd.Flags().DurationVar(&options.Idle, "idle", 11*time.Minute, "how long the idle case watches")
+	cmd.Flags().StringArrayVar(&options.ProductArgs, "flag", nil, "a flag for Poolforge, such as --flag=--pprof-bind-address=127.0.0.1:6060")
+	return cmd
+}
+
+func newChaosCommand() *cobra.Command {
+	var options chaos.Options
+	cmd := &cobra.Command{
+		Use: "chaos", Short: "Mix scaling with faults, and check the invariants", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.Seed == 0 {
+				options.Seed = 1 + rand.Uint64N(1e9) //nolint:gosec // Only a seed.
+			}
+			return chaos.Run(cmd.Context(), options, cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().Uint64Var(&options.Seed, "seed", 0, "repeats an earlier run's script; random by default")
+	cmd.Flags().IntVar(&options.Faults, "faults", 200, "how many faults to inject")
+	return cmd
+}

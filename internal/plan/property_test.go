@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
+	"pgregory.net/rapid"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// TestMain fixes the seed. -rapid.seed and -rapid.checks still override it.
+func TestMain(m *testing.M) {
+	if flag.Set("rapid.seed", "20260101") != nil || flag.Set("rapid.checks", "1000") != nil {
+		os.Exit(2)
+	}
+	m.Run()
+}
+
+func oneIn(t *rapid.T, n int, what string) bool { return rapid.IntRange(1, n).Draw(t, what) == n }
+
+func anyPolicy(t *rapid.T) Policy {
+	policy := snapshot().Policy
+	policy.Spares, policy.MaxSize = rapid.IntRange(0, 3).Draw(t, "spares"), rapid.IntRange(0, 12).Draw(t, "maxSize")
+	policy.MaxConcurrent, policy.MaxUnavailable = rapid.IntRange(1, 4).Draw(t, "maxConcurrent"), rapid.IntRange(0, 2).Draw(t, "maxUnavailable")
+	if oneIn(t, 2, "domains") {
+		policy.Domains = []Domain{{"a", "new"}, {"b", "new"}, {"c", "new"}}
+	}
+	return policy
+}
+
+// anySnapshot includes combinations that only stale or broken caches produce.
+func anySnapshot(t *rapid.T) Snapshot {
+	s := snapshot()
+	s.Policy, s.DemandKnown = anyPolicy(t), !oneIn(t, 8, "demand unknown")
+	for _, switched := range []*bool{&s.Policy.Retain, &s.Policy.ObserveOnly, &s.Policy.Paused, &s.Policy.NoDeletions, &s.Policy.Deleting} {
+		*switched = oneIn(t, 8, "switch")
+	}
+	if oneIn(t, 8, "blocked") {
+		s.Blocked = "blocked"
+	}
+	s.Claims = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Claim {
+		return Claim{Selector: labels.Everything(), Servable: !oneIn(t, 6, "unservable"), Waiting: oneIn(t, 2, "waiting"), HasAgent: oneIn(t, 2, "has Agent"),
+			Ready: oneIn(t, 2, "ready"), Running: oneIn(t, 2, "running"), Deleting: oneIn(t, 6, "deleting")}
+	}), 0, 6).Draw(t, "claims")
+	phases := []v1alpha1.Phase{"", v1alpha1.PhaseProvisioning, v1alpha1.PhaseAvailable, v1alpha1.PhaseBound, v1alpha1.PhaseReleased, v1alpha1.PhaseOrphaned}
+	for i := range rapid.IntRange(0, 8).Draw(t, "VMs") {
+		vm := booting(fmt.Sprint("vm-", i))
+		vm.Stage, vm.Phase = Stage(rapid.IntRange(0, 3).Draw(t, "stage")), rapid.SampledFrom(phases).Draw(t, "phase")
+		vm.StartedAt = epoch.Add(-time.Duration(rapid.IntRange(0, 60).Draw(t, "age")) * time.Minute)
+		vm.Domain, vm.TemplateHash = s.Policy.Domains[0].Name, rapid.SampledFrom([]string{"new", "old"}).Draw(t, "template")
+		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, ReasonVMPoweredOff}).Draw(t, "trouble")
+		for _, fact := range []*bool{&vm.Manual, &vm.Restored, &vm.Deleting, &vm.Destroying, &vm.HadAgent, &vm.HadMachine} {
+			*fact = oneIn(t, 5, "fact")
+		}
+		vm.Agent, vm.Machine = rapid.Ptr(rapid.Make[Agent](), true).Draw(t, "Agent"), rapid.Ptr(rapid.Make[Machine](), true).Draw(t, "Machine")
+		s.VMs = append(s.VMs, vm)
+	}
+	return s
+}
+
+func TestAnyPlanKeepsTheInvariants(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := anySnapshot(t)
+		p, policy := Make(s), s.Policy
+		require.Equal(t, p, Make(s), "the planner is a pure function")
+		operations := 0
+		for _, task := range p.Tasks {
+			vm := s.VMs[task.VM]
+			// Under these policies a release only drops the VsphereAgent.
+			abandons := task.Kind == Release && policy.KeepsVMs() && (vm.Deleting || policy.Deleting)
+			destroys := task.Kind == Release && task.Due && !abandons
+			require.False(t, policy.Paused || (policy.ObserveOnly && !abandons), "a frozen pool acts")
+			if destroys {
+				require.Nil(t, vm.Machine, "destroys a VM that a Machine uses")
+				require.False(t, vm.Agent != nil && vm.Agent.InCluster, "destroys a VM whose Agent is bound")
+				require.False(t, policy.NoDeletions || (policy.Retain && vm.Stage != Pending), "destroys against the policy")
+			}
+			if destroys || task.Kind == Provision {
+				operations++
+			}
+		}
+		require.LessOrEqual(t, operations, policy.MaxConcurrent)
+		if len(p.Create) > 0 {
+			require.LessOrEqual(t, len(s.VMs)+len(p.Create), policy.MaxSize)
+			require.LessOrEqual(t, len(p.Create), int(p.Counts.WaitingAgentMachines)+policy.Spares)
+			require.False(t, policy.Frozen() || policy.Deleting || !s.DemandKnown || s.Blocked != "", "creates when it may not")
+		}
+		if len(p.DeleteMachines) > 0 {
+			require.LessOrEqual(t, len(p.DeleteMachines), policy.MaxUnavailable)
+			require.Zero(t, p.Counts.UnreadyAgentMachines, "rolls while a Machine is not ready")
+			require.False(t, policy.Frozen() || policy.NoDeletions || s.Blocked != "", "rolls when it may not")
+		}
+		for i, vm := range s.VMs {
+			if vm.Machine != nil && !vm.Machine.Draining {
+				require.Equal(t, v1alpha1.PhaseBound, p.States[i].Phase)
+			}
+		}
+	})
+}

@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
+	"pgregory.net/rapid"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+)
+
+// model is a pool with everything around it. Plans are carried out in part and in any order with other events.
+type model struct {
+	t *rapid.T
+	Snapshot
+	serial int
+}
+
+func (m *model) name(prefix string) string {
+	m.serial++
+	return fmt.Sprintf("%s-%04d", prefix, m.serial)
+}
+
+func (m *model) vmOf(machine string) *VM {
+	if i := slices.IndexFunc(m.VMs, func(vm VM) bool { return vm.Machine != nil && vm.Machine.Name == machine }); i >= 0 {
+		return &m.VMs[i]
+	}
+	return nil
+}
+
+func (m *model) deleteMachine(name string) {
+	m.Claims[slices.IndexFunc(m.Claims, func(c Claim) bool { return c.Name == name })].Deleting = true
+	if vm := m.vmOf(name); vm != nil {
+		vm.Machine.Draining = true
+	}
+}
+
+// scale plays Cluster API.
+func (m *model) scale() {
+	live := slices.DeleteFunc(slices.Clone(m.Claims), func(c Claim) bool { return c.Deleting })
+	for _, claim := range live[min(len(live), m.Policy.Replicas):] {
+		m.deleteMachine(claim.Name)
+	}
+	for range m.Policy.Replicas - len(live) {
+		m.Claims = append(m.Claims, Claim{Name: m.name("machine"), Selector: labels.Everything(), Servable: true, Waiting: true})
+	}
+}
+
+// drain lets deleted Machines go. Their Agents are free again unless they were unapproved in time.
+func (m *model) drain() {
+	m.Claims = slices.DeleteFunc(m.Claims, func(c Claim) bool {
+		if vm := m.vmOf(c.Name); c.Deleting && vm != nil {
+			vm.Machine, vm.Agent = nil, &Agent{Healthy: true, Configurable: true, Configured: !vm.ReleaseBegun, Free: !vm.ReleaseBegun}
+		}
+		return c.Deleting
+	})
+}
+
+func (m *model) boot() {
+	for i := range m.VMs {
+		if vm := &m.VMs[i]; vm.Stage == Started && vm.Agent == nil && !vm.HadAgent && vm.Trouble.Reason == "" {
+			vm.Agent = &Agent{Healthy: true, Configurable: true}
+		}
+	}
+}
+
+// bind plays the agent provider, which takes any free Agent whatever Poolforge means to do with it.
+func (m *model) bind() {
+	for i := range m.Claims {
+		claim := &m.Claims[i]
+		claim.Ready, claim.Running = claim.HasAgent, claim.HasAgent
+		free := slices.IndexFunc(m.VMs, func(vm VM) bool { return vm.Agent != nil && vm.Agent.Free })
+		if claim.Waiting && !claim.Deleting && free >= 0 {
+			claim.Waiting, claim.HasAgent = false, true
+			m.VMs[free].Agent, m.VMs[free].Machine = &Agent{Labelled: true, InCluster: true, Healthy: true}, &Machine{Name: claim.Name, Own: true}
+		}
+	}
+}
+
+// pass plans, records, and carries out the tasks that runs lets through. It reports whether there was work.
+func (m *model) pass(runs func() bool) bool {
+	m.Now = m.Now.Add(time.Second)
+	p := Make(m.Snapshot)
+	m.Since, m.Backoff, m.FullDomains = m.Now, p.Backoff, p.FullDomains
+	for i, s := range p.States {
+		vm := &m.VMs[i]
+		if vm.Phase != s.Phase {
+			vm.PhaseSince = m.Now
+		}
+		vm.Phase, vm.Reason, vm.ReleaseBegun = s.Phase, s.Reason, vm.ReleaseBegun && s.Phase != v1alpha1.PhaseBound
+		vm.HadAgent, vm.HadMachine = vm.HadAgent || vm.Agent != nil, vm.HadMachine || vm.Machine != nil
+	}
+	var destroyed []string
+	for _, task := range p.Tasks {
+		switch vm := &m.VMs[task.VM]; {
+		case !runs():
+		case task.Kind == Provision:
+			vm.Stage, vm.StartedAt, vm.TemplateHash, vm.ISOHash = Started, m.Now, m.Policy.Domains[0].TemplateHash, m.Policy.ISOHash
+		case task.Kind == Approve && task.Due:
+			if vm.ApprovalRecorded = true; vm.Machine == nil {
+				require.False(m.t, vm.HadMachine, "approves a host that has served a Machine")
+				vm.Agent.Configured, vm.Agent.Free = true, true
+			}
+		case task.Kind == Release && task.Due:
+			require.Nil(m.t, vm.Machine, "destroys a VM in use")
+			destroyed = append(destroyed, vm.Name)
+		case task.Kind == Release:
+			vm.ReleaseBegun = true
+		}
+	}
+	m.VMs = slices.DeleteFunc(m.VMs, func(vm VM) bool { return slices.Contains(destroyed, vm.Name) })
+	for _, domain := range p.Create {
+		m.VMs = append(m.VMs, VM{Name: m.name("vm"), CreatedAt: m.Now, Stage: Pending, Domain: domain})
+	}
+	for _, machine := range p.DeleteMachines {
+		m.deleteMachine(machine)
+	}
+	require.LessOrEqual(m.t, len(m.VMs), m.Policy.MaxSize)
+	return len(p.Tasks)+len(p.Create)+len(p.DeleteMachines) > 0
+}
+
+func (m *model) onVM(edit func(*VM)) func(*rapid.T) {
+	return func(t *rapid.T) {
+		if len(m.VMs) > 0 {
+			edit(&m.VMs[rapid.IntRange(0, len(m.VMs)-1).Draw(t, "VM")])
+		}
+	}
+}
+
+func TestAnySequenceOfEventsConverges(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &model{t: t, Snapshot: snapshot()}
+		m.Policy = anyPolicy(t)
+		m.Policy.MaxSize, m.Policy.HoldOnFailure = max(m.Policy.MaxSize, 6), time.Duration(rapid.IntRange(0, 1).Draw(t, "hold"))*time.Hour
+		t.Repeat(map[string]func(*rapid.T){
+			"scale":   func(t *rapid.T) { m.Policy.Replicas = rapid.IntRange(0, 6).Draw(t, "replicas"); m.scale() },
+			"plan":    func(t *rapid.T) { m.pass(func() bool { return !oneIn(t, 4, "crash") }) },
+			"work":    func(*rapid.T) { m.pass(func() bool { return true }); m.boot() },
+			"bind":    func(*rapid.T) { m.bind() },
+			"drain":   func(*rapid.T) { m.drain(); m.scale() },
+			"wait":    func(*rapid.T) { m.Now = m.Now.Add(20 * time.Minute) },
+			"pause":   func(*rapid.T) { m.Policy.Paused = !m.Policy.Paused },
+			"new ISO": func(*rapid.T) { m.Policy.ISOHash = m.name("iso") },
+			"new template": func(*rapid.T) {
+				hash := m.name("template")
+				for i := range m.Policy.Domains {
+					m.Policy.Domains[i].TemplateHash = hash
+				}
+			},
+			"delete VsphereAgent": m.onVM(func(vm *VM) { vm.Deleting = true }),
+			"delete Agent":        m.onVM(func(vm *VM) { vm.Agent = nil }),
+			"power off": m.onVM(func(vm *VM) {
+				if vm.Stage == Started {
+					vm.Trouble.Reason = ReasonVMPoweredOff
+				}
+			}),
+		})
+
+		m.Policy.Paused = false
+		for round, quiet := 0, 0; quiet < 3; round++ {
+			require.Less(t, round, 200, "the pool never comes to rest")
+			m.scale()
+			m.boot()
+			if quiet++; m.pass(func() bool { return true }) {
+				quiet = 0
+			} else {
+				m.Now = m.Now.Add(2 * time.Hour) // past any hold or back-off
+			}
+			m.drain()
+			m.bind()
+		}
+		var nodes, spares int
+		for _, vm := range m.VMs {
+			if vm.Machine != nil {
+				nodes++
+				require.True(t, m.Policy.MaxUnavailable == 0 || vm.TemplateHash == m.Policy.Domains[0].TemplateHash, "the rollout is unfinished")
+				continue
+			}
+			spares++
+			require.Equal(t, v1alpha1.PhaseAvailable, vm.Phase, "leaked %s", vm.Name)
+			require.Equal(t, []string{m.Policy.Domains[0].TemplateHash, m.Policy.ISOHash}, []string{vm.TemplateHash, vm.ISOHash}, "a spare is outdated")
+		}
+		require.Equal(t, m.Policy.Replicas, nodes)
+		require.Equal(t, min(m.Policy.Spares, m.Policy.MaxSize-nodes), spares)
+	})
+}

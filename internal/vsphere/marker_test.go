@@ -1,0 +1,18 @@
+package vsphere
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// These lines are on VMs in the field, so every release must go on reading them.
+const storedNotes = "agent-forge.containeroo.ch/vsphere-agent-uid=u1\nagent-forge.containeroo.ch/vsphere-agent-name=demo-x7k2\n" +
+	"agent-forge.containeroo.ch/pool=demo/workers\nagent-forge.containeroo.ch/disks=2"
+
+func TestMarkerFormat(t *testing.T) {
+	marker := Marker{UID: "u1", Name: "demo-x7k2", Pool: "demo/workers", Disks: 2}
+	assert.Equal(t, marker, parseMarker(storedNotes))
+	assert.Equal(t, storedNotes, marker.into(""))
+	assert.Equal(t, "Owned by team A\n"+storedNotes, marker.into("Owned by team A\r\nagent-forge.containeroo.ch/vsphere-agent-uid=old\r\n"))
+}
