@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -141,39 +140,6 @@ func (p *pass) createMembers(ctx context.Context) []*vmResource {
 		p.Status.Events.Event(p.Pool, corev1.EventTypeNormal, "CreatingVMs", "creating "+problem.List(names))
 	}
 	return created
-}
-
-func (p *pass) rewriteSelectors(ctx context.Context) {
-	p.failure = errors.Join(p.failure, each(len(p.plan.Reselect), func(i int) error {
-		_, err := status.Patch(ctx, p.Hub.Live, p.Pairs[p.plan.Reselect[i]].AgentMachine, func(am *hub.AgentMachine) error {
-			if am.AgentName() == "" {
-				am.Spec.AgentLabelSelector = observe.Narrowed(am.Spec.AgentLabelSelector, p.Overlapping)
-			}
-			return nil
-		})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("rewriting the selector of the AgentMachine %s failed: %w", p.plan.Reselect[i], err)
-		}
-		return nil
-	}))
-}
-
-// deleteMachines has Cluster API drain outdated nodes. Their VMs are released like any other afterwards.
-func (p *pass) deleteMachines(ctx context.Context) {
-	for _, name := range p.plan.DeleteMachines {
-		machine := p.Pairs[name].Machine
-		if machine == nil {
-			continue
-		}
-		switch err := p.Hub.Live.Delete(ctx, machine.DeepCopy(), client.Preconditions{UID: &machine.UID}); {
-		case err == nil:
-			p.Status.Events.Event(p.Pool, corev1.EventTypeNormal, "RollingMachine", "deleted the Machine "+name+", whose VM is outdated")
-		case apierrors.IsForbidden(err):
-			p.rolloutFailure = problem.Config("RolloutForbidden", "the worker may not delete Machines; set the chart's rollouts.enabled")
-		case !apierrors.IsNotFound(err):
-			p.rolloutFailure = fmt.Errorf("deleting the Machine %s: %w", name, err)
-		}
-	}
 }
 
 // reportPoolless tells VsphereAgents that their pool is missing. Without it there are no credentials, so VMs stay.

@@ -13,6 +13,7 @@ const longestWait = 30 * time.Minute
 
 // ApproveAgent waits for a VM's Agent to register, and then makes it one that a Machine can take.
 func ApproveAgent(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
+	defer dropReminders(ctx)
 	deadline := in.Deadline
 	if deadline.IsZero() {
 		deadline = workflow.Now(ctx).Add(longestWait)

@@ -8,6 +8,7 @@ import (
 
 // RefreshISO brings a pool's discovery ISO on the datastore up to date.
 func RefreshISO(ctx workflow.Context, pool activities.PoolRef) (activities.Outcome, error) {
+	defer dropReminders(ctx)
 	// Only the transfer takes one of the few ISO slots, so a check never queues behind one.
 	var check activities.ISOCheck
 	err := workflow.ExecuteActivity(onVSphere(ctx, "Check the datastore and the image service"), act.CheckISO, pool).Get(ctx, &check)

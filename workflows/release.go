@@ -8,6 +8,7 @@ import (
 
 // ReleaseVM removes a VM once nothing uses it. Every step checks that again, and stops if something does.
 func ReleaseVM(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
+	defer dropReminders(ctx)
 	deadline := workflow.Now(ctx).Add(longestWait)
 	for {
 		fenced, err := outcome(ctx, workflow.ExecuteActivity(onHub(ctx, "Keep any Machine from taking the Agent"), act.FenceAgent, in.VM))

@@ -53,6 +53,9 @@ func drain(signals workflow.ReceiveChannel) (received bool) {
 	return received
 }
 
+// dropReminders discards the pool's signals to a child that was busy anyway, of which the SDK would warn.
+func dropReminders(ctx workflow.Context) { drain(workflow.GetSignalChannel(ctx, SignalLookAgain)) }
+
 // lookAgain waits until the pool signals, and reports false if the deadline comes first.
 func lookAgain(ctx workflow.Context, deadline time.Time, summary string) (bool, error) {
 	signals := workflow.GetSignalChannel(ctx, SignalLookAgain)
