@@ -15,6 +15,7 @@ generate: tools
 	go tool controller-gen object paths=./internal/hub
 	go tool controller-gen rbac:roleName=starter,fileName=starter.yaml paths=./starter output:rbac:dir=deploy/chart/rbac
 	go tool controller-gen rbac:roleName=worker,fileName=worker.yaml paths=./worker output:rbac:dir=deploy/chart/rbac
+	go run ./hack/apidoc > docs/api.md
 	$(MAKE) manifests
 
 demo chaos bench: tools build
@@ -23,5 +24,15 @@ demo chaos bench: tools build
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 8 -timeout 20m ./...
+
+race: tools build
+	go test -race ./internal/iso ./internal/plan ./internal/vsphere ./workflows
+	go build -race -o bin/poolforge-race ./cmd/poolforge
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge-race bin/poolforge-sandbox chaos --seed 1 --faults 20
+
+lint:
+	go vet ./...
+	golangci-lint run
+	go tool workflowcheck ./workflows
 
 include hack/deploy.mk
