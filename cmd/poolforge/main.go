@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/poolforge/poolforge/internal/cli"
 	"github.com/poolforge/poolforge/internal/service"
 )
 
@@ -17,17 +18,16 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	root := &cobra.Command{Use: "poolforge", Short: "vSphere VMs for HyperShift NodePools on the Agent platform", SilenceUsage: true, Version: version}
+	root := &cobra.Command{Use: "poolforge", Short: "vSphere VMs for HyperShift NodePools on the Agent platform", Version: cli.Version(version)}
+	root.AddCommand(cli.Commands(version)...)
 	root.AddCommand(
 		serve("starter", "Watch pools, and start and signal their workflows", &service.Config{Starter: true}),
 		serve("worker", "Run the workflows and their steps", &service.Config{Worker: true}),
 		serve("run", "Run the starter and a worker in one process", &service.Config{Starter: true, Worker: true}),
 	)
-	err := root.ExecuteContext(ctx)
+	code := cli.Execute(ctx, root)
 	stop()
-	if err != nil {
-		os.Exit(1)
-	}
+	os.Exit(code)
 }
 
 func serve(name, short string, config *service.Config) *cobra.Command {

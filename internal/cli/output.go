@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+)
+
+// format is the flag -o. Empty means a table.
+type format string
+
+const (
+	asJSON format = "json"
+	asYAML format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(strings.ToLower(value)); *f == "wide" { // tables always are
+		*f = ""
+	}
+	if !slices.Contains([]format{"", asJSON, asYAML}, *f) {
+		return errors.New("use json or yaml")
+	}
+	return nil
+}
+
+func (f *format) bind(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "Print json or yaml")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// print writes value, or what table draws. table writes to memory, so its writes cannot fail.
+func (f *format) print(out io.Writer, value any, table func(io.Writer)) error {
+	var text bytes.Buffer
+	switch *f {
+	case asJSON:
+		encoder := json.NewEncoder(&text)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(value); err != nil {
+			return err
+		}
+	case asYAML:
+		document, err := yaml.Marshal(value)
+		if err != nil {
+			return err
+		}
+		text.WriteString("---\n" + string(document))
+	default:
+		columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+		table(columns)
+		if err := columns.Flush(); err != nil {
+			return err
+		}
+	}
+	_, err := text.WriteTo(out)
+	return err
+}
+
+// row writes one line of a table. Messages come from other systems, and must not break it or drive the terminal.
+func row(table io.Writer, cells ...string) {
+	clean := make([]string, len(cells))
+	for i, cell := range cells {
+		clean[i] = cmp.Or(strings.Join(strings.FieldsFunc(cell, unicode.IsControl), " "), "-")
+	}
+	_, _ = fmt.Fprintln(table, strings.Join(clean, "\t"))
+}

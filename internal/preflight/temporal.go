@@ -1,0 +1,57 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"github.com/poolforge/poolforge/internal/temporalconn"
+)
+
+const temporalTimeout = 10 * time.Second
+
+func checkTemporal(ctx context.Context, taskQueue string) []Finding {
+	var r Report
+	options, err := temporalconn.Options()
+	if err != nil {
+		r.add(Temporal, Failed, "InvalidSettings", "%v; correct them", err)
+		return r.Findings
+	}
+	if options.HostPort == "" {
+		r.skip("TEMPORAL_ADDRESS, and the other TEMPORAL_* variables that the workers have", Temporal)
+		return r.Findings
+	}
+	namespace := cmp.Or(options.Namespace, client.DefaultNamespace)
+	workers, err := countWorkers(ctx, options, taskQueue)
+	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
+		r.add(Temporal, Failed, "NamespaceNotFound", "Temporal at %s has no namespace %q; create it or correct TEMPORAL_NAMESPACE", options.HostPort, namespace)
+	} else if err != nil {
+		r.add(Temporal, Failed, "TemporalUnreachable", "cannot use Temporal at %s: %v; check it and the TEMPORAL_* settings", options.HostPort, err)
+	} else if workers == 0 {
+		r.add(Temporal, Warning, "NoWorker", "Temporal at %s answers, but no worker polls the task queue %q; install Poolforge or check its workers",
+			options.HostPort, taskQueue)
+	} else {
+		r.add(Temporal, Passed, "", "workers poll the task queue %q in the namespace %q at %s", taskQueue, namespace, options.HostPort)
+	}
+	return r.Findings
+}
+
+func countWorkers(ctx context.Context, options client.Options, taskQueue string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
+	defer cancel()
+	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	connection, err := client.DialContext(ctx, options)
+	if err != nil {
+		return 0, err
+	}
+	defer connection.Close()
+	queue, err := connection.DescribeTaskQueue(ctx, taskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	return len(queue.GetPollers()), err
+}

@@ -1,0 +1,99 @@
+package preflight
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/vsphere"
+)
+
+// oneTry sends a refused password once, however many pools share it, so that a check cannot lock the account.
+type oneTry struct{ refused map[[2]string]error }
+
+func (g *oneTry) Try(_ context.Context, creds vsphere.Credentials, login func() error) error {
+	account, secret := creds.Fingerprint()
+	key := [2]string{account, secret}
+	if err := g.refused[key]; err != nil {
+		return err
+	}
+	err := login()
+	if problem.Is(err, vsphere.ReasonLoginRefused) {
+		// The worker's message speaks of its own pacing, which does not apply here.
+		err = problem.Config(vsphere.ReasonLoginRefused, "vCenter %s refused the login; correct username and password in the Secret of %s. "+
+			"Each run of this check counts as one failed login", creds.Server, hub.SecretField)
+		if g.refused == nil {
+			g.refused = map[[2]string]error{}
+		}
+		g.refused[key] = err
+	}
+	return err
+}
+
+func (c *checker) login(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool) (*vsphere.Session, error) {
+	secret, err := hub.Secret(ctx, c.hub, pool, c.AllowCrossNamespaceSecrets)
+	if err != nil {
+		return nil, err
+	}
+	source := client.ObjectKeyFromObject(secret).String()
+	creds, err := vsphere.ParseCredentials(secret.Data)
+	if err != nil {
+		return nil, problem.Config("InvalidSecret", "%s: in the Secret %s, %w", hub.SecretField, source, err)
+	}
+	if creds.Unverified() {
+		r.add(Login, Warning, "CertificateNotVerified", "the Secret %s sets insecure, so the password goes to whoever answers; "+
+			"replace that with ca.crt or thumbprint", source)
+	}
+	session := c.sessions.Get(source, creds)
+	return session, session.Connect(ctx)
+}
+
+func (c *checker) checkVCenter(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool, need needs) {
+	session, err := c.login(ctx, r, pool)
+	if r.fail(Login, err) {
+		r.skip("a login", Inventory, Privileges, Space)
+		return
+	}
+	r.add(Login, Passed, "", "vCenter %s accepts the account", session.Server())
+	inv, err := session.Inventory(ctx, time.Hour)
+	if r.fail(Inventory, err) {
+		r.skip("the inventory", Privileges, Space)
+		return
+	}
+	_, err = session.Resolve(ctx, inv, &pool.Spec)
+	r.judge(Inventory, err, "every name is found")
+	found := session.Inspect(ctx, inv, &pool.Spec)
+	if found == nil {
+		r.skip("the datacenter", Privileges, Space)
+		return
+	}
+	r.judge(Privileges, found.CheckPrivileges(ctx), "the account has what it needs on the objects that were found")
+	checkSpace(r, found, need)
+}
+
+func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
+	rooms := found.Rooms()
+	if len(rooms) == 0 {
+		r.skip("a usable datastore", Space)
+	}
+	var fit int64
+	for _, room := range rooms {
+		if fit += room.FullVMs; room.Starts {
+			r.add(Space, Passed, "", "%s has %d GiB free, enough for %d VMs with full disks", room.Storage, room.FreeBytes>>30, room.FullVMs)
+		} else {
+			r.add(Space, Failed, vsphere.ReasonNoCapacity, "%s has %d GiB free, and no datastore on which a VM can start; "+
+				"free some space or choose other storage", room.Storage, room.FreeBytes>>30)
+		}
+	}
+	if wanted := max(1, need.newVMs); len(rooms) > 0 && fit < wanted {
+		r.add(Space, Warning, "Overcommitted", "%d more VMs would not fit once their disks are full; free some space or watch it", wanted)
+	}
+	if free, ok := found.ISOFreeBytes(); ok && free < need.isoBytes {
+		r.add(Space, Failed, vsphere.ReasonNoCapacity, "spec.vsphere.isoDatastore has %d MiB free and the ISO takes %d MiB; free some space",
+			free>>20, need.isoBytes>>20)
+	}
+}

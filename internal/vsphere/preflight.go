@@ -1,0 +1,149 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// Unverified reports whether the credentials accept any certificate.
+func (c Credentials) Unverified() bool { return c.insecure && c.thumbprint == "" }
+
+// Inspection is as much of a pool's site as exists, so that one wrong name does not hide other findings.
+type Inspection struct {
+	session    *Session
+	spec       *v1alpha1.VsphereAgentPoolSpec
+	root       *node
+	isoStore   *node
+	placements []*Placement
+}
+
+// Inspect returns nil if not even the datacenter exists. Resolve tells which names are wrong.
+func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) *Inspection {
+	r := &resolver{session: s, inv: inv, spec: spec}
+	if r.dc = r.find(datacenters, "", spec.VSphere.Datacenter, nil); r.dc == nil {
+		return nil
+	}
+	shared := Placement{spec: spec}
+	shared.folder, _ = inv.findFolder(r.dc, cmp.Or(tidy(spec.VSphere.Folder), spec.HostedClusterRef.Name))
+	in := &Inspection{
+		session: s, spec: spec, root: inv.nodes[s.vim.ServiceContent.RootFolder], isoStore: r.find(datastores, "", spec.VSphere.ISODatastore, nil),
+	}
+	domains := spec.VSphere.FailureDomains
+	if len(domains) == 0 {
+		domains = []v1alpha1.FailureDomain{{}}
+	}
+	for i, domain := range domains {
+		in.placements = append(in.placements, r.place(ctx, shared, i, domain))
+	}
+	return in
+}
+
+func (in *Inspection) objects(scope Scope, p *Placement) []*node {
+	all := map[Scope][]*node{
+		OnFolder: {p.folder.existing}, OnResourcePool: {p.pool}, OnCluster: {p.compute}, OnDatastore: p.datastores,
+		OnISODatastore: {in.isoStore}, OnNetwork: p.networkNodes, OnRoot: {in.root},
+	}
+	if len(p.folder.missing) > 0 {
+		all[OnNewFolder] = all[OnFolder]
+	}
+	return filter(all[scope], func(n *node) bool { return n != nil })
+}
+
+// CheckPrivileges joins one problem for each object on which the account lacks something that the pool needs.
+func (in *Inspection) CheckPrivileges(ctx context.Context) error {
+	var objects []*node
+	needs := map[moRef][]string{}
+	for _, p := range in.placements {
+		for _, privilege := range Privileges() {
+			for _, n := range in.objects(privilege.On, p) {
+				if !privilege.Feature.usedBy(in.spec, p) || slices.Contains(needs[n.ref], privilege.ID) {
+					continue
+				}
+				if needs[n.ref] == nil {
+					objects = append(objects, n)
+				}
+				needs[n.ref] = append(needs[n.ref], privilege.ID)
+			}
+		}
+	}
+	s := in.session
+	manager, err := readOne[mo.SessionManager](ctx, s, *s.vim.ServiceContent.SessionManager, "currentSession")
+	if err != nil {
+		return s.explain("reading the session", err)
+	}
+	if manager.CurrentSession == nil {
+		return problem.Passing("VCenterError", "vCenter %s ended the session; try again", s.creds.Server)
+	}
+	var errs []error
+	for _, n := range objects {
+		answer, err := methods.HasPrivilegeOnEntity(ctx, s.vim, &types.HasPrivilegeOnEntity{
+			This: *s.vim.ServiceContent.AuthorizationManager, Entity: n.ref, SessionId: manager.CurrentSession.Key, PrivId: needs[n.ref],
+		})
+		if err != nil {
+			errs = append(errs, s.explain("asking for the privileges on "+n.String(), err))
+			continue
+		}
+		var missing []string
+		for i, id := range needs[n.ref] {
+			if i >= len(answer.Returnval) || !answer.Returnval[i] {
+				missing = append(missing, id)
+			}
+		}
+		if len(missing) > 0 {
+			errs = append(errs, problem.Config("NoPermission", "on %v the account lacks %s; add that to its role there", n, strings.Join(missing, ", ")))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Room is the free space for VMs in one failure domain.
+type Room struct {
+	// Storage names the datastore or the datastore cluster.
+	Storage   string
+	FreeBytes int64
+	// Starts says that one more VM can start. FullVMs is how many fit once their thin disks have filled.
+	Starts  bool
+	FullVMs int64
+}
+
+// Rooms has an entry for each storage of the pool that is usable.
+func (in *Inspection) Rooms() []Room {
+	full := int64(in.spec.Template.MemoryMiB) * mib
+	for _, size := range diskSizes(&in.spec.Template) {
+		full += size
+	}
+	var rooms []Room
+	for _, p := range in.placements {
+		if len(p.datastores) == 0 {
+			continue
+		}
+		room := Room{Storage: p.storage.String()}
+		for _, ds := range p.datastores {
+			room.FreeBytes += ds.datastore.FreeSpace
+			room.FullVMs += ds.datastore.FreeSpace / max(1, full)
+			room.Starts = room.Starts || ds.datastore.FreeSpace >= p.spaceNeeded()
+		}
+		if !slices.Contains(rooms, room) {
+			rooms = append(rooms, room)
+		}
+	}
+	return rooms
+}
+
+// ISOFreeBytes is the free space of the ISO datastore, if that exists.
+func (in *Inspection) ISOFreeBytes() (int64, bool) {
+	if in.isoStore == nil {
+		return 0, false
+	}
+	return in.isoStore.datastore.FreeSpace, true
+}
