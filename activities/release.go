@@ -186,10 +186,10 @@ func (j *job) mayDestroy(va *vmResource) error {
 	return j.givenUp(va)
 }
 
-func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
-	var teardown *vsphere.Teardown
+// commit records that the VM is being destroyed, and sorts its disks.
+func (j *job) commit(ctx context.Context, vm *vsphere.VM) (teardown *vsphere.Teardown, err error) {
 	var held error
-	if err := j.write(ctx, func(va *vmResource) error {
+	err = j.write(ctx, func(va *vmResource) error {
 		j.recordVM(va, vm)
 		record := &va.Status.Record
 		if teardown, held = vm.PlanTeardown(record.Disks); record.Restored {
@@ -205,8 +205,14 @@ func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
 			status.OfVM(va).Unknown(v1alpha1.ConditionReleasing, observe.ReasonDestroying, "destroying the VM")
 		}
 		return j.mayDestroy(va)
-	}); err != nil || held != nil {
-		return "", errors.Join(err, held)
+	})
+	return teardown, errors.Join(err, held)
+}
+
+func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
+	teardown, err := j.commit(ctx, vm)
+	if err != nil {
+		return "", err
 	}
 	fenced, err := j.prove(ctx)
 	if err != nil {
@@ -225,6 +231,15 @@ func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
 		}
 	}
 	note := "destroyed the VM " + vm.Name
+	// The power-off may have queued behind a volume's attach, so only the disks after it count.
+	if vm.PoweredOn {
+		if vm, err = j.vcenter.Get(ctx, vm.ID); err != nil || vm == nil {
+			return note, err
+		}
+		if teardown, err = j.commit(ctx, vm); err != nil {
+			return "", err
+		}
+	}
 	if len(teardown.Detached) > 0 {
 		note += " after detaching " + problem.List(teardown.Detached)
 	}

@@ -54,7 +54,10 @@ func (i *Image) Reader() io.Reader { return io.NewSectionReader(i.file, 0, i.Siz
 // Progress is told how many bytes are done. total is zero if unknown.
 type Progress func(done, total int64)
 
-var errStalled = errors.New("stalled")
+var (
+	errStalled   = errors.New("stalled")
+	errRedirects = errors.New("it keeps redirecting")
+)
 
 func (c *Client) request(ctx context.Context, method, address, since string) (*http.Response, error) {
 	roots, err := x509.SystemCertPool()
@@ -77,12 +80,22 @@ func (c *Client) request(ctx context.Context, method, address, since string) (*h
 	client := http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true,
 		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-	}}
+	}, CheckRedirect: withoutReferer}
 	res, err := client.Do(req)
 	if err != nil {
 		return nil, transportProblem(ctx, req.URL.Host, err)
 	}
 	return res, nil
+}
+
+// withoutReferer follows a redirect without telling its target the URL, and so the credential, that led there.
+func withoutReferer(req *http.Request, via []*http.Request) error {
+	const maxRedirects = 10
+	if len(via) >= maxRedirects {
+		return errRedirects
+	}
+	req.Header.Del("Referer")
+	return nil
 }
 
 // transportProblem quotes only errors of types that cannot carry a URL; a redirect's error, for one, does.
@@ -94,6 +107,8 @@ func transportProblem(ctx context.Context, host string, err error) error {
 	cause := "the connection broke"
 	if errors.Is(context.Cause(ctx), errStalled) {
 		cause = "it stopped sending"
+	} else if errors.Is(err, errRedirects) {
+		cause = errRedirects.Error()
 	} else if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		cause = dns.Err
 	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {

@@ -65,9 +65,8 @@ func (g *Gate) Try(ctx context.Context, creds vsphere.Credentials, login func() 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tryingFor)
 	defer cancel()
 	if problem.Is(result, vsphere.ReasonLoginRefused) {
-		hold(lease, holderRefused, refusedFor)
-		g.refused.Store(key, expiry(lease))
-		err = g.Client.Update(ctx, lease)
+		g.refused.Store(key, time.Now().Add(refusedFor))
+		err = g.refuse(ctx, lease)
 	} else {
 		err = g.tidy(ctx, lease)
 	}
@@ -102,6 +101,19 @@ func (g *Gate) take(ctx context.Context, name string) (*coordinationv1.Lease, er
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+// refuse records a refusal, even if the login was so slow that another worker has taken the Lease since.
+func (g *Gate) refuse(ctx context.Context, lease *coordinationv1.Lease) error {
+	for {
+		hold(lease, holderRefused, refusedFor)
+		if err := g.Client.Update(ctx, lease); !apierrors.IsConflict(err) {
+			return err
+		}
+		if err := g.Client.Get(ctx, client.ObjectKeyFromObject(lease), lease); err != nil {
+			return err
 		}
 	}
 }
