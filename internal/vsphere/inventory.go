@@ -194,3 +194,12 @@ func (n *node) reaches(target *node) bool {
 	}
 	return hosts == 0
 }
+
+func (inv *Inventory) anyHostHas(network *node) bool {
+	for _, n := range inv.nodes {
+		if slices.Contains(n.networks, network.ref) {
+			return true
+		}
+	}
+	return false
+}

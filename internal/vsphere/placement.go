@@ -31,7 +31,9 @@ type Placement struct {
 	storage    *node
 	datastores []*node
 	policy     *storagePolicy
-	networks   []types.BaseVirtualDeviceBackingInfo
+	// outage says why storage that is set up rightly cannot hold a VM for now.
+	outage   error
+	networks []types.BaseVirtualDeviceBackingInfo
 	// networkNodes parallels networks.
 	networkNodes []*node
 	base         *types.VirtualMachineConfigInfo
@@ -64,6 +66,19 @@ func (r *resolver) find(k kind, field, typed string, near *node) *node {
 	return n
 }
 
+// findStorage is find, but says so when the name is of the other kind of storage: the two are easily confused.
+func (r *resolver) findStorage(k, other kind, field, typed string, near *node) *node {
+	n, err := r.inv.find(query{kind: k, field: field, typed: typed, within: r.dc, near: near})
+	if problem.Is(err, k.reason+"NotFound") {
+		if mistaken, _ := r.inv.find(query{kind: other, typed: typed, within: r.dc}); mistaken != nil {
+			err = problem.Config(k.reason+"NotFound", "%s: %v is a %s, but this field takes a %s; correct the name or the field",
+				field, mistaken, other.noun, k.noun)
+		}
+	}
+	r.note(err)
+	return n
+}
+
 // Resolve finds all that spec names, and changes nothing. Its error joins every problem found.
 func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Site, error) {
 	r := &resolver{session: s, inv: inv, spec: spec}
@@ -83,7 +98,7 @@ func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.Vs
 			r.note(err)
 		}
 	}
-	isoStore := r.find(datastores, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
+	isoStore := r.findStorage(datastores, datastoreClusters, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
 
 	site := &Site{}
 	domains := spec.VSphere.FailureDomains
@@ -97,6 +112,12 @@ func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.Vs
 				p.compute, isoStore))
 		}
 		site.Placements = append(site.Placements, p)
+	}
+	// An outage is what failure domains are for, so it stops the pool only when no domain is left.
+	if !slices.ContainsFunc(site.Placements, func(p *Placement) bool { return p.outage == nil }) {
+		for _, p := range site.Placements {
+			r.note(p.outage)
+		}
 	}
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs...)
@@ -131,13 +152,16 @@ func (r *resolver) place(ctx context.Context, p Placement, index int, domain v1a
 	}
 	if domain.Datastore != "" || (domain.DatastoreCluster == "" && base.Datastore != "") {
 		field, value = pick("datastore", domain.Datastore, base.Datastore)
-		p.storage = r.find(datastores, field, value, p.compute)
+		p.storage = r.findStorage(datastores, datastoreClusters, field, value, p.compute)
 	} else {
 		field, value = pick("datastoreCluster", domain.DatastoreCluster, base.DatastoreCluster)
-		p.storage = r.find(datastoreClusters, field, value, p.compute)
+		p.storage = r.findStorage(datastoreClusters, datastores, field, value, p.compute)
 	}
 	if p.storage != nil && p.compute != nil {
-		r.note(p.selectDatastores(field))
+		err := p.selectDatastores(field)
+		if r.note(err); err != nil && p.policy != nil {
+			r.session.policies.forget() // the remedy may be to change what the policy admits
+		}
 	}
 
 	field, value = pick("network", domain.Network, base.Network)
@@ -151,6 +175,12 @@ func (r *resolver) place(ctx context.Context, p Placement, index int, domain v1a
 func (r *resolver) connect(p *Placement, field, typed string) {
 	n := r.find(networks, field, typed, p.compute)
 	if n == nil {
+		return
+	}
+	// vCenter would create the VM with a dead adapter, and only the discovery timeout would tell.
+	// A network that no host at all lists proves nothing, and is left to vCenter.
+	if p.compute != nil && !p.compute.reaches(n) && r.inv.anyHostHas(n) {
+		r.note(problem.Config("NetworkUnreachable", "%s: no host of %v reaches %v; connect them or choose another network", field, p.compute, n))
 		return
 	}
 	var backing types.BaseVirtualDeviceBackingInfo

@@ -25,29 +25,35 @@ const (
 )
 
 // selectDatastores keeps the datastores of p.storage that a VM can live on, emptiest first.
+// It returns a mistake in the spec, and leaves an outage in p.outage.
 func (p *Placement) selectDatastores(field string) error {
 	members := []*node{p.storage}
 	if p.storage.ref.Type == "StoragePod" {
 		members = p.storage.children
 	}
 	var unfit []string
+	down := false
 	for _, ds := range members {
 		switch mode := ds.datastore.MaintenanceMode; {
 		case !p.compute.reaches(ds):
 			unfit = append(unfit, fmt.Sprintf("no host of %s reaches %s", p.compute.shortName(), ds.shortName()))
-		case !ds.datastore.Accessible:
-			unfit = append(unfit, ds.shortName()+" is inaccessible")
-		case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
-			unfit = append(unfit, ds.shortName()+" is in maintenance")
 		case p.policy != nil && !slices.Contains(p.policy.datastores, ds.ref.Value):
 			unfit = append(unfit, ds.shortName()+" does not satisfy the storage policy")
+		case !ds.datastore.Accessible:
+			unfit, down = append(unfit, ds.shortName()+" is inaccessible"), true
+		case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
+			unfit, down = append(unfit, ds.shortName()+" is in maintenance"), true
 		default:
 			p.datastores = append(p.datastores, ds)
 		}
 	}
 	if len(p.datastores) == 0 {
-		return problem.Config("NoUsableDatastore", "%s: %v cannot hold a VM: %s; mend that or choose other storage",
+		err := problem.Config("NoUsableDatastore", "%s: %v cannot hold a VM: %s; mend that or choose other storage",
 			field, p.storage, cmp.Or(problem.List(unfit), "it is empty"))
+		if !down {
+			return err
+		}
+		p.outage = err
 	}
 	slices.SortFunc(p.datastores, func(a, b *node) int { return cmp.Compare(b.datastore.FreeSpace, a.datastore.FreeSpace) })
 	return nil
@@ -66,6 +72,9 @@ func (p *Placement) spaceNeeded() int64 {
 
 // chooseDatastore takes Storage DRS's advice where it fits, and otherwise the emptiest member.
 func (s *Session) chooseDatastore(ctx context.Context, p *Placement, config *types.VirtualMachineConfigSpec) (*node, error) {
+	if p.outage != nil {
+		return nil, problem.Passing(ReasonNoCapacity, "%w", p.outage)
+	}
 	roomy := filter(p.datastores, func(ds *node) bool { return ds.datastore.FreeSpace >= p.spaceNeeded() })
 	if len(roomy) == 0 {
 		return nil, problem.Passing(ReasonNoCapacity, "%v has no datastore with the %d GiB that a VM needs to start; free some space",

@@ -1,0 +1,6 @@
+package vsphere
+
+import "github.com/vmware/govmomi/vim25/types"
+
+// Config shows the external tests what the create call would send.
+func (b *Blueprint) Config() *types.VirtualMachineConfigSpec { return b.config }
