@@ -91,6 +91,9 @@ func describeVM(va *v1alpha1.VsphereAgent, ui webUI) vmRow {
 	}
 	if failure, failed := status.VMFailure(va); failed {
 		r.LastError = failure.Reason + ": " + failure.Message
+	} else if usable := status.OfVM(va).Get(v1alpha1.ConditionAgentUsable); usable.Reason == "AgentNotReady" {
+		// No failure yet, but this is where the installer's complaints about a host appear.
+		r.LastError = usable.Reason + ": " + usable.Message
 	}
 	pool := activities.PoolRef{Namespace: va.Namespace, Name: r.Pool}
 	r.WorkflowID = workflows.PoolID(pool)

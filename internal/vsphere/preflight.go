@@ -86,17 +86,17 @@ func (in *Inspection) CheckPrivileges(ctx context.Context) error {
 	}
 	var errs []error
 	for _, n := range objects {
-		answer, err := methods.HasPrivilegeOnEntity(ctx, s.vim, &types.HasPrivilegeOnEntity{
-			This: *s.vim.ServiceContent.AuthorizationManager, Entity: n.ref, SessionId: manager.CurrentSession.Key, PrivId: needs[n.ref],
+		answer, err := methods.HasPrivilegeOnEntities(ctx, s.vim, &types.HasPrivilegeOnEntities{
+			This: *s.vim.ServiceContent.AuthorizationManager, Entity: []moRef{n.ref}, SessionId: manager.CurrentSession.Key, PrivId: needs[n.ref],
 		})
 		if err != nil {
 			errs = append(errs, s.explain("asking for the privileges on "+n.String(), err))
 			continue
 		}
-		var missing []string
-		for i, id := range needs[n.ref] {
-			if i >= len(answer.Returnval) || !answer.Returnval[i] {
-				missing = append(missing, id)
+		missing := needs[n.ref]
+		for _, entity := range answer.Returnval {
+			for _, held := range entity.PrivAvailability {
+				missing = slices.DeleteFunc(missing, func(id string) bool { return held.IsGranted && id == held.PrivId })
 			}
 		}
 		if len(missing) > 0 {

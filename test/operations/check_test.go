@@ -1,0 +1,174 @@
+package operations
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/preflight"
+	"github.com/poolforge/poolforge/internal/sandbox"
+	"github.com/poolforge/poolforge/internal/sandbox/images"
+	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
+	"github.com/poolforge/poolforge/test/rig"
+)
+
+func manifest(r *rig.Rig, edit func(*v1alpha1.VsphereAgentPool)) string {
+	pool := r.NewPool()
+	pool.APIVersion, pool.Kind = v1alpha1.GroupVersion.String(), "VsphereAgentPool"
+	if edit != nil {
+		edit(pool)
+	}
+	text, err := yaml.Marshal(pool)
+	r.Must(err)
+	return string(text)
+}
+
+func secretManifest(r *rig.Rig, password, trust string) string {
+	username, _ := r.VCenter.Credentials()
+	return fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s, namespace: %s}\nstringData:\n  server: %q\n  username: %q\n  password: %q\n  %s\n",
+		sandbox.SecretName, r.Namespace, r.VCenter.Server, username, password, trust)
+}
+
+// findings maps "<result> <check> <reason>" to its messages, over all pools.
+type findings map[string]string
+
+func check(r *rig.Rig, sh shell, code int, args ...string) findings {
+	r.T.Helper()
+	out := sh.poolforge(code, append([]string{"check", "-o", "json", "--iso-ca-file", r.Hub.ImageCAFile}, args...)...)
+	_, password := r.VCenter.Credentials()
+	assert.NotContains(r.T, out.stdout+out.stderr, password)
+	assert.NotContains(r.T, out.stdout+out.stderr, r.Image.Token())
+	found := findings{}
+	for _, report := range decode[struct{ Pools []preflight.Report }](r.T, out.stdout).Pools {
+		for _, f := range report.Findings {
+			found[strings.TrimSpace(fmt.Sprint(f.Result, " ", f.Check, " ", f.Reason))] += f.Message + "\n"
+		}
+	}
+	return found
+}
+
+func TestCheckPassesBeforeTheCRDsExistAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	r := rig.On(t, bareHub(t), sandbox.ClusterOptions{})
+	sh := shellOn(t, r.Hub)
+	_, password := r.VCenter.Credentials()
+	defaulted := manifest(r, func(p *v1alpha1.VsphereAgentPool) { p.Spec.Template, p.Spec.Agent.Role = v1alpha1.TemplateSpec{}, "" })
+	file := "\ufeff" + strings.ReplaceAll(secretManifest(r, password, `insecure: "true"`)+"---\n"+defaulted, "\n", "\r\n")
+
+	found := check(r, sh.piping(file), 0, "-f", "-")
+	for _, topic := range []string{"manifest", "hardware", "nodepool", "iso", "login", "inventory", "privileges", "space"} {
+		assert.Contains(t, found, "ok "+topic)
+	}
+	assert.Contains(t, found, "skipped temporal")
+	assert.Contains(t, found, "warning login CertificateNotVerified", "the file's Secret comes before the hub's")
+
+	assert.EqualValues(t, 1, r.VCenter.Calls()["soap Login"])
+	soapSessions, restSessions := r.VCenter.OpenSessions()
+	assert.Zero(t, soapSessions+restSessions)
+	for call := range r.VCenter.Calls() {
+		assert.Regexp(t, `^soap (Retrieve.*|Login|Logout|CreateContainerView|HasPrivilegeOnEntities)$`, call)
+	}
+	var leases coordinationv1.LeaseList
+	r.Must(r.Hub.Client.List(t.Context(), &leases, client.InNamespace(sandbox.SystemNamespace)))
+	assert.Empty(t, leases.Items)
+	check(r, sh.piping(file), 1, "-f", "-", "--strict")
+
+	assert.Contains(t, sh.poolforge(5, "status").stderr, "poolforge crds")
+	applyCRDs(sh)
+	sh.piping(file).run(0, "kubectl", "apply", "-f", "-")
+	table := sh.poolforge(0, "check", "vap/workers", "-n", r.Namespace, "--iso-ca-file", r.Hub.ImageCAFile).stdout
+	assert.Regexp(t, r.Namespace+`/workers +inventory +ok`, table)
+}
+
+// withholding denies some privileges, which the simulator never does.
+type withholding struct {
+	*simulator.AuthorizationManager
+	denied []string
+}
+
+func (w *withholding) HasPrivilegeOnEntities(req *types.HasPrivilegeOnEntities) soap.HasFault {
+	answer := w.AuthorizationManager.HasPrivilegeOnEntities(req)
+	for _, entity := range answer.(*methods.HasPrivilegeOnEntitiesBody).Res.Returnval {
+		for i, privilege := range entity.PrivAvailability {
+			entity.PrivAvailability[i].IsGranted = !slices.Contains(w.denied, privilege.PrivId)
+		}
+	}
+	return answer
+}
+
+func TestCheckReportsEverythingAtOnce(t *testing.T) {
+	r := rig.New(t, sandbox.ClusterOptions{})
+	registry := r.VCenter.Model().Map()
+	manager, ok := registry.Get(*r.VCenter.Admin.ServiceContent.AuthorizationManager).(*simulator.AuthorizationManager)
+	require.True(t, ok)
+	registry.Put(&withholding{manager, []string{"Resource.AssignVMToPool", "Folder.Create", "Host.Inventory.EditCluster"}})
+	r.Image.SetFault(images.HTMLPage)
+	file := manifest(r, func(p *v1alpha1.VsphereAgentPool) {
+		p.Spec.VSphere.Network, p.Spec.VSphere.ISODatastore = "VM Netwrok", "nowhere"
+		p.Spec.VSphere.DiskEagerlyScrub = true
+		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 4, CoresPerSocket: 3, MemoryMiB: 4096, DiskGiB: 60000}
+		p.Spec.Agent.Labels = map[string]string{sandbox.PoolLabel: "other"}
+	})
+	file = strings.Replace(file, "  template:\n", "  template:\n    numCpus: 8\n", 1)
+	sh := shellOn(t, r.Hub).with("TEMPORAL_ADDRESS="+r.Hub.Temporal.Address, "TEMPORAL_NAMESPACE=absent")
+
+	found := check(r, sh, 1, "-f", write(t, t.TempDir(), "pool.yaml", []byte(file)))
+	for finding, says := range map[string]string{
+		"failed manifest UnknownField":       "spec.template.numCpus",
+		"failed manifest InvalidField":       "multiple of coresPerSocket",
+		"failed hardware BelowMinimum":       "8192",
+		"failed nodepool LabelsNeverMatch":   "other",
+		"failed iso InvalidISO":              "login page",
+		"failed inventory NetworkNotFound":   vcenter.Network,
+		"failed inventory DatastoreNotFound": "spec.vsphere.isoDatastore",
+		"failed privileges NoPermission":     "Resource.AssignVMToPool",
+		"failed space InsufficientCapacity":  vcenter.DatastoreCluster,
+		"failed temporal NamespaceNotFound":  "TEMPORAL_NAMESPACE",
+	} {
+		assert.Contains(t, found[finding], says, "%s in %v", finding, found)
+	}
+	assert.Contains(t, found["failed privileges NoPermission"], "Folder.Create")
+	assert.NotContains(t, found["failed privileges NoPermission"], "EditCluster", "the pool has no antiAffinity")
+}
+
+func TestCheckTriesAWrongPasswordOnce(t *testing.T) {
+	r := rig.New(t, sandbox.ClusterOptions{})
+	sh := shellOn(t, r.Hub).with("TEMPORAL_ADDRESS=" + r.Hub.Temporal.Address)
+	pools := "---\n" + manifest(r, nil) + "---\n" + manifest(r, func(p *v1alpha1.VsphereAgentPool) { p.Name = "second" })
+
+	found := check(r, sh.piping(secretManifest(r, "mistyped", "")+pools), 1, "-f", "-")
+	assert.Contains(t, found["failed login CertificateUntrusted"], "ca.crt")
+	assert.Zero(t, r.VCenter.FailedLogins(), "no password goes to an untrusted server")
+
+	found = check(r, sh.piping(secretManifest(r, "mistyped", "thumbprint: '"+r.VCenter.Thumbprint()+"'")+pools), 1, "-f", "-", "--task-queue", r.Namespace)
+	assert.Equal(t, 2, strings.Count(found["failed login LoginRefused"], "\n"), found)
+	assert.Equal(t, 1, r.VCenter.FailedLogins())
+	assert.Contains(t, found, "skipped inventory")
+	assert.Contains(t, found, "failed nodepool NodePoolTaken")
+	assert.Contains(t, found, "warning temporal NoWorker")
+}
+
+func TestCheckRefusesIncompleteManifests(t *testing.T) {
+	r := rig.New(t, sandbox.ClusterOptions{})
+	sh := shellOn(t, r.Hub)
+	found := check(r, sh.piping(strings.Replace(manifest(r, nil), "numCPUs: 4", "numCPUs: four", 1)), 1, "-f", "-")
+	assert.Contains(t, found["failed manifest InvalidField"], "spec.template.numCPUs")
+	assert.Contains(t, found, "skipped login")
+
+	found = check(r, sh.piping(secretManifest(r, "x", "insecure: true")+"---\n"+manifest(r, nil)), 1, "-f", "-")
+	assert.Contains(t, found["failed login SecretUnreadable"], "quotes")
+	assert.Contains(t, sh.piping(manifest(r, nil)).poolforge(2, "check", "-f", "-", "-n", "other").stderr, "leave out -n")
+	assert.Contains(t, sh.poolforge(2, "check", "-f", "-").stderr, "no object of the kind")
+}
