@@ -89,13 +89,21 @@ func (k *kube) world(ctx context.Context, name string) (*observe.World, error) {
 	return w, hubError(err)
 }
 
-// refreshObstacle says why no worker would download the pool's ISO now.
-func refreshObstacle(w *observe.World) error {
+// frozen says why the pool would not act on a request.
+func frozen(w *observe.World) error {
 	if by := w.Pause(time.Now()); by != "" {
 		return fmt.Errorf("the pool is paused by %s; resume it first", by)
 	}
 	if w.Pool.Spec.ManagementPolicy == v1alpha1.ObserveOnly {
 		return errors.New("the pool only observes; set spec.managementPolicy to FullControl first")
+	}
+	return nil
+}
+
+// refreshObstacle says why no worker would download the pool's ISO now.
+func refreshObstacle(w *observe.World) error {
+	if err := frozen(w); err != nil {
+		return err
 	}
 	if w.Pool.DeletionTimestamp != nil {
 		return errors.New("the pool is being deleted")

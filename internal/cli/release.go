@@ -54,8 +54,8 @@ func (r *releaser) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("reading the pool of %s: %w", va.Name, err)
 	}
-	if by := w.Pause(time.Now()); by != "" {
-		return fmt.Errorf("the pool %s is paused by %s; resume it first", w.Pool.Name, by)
+	if err := frozen(w); err != nil {
+		return fmt.Errorf("%s was not released: %w", va.Name, err)
 	}
 	// A kindness, not the safeguard: the worker checks again behind a fence before it destroys.
 	if err := r.refuseInUse(ctx, w, va); err != nil {
@@ -73,7 +73,7 @@ func (r *releaser) run(cmd *cobra.Command, args []string) error {
 		summary = va.Name + " is released"
 	}
 	if result.VMKept {
-		summary += "; the pool's cleanupPolicy or managementPolicy leaves its VM in vSphere"
+		summary += "; the pool's cleanupPolicy leaves its VM in vSphere"
 	}
 	return r.output.print(cmd.OutOrStdout(), result, func(w io.Writer) { row(w, summary) })
 }

@@ -55,7 +55,6 @@ func Privileges() []Privilege {
 		{"Resource.AssignVMToPool", OnResourcePool, Always, "Place VMs"},
 		{"VirtualMachine.Config.AddNewDisk", OnResourcePool, Always, "Create a VM with disks"},
 		{"Datastore.AllocateSpace", OnDatastore, Always, "Create disks"},
-		{"Datastore.FileManagement", OnDatastore, Always, "Delete the files of an unregistered VM"},
 		{"Datastore.Browse", OnISODatastore, Always, "Find and attach ISOs"},
 		{"Datastore.FileManagement", OnISODatastore, Always, "Upload, rename and prune ISOs"},
 		{"Network.Assign", OnNetwork, Always, "Connect adapters"},

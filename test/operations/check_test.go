@@ -114,11 +114,13 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	manager, ok := registry.Get(*r.VCenter.Admin.ServiceContent.AuthorizationManager).(*simulator.AuthorizationManager)
 	require.True(t, ok)
 	registry.Put(&withholding{manager, []string{"Resource.AssignVMToPool", "Folder.Create", "Host.Inventory.EditCluster"}})
+	for _, datastore := range registry.All("Datastore") {
+		datastore.(*simulator.Datastore).Summary.FreeSpace = 1 << 30
+	}
 	r.Image.SetFault(images.HTMLPage)
 	file := manifest(r, func(p *v1alpha1.VsphereAgentPool) {
 		p.Spec.VSphere.Network, p.Spec.VSphere.ISODatastore = "VM Netwrok", "nowhere"
-		p.Spec.VSphere.DiskEagerlyScrub = true
-		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 4, CoresPerSocket: 3, MemoryMiB: 4096, DiskGiB: 60000}
+		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 4, CoresPerSocket: 3, MemoryMiB: 4096, DiskGiB: 120}
 		p.Spec.Agent.Labels = map[string]string{sandbox.PoolLabel: "other"}
 	})
 	file = strings.Replace(file, "  template:\n", "  template:\n    numCpus: 8\n", 1)

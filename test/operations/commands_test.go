@@ -125,8 +125,13 @@ func TestReleaseRefusesAVMInUse(t *testing.T) {
 	r.Settle(1, 1)
 	spare = memberIn(r, v1alpha1.PhaseAvailable)
 	r.Worker.Kill()
+	r.Edit(func(p *v1alpha1.VsphereAgentPool) { p.Spec.ManagementPolicy = v1alpha1.ObserveOnly })
+	assert.Contains(t, sh.poolforge(1, "release", spare.Name, "-n", r.Namespace).stderr, "only observes")
+	r.Edit(func(p *v1alpha1.VsphereAgentPool) {
+		p.Spec.ManagementPolicy, p.Spec.CleanupPolicy = v1alpha1.FullControl, v1alpha1.CleanupRetain
+	})
 	assert.Contains(t, sh.poolforge(4, "release", spare.Name, "-n", r.Namespace, "--timeout", "1ms").stderr, "the request stands")
-	assert.Contains(t, sh.poolforge(0, "release", spare.Name, "-n", r.Namespace, "--wait=false").stdout, "is being released")
+	assert.Contains(t, sh.poolforge(0, "release", spare.Name, "-n", r.Namespace, "--wait=false").stdout, "is being released; the pool's cleanupPolicy leaves")
 }
 
 func TestRefreshISO(t *testing.T) {
