@@ -84,8 +84,10 @@ func TestStatusShowsWhyANodeIsNotComing(t *testing.T) {
 	waiting := vmRows(r, sh)[0]
 	assert.Contains(t, waiting.LastError, "no route to the API")
 	assert.Equal(t, "https://temporal.example.com/namespaces/default/workflows/pool%2F"+r.Namespace+"%2Fworkers%2F"+waiting.Name+"%2Fapprove", waiting.Link)
-	_, err = r.Hub.Temporal.Client.DescribeWorkflowExecution(t.Context(), waiting.WorkflowID, "")
-	require.NoError(t, err, "the link leads to a workflow")
+	r.Eventually(func() error { // a plan is written to status just before its children start
+		_, err := r.Hub.Temporal.Client.DescribeWorkflowExecution(t.Context(), waiting.WorkflowID, "")
+		return err
+	})
 
 	r.Tune(func(b *actors.Behavior) { b.FailValidation = "" })
 	r.Settle(1, 0)
