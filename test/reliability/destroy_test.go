@@ -91,7 +91,7 @@ func TestForeignVMOfTheSameNameIsLeftAlone(t *testing.T) {
 	s := newSite(t)
 	s.Apply(nil)
 	s.Ready()
-	recording := s.holdBefore("patch", "vsphereagents/status")
+	recording := s.holdBefore("update", "vsphereagents/status")
 	s.scale(1)
 	recording.await()
 	foreign, err := s.VCenter.CreateVM(t.Context(), vcenter.ForeignVM{Name: s.Members()[0].Name, Folder: s.Name})

@@ -20,10 +20,10 @@ func TestVMWithoutAgentIsReplaced(t *testing.T) {
 	s.scale(1)
 	failed := s.vmIn(v1alpha1.PhaseOrphaned)
 	s.reports(failed, v1alpha1.ConditionAgentUsable, "DiscoveryTimeout")
-	s.Tune(func(b *actors.Behavior) { b.NeverRegister = false })
 	s.Edit(func(p *pool) { p.Spec.Agent.HoldOnFailure = "" })
 	s.destroyed(failed)
 	s.Edit(func(p *pool) { p.Spec.Agent.DiscoveryTimeout = "30m" })
+	s.Tune(func(b *actors.Behavior) { b.NeverRegister = false })
 	s.exact(1)
 }
 

@@ -128,17 +128,18 @@ func TestRemovedISOIsUploadedAgain(t *testing.T) {
 	s := newSite(t)
 	s.Apply(nil)
 	s.exact(0)
+	lose := func() { s.Must(s.VCenter.RemoveFile(isoFile(s.Current().Status.ISO.Path))) }
 	// Noticed by a VM that needs it, long before the next check.
-	s.Must(s.VCenter.RemoveFile(isoFile(s.Current().Status.ISO.Path)))
+	lose()
 	s.ScaleTo(1)
 	s.activeISOIsWhole()
 	require.Equal(t, 1, s.VCenter.Count(vcenter.Create))
 
 	// Noticed by the check.
+	s.Edit(func(p *pool) { p.Spec.ISO.CheckInterval, p.Spec.ISO.RetainVersions = "5s", 1 })
 	s.ScaleTo(0)
-	s.Edit(func(p *pool) { p.Spec.ISO.CheckInterval = "5s" })
-	s.Ready()
-	s.Must(s.VCenter.RemoveFile(isoFile(s.Current().Status.ISO.Path)))
+	s.exact(0)
+	lose()
 	s.exact(0)
 	s.activeISOIsWhole()
 }

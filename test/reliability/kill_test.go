@@ -76,7 +76,9 @@ var life = []stage{
 	{"drain", func(s *site, await func(func() bool)) {
 		s.Tune(func(b *actors.Behavior) { b.HoldDrain = true })
 		s.scale(0)
-		await(func() bool { return !s.Agents()[0].Spec.Approved && holds(&s.Members()[0], v1alpha1.ConditionReleasing) })
+		await(func() bool {
+			return !s.Agents()[0].Spec.Approved && holds(&s.Members()[0], v1alpha1.ConditionReleasing)
+		})
 		s.running(s.VCenter.VMs()[0])
 	}},
 	{"release", func(s *site, await func(func() bool)) {

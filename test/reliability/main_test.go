@@ -2,6 +2,8 @@
 package reliability
 
 import (
+	"log"
+	"os"
 	"testing"
 
 	"github.com/poolforge/poolforge/internal/sandbox"
@@ -18,5 +20,9 @@ func lean(settings ...string) sandbox.TemporalOptions {
 }
 
 func TestMain(m *testing.M) {
+	// The servers and dozens of short-lived products inherit this, and trade memory for the scarcer CPU.
+	if err := os.Setenv("GOGC", "300"); err != nil {
+		log.Fatal(err)
+	}
 	rig.Main(m, sandbox.HubOptions{Temporal: lean()})
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
 	"github.com/poolforge/poolforge/internal/sandbox/actors"
-	"github.com/poolforge/poolforge/internal/sandbox/apiproxy"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 	"github.com/poolforge/poolforge/test/rig"
 	"github.com/poolforge/poolforge/workflows"
@@ -247,54 +245,6 @@ func (s *site) empty() {
 	s.Gone(s.NewPool())
 	s.Settle(0, 0)
 	require.Empty(s.T, s.files(isoRoot))
-}
-
-// latch stops the product at a chosen moment until the test lets it go on.
-type latch struct {
-	site           *site
-	reached, ended chan struct{}
-	arrive, open   func()
-}
-
-func (s *site) newLatch() *latch {
-	l := &latch{site: s, reached: make(chan struct{}), ended: make(chan struct{})}
-	l.arrive, l.open = sync.OnceFunc(func() { close(l.reached) }), sync.OnceFunc(func() { close(l.ended) })
-	s.T.Cleanup(l.open)
-	return l
-}
-
-func (l *latch) hold() { l.arrive(); <-l.ended }
-
-func (l *latch) await() {
-	l.site.T.Helper()
-	select {
-	case <-l.reached:
-	case <-time.After(rig.Patience):
-		l.site.T.Fatal("the product never got to the latch")
-	}
-}
-
-// holdAfter holds back the replies to a kind of vCenter write, which has taken effect by then.
-func (s *site) holdAfter(write string) *latch {
-	l := s.newLatch()
-	s.VCenter.AfterWrite(func(description string) bool {
-		if strings.Contains(description, write) {
-			l.hold()
-		}
-		return false
-	})
-	return l
-}
-
-// holdBefore holds back a kind of request to the API server.
-func (s *site) holdBefore(verb, resource string) *latch {
-	l := s.newLatch()
-	s.product.API.Before(func(r apiproxy.Request) {
-		if r.Verb == verb && r.Resource == resource {
-			l.hold()
-		}
-	})
-	return l
 }
 
 func holds(va *member, condition string) bool {
