@@ -539,7 +539,10 @@ spec:
               rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
                 && has(self.scaling.spares) && self.scaling.spares > 0)'
           status:
-            description: The pool as last observed.
+            default:
+              observedGeneration: -1
+            description: The pool as last observed. The default keeps kstatus from
+              taking a new object for a finished one.
             properties:
               agentMachines:
                 description: The NodePool's AgentMachines that are not being deleted.
@@ -1088,7 +1091,10 @@ spec:
             - poolRef
             type: object
           status:
-            description: The VM as last observed.
+            default:
+              observedGeneration: -1
+            description: The VM as last observed. The default keeps kstatus from taking
+              a new object for a finished one.
             properties:
               conditions:
                 description: '`Ready` and the conditions it derives from.'

@@ -24,7 +24,8 @@ type VsphereAgent struct {
 
 	// The pool that the VM belongs to.
 	Spec VsphereAgentSpec `json:"spec,omitempty"`
-	// The VM as last observed.
+	// The VM as last observed. The default keeps kstatus from taking a new object for a finished one.
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status VsphereAgentStatus `json:"status,omitempty"`
 }
 

@@ -25,7 +25,8 @@ type VsphereAgentPool struct {
 
 	// The pool as it should be.
 	Spec VsphereAgentPoolSpec `json:"spec,omitempty"`
-	// The pool as last observed.
+	// The pool as last observed. The default keeps kstatus from taking a new object for a finished one.
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status VsphereAgentPoolStatus `json:"status,omitempty"`
 }
 

@@ -29,6 +29,9 @@ type Blueprint struct {
 
 // Draw builds a VM's configuration and chooses its datastore. It changes nothing.
 func (s *Session) Draw(ctx context.Context, p *Placement, vm NewVM) (*Blueprint, error) {
+	if err := s.confirmTags(ctx, p.tagIDs); err != nil {
+		return nil, err
+	}
 	config, err := p.configSpec(vm)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vapi/tags"
@@ -86,6 +87,25 @@ func findTag(ctx context.Context, manager *tags.Manager, field, text string) (st
 	}
 	return "", ambiguous(tagKind, field, text, candidates)
 }
+
+// confirmTags keeps a VM from being made for a tag that was deleted after its name was looked up.
+func (s *Session) confirmTags(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		// The key differs from any spelling of a tag, which are remembered for much longer.
+		if _, err := s.tags.get("\x00"+id, tagProofAge, func() (string, error) {
+			return id, s.withTags(ctx, "FindTag", func(ctx context.Context, manager *tags.Manager) error {
+				_, err := findTag(ctx, manager, "spec.vsphere.vmTags", id)
+				return err
+			})
+		}); err != nil {
+			return s.explain("reading tags", err)
+		}
+	}
+	return nil
+}
+
+// tagProofAge lets a burst of VMs share one look at each tag.
+const tagProofAge = 5 * time.Second
 
 // Tag attaches the named tags to a VM. Attaching one twice is harmless.
 func (s *Session) Tag(ctx context.Context, vmID string, names []string) error {

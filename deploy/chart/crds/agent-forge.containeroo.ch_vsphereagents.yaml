@@ -85,7 +85,10 @@ spec:
             - poolRef
             type: object
           status:
-            description: The VM as last observed.
+            default:
+              observedGeneration: -1
+            description: The VM as last observed. The default keeps kstatus from taking
+              a new object for a finished one.
             properties:
               conditions:
                 description: '`Ready` and the conditions it derives from.'
