@@ -194,6 +194,10 @@ func (j *job) commit(ctx context.Context, vm *vsphere.VM) (teardown *vsphere.Tea
 		record := &va.Status.Record
 		if teardown, held = vm.PlanTeardown(record.Disks); record.Restored {
 			held = kept("it was adopted by its notes alone")
+			// It was given up in the belief that it had no VM, so the pool must judge it afresh.
+			if va.Status.VM.Phase == v1alpha1.PhaseReleased {
+				status.SetState(va, plan.Initial)
+			}
 		}
 		if held != nil {
 			return nil
