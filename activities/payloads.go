@@ -43,8 +43,8 @@ type Outcome struct {
 // PlanInput is what PoolWorkflow remembers between plans.
 type PlanInput struct {
 	Pool PoolRef `json:"pool"`
-	// Since is the time of the previous plan.
-	Since time.Time `json:"since,omitzero"`
+	// Announced is the previous result's.
+	Announced time.Time `json:"announced,omitzero"`
 	// Surveyed is the last survey of vSphere.
 	Surveyed Survey `json:"surveyed,omitzero"`
 	// RefreshSignal identifies a refresh-iso signal that is not yet recorded on the pool.
@@ -69,6 +69,9 @@ type PlanResult struct {
 	Tasks      []Task `json:"tasks,omitempty"`
 	RefreshISO bool   `json:"refreshISO,omitempty"`
 	Survey     Survey `json:"survey,omitzero"`
+
+	// Announced marks how far the ApproveAgents that only wait have been asked for.
+	Announced time.Time `json:"announced,omitzero"`
 
 	// Rest is the least time until the next plan. WakeAfter, if set, is the most.
 	Rest      time.Duration `json:"rest,omitempty"`

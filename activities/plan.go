@@ -97,7 +97,7 @@ func (p *pass) planFor(ctx context.Context, world *observe.World, members []*vmR
 	if p.Observation, err = world.Observe(ctx, p.Hub, members, time.Now()); err != nil {
 		return err
 	}
-	p.Snapshot.Since, p.Snapshot.Policy.NoDeletions = p.in.Since, p.NoDeletions
+	p.Snapshot.Since, p.Snapshot.Policy.NoDeletions = p.in.Announced, p.NoDeletions
 	p.plan = plan.Make(p.Snapshot)
 	return nil
 }
@@ -115,7 +115,8 @@ func (p *pass) result() PlanResult {
 	now, policy := p.Snapshot.Now, p.Snapshot.Policy
 	ready := status.OfPool(p.Pool).Get(v1alpha1.ConditionReady)
 	result := PlanResult{
-		Finish: policy.Deleting && !policy.Paused && len(p.Members) == 0,
+		Finish:    policy.Deleting && !policy.Paused && len(p.Members) == 0,
+		Announced: p.plan.Announced,
 		Summary: PoolSummary{
 			ObservedAt: now, Ready: string(ready.Status), Reason: ready.Reason, Message: ready.Message, Counts: p.Pool.Status.Counts,
 		},

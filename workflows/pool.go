@@ -14,6 +14,7 @@ import (
 type PoolInput struct {
 	Pool          activities.PoolRef     `json:"pool"`
 	Summary       activities.PoolSummary `json:"summary,omitzero"`
+	Announced     time.Time              `json:"announced,omitzero"`
 	Surveyed      activities.Survey      `json:"surveyed,omitzero"`
 	RefreshSignal string                 `json:"refreshSignal,omitempty"`
 }
@@ -81,12 +82,12 @@ func (p *pool) takeSignals(ctx workflow.Context) {
 func (p *pool) plan(ctx workflow.Context) (next activities.PlanResult, err error) {
 	p.stale = false
 	err = workflow.ExecuteActivity(onHub(ctx, "Observe the pool, plan, and update its status"), act.PlanPool, activities.PlanInput{
-		Pool: p.Pool, Since: p.Summary.ObservedAt, Surveyed: p.Surveyed, RefreshSignal: p.RefreshSignal, FirstOfRun: !p.planned,
+		Pool: p.Pool, Announced: p.Announced, Surveyed: p.Surveyed, RefreshSignal: p.RefreshSignal, FirstOfRun: !p.planned,
 	}).Get(ctx, &next)
 	if err != nil || next.Summary.ObservedAt.IsZero() {
 		return next, err
 	}
-	p.planned, p.Summary, p.RefreshSignal = true, next.Summary, ""
+	p.planned, p.Summary, p.Announced, p.RefreshSignal = true, next.Summary, next.Announced, ""
 	workflow.SetCurrentDetails(ctx, details(p.Pool, p.Summary))
 	if next.SearchAttributes {
 		p.children.searchable = true

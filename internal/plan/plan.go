@@ -25,6 +25,8 @@ type Plan struct {
 	Backoff     *v1alpha1.Backoff
 	FullDomains []v1alpha1.FullDomain
 
+	// Announced says that every VM started before it has had its waiting ApproveAgent asked for, once.
+	Announced time.Time
 	// Next is when the plan changes by the clock alone; zero means never.
 	Next time.Time
 }

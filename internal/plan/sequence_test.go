@@ -85,7 +85,7 @@ func (m *model) bind() {
 func (m *model) pass(runs func() bool) bool {
 	m.Now = m.Now.Add(time.Second)
 	p := Make(m.Snapshot)
-	m.Since, m.Backoff, m.FullDomains = m.Now, p.Backoff, p.FullDomains
+	m.Since, m.Backoff, m.FullDomains = p.Announced, p.Backoff, p.FullDomains
 	for i, s := range p.States {
 		vm := &m.VMs[i]
 		if vm.Phase != s.Phase {

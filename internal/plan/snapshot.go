@@ -12,7 +12,7 @@ import (
 // Snapshot is all that the rules know of a pool.
 type Snapshot struct {
 	Now time.Time
-	// Since is when the previous plan was made. A child that only waits is asked for once, when it is new.
+	// Since is the previous plan's Announced.
 	Since  time.Time
 	Policy Policy
 

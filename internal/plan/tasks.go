@@ -48,6 +48,12 @@ const (
 func (p *planner) assignTasks() {
 	var operations []operation
 	var light []Task
+	// A child that would only wait gives way to those that make VMs. No guest registers that quickly,
+	// and one that does has its child started then.
+	p.out.Announced = p.Now
+	if p.count(func(vm *VM, s State) bool { return vm.Stage != Started && s.unbound() }) > 0 {
+		p.out.Announced = p.Now.Add(-waitDeferral)
+	}
 	for i := range p.VMs {
 		vm, s := &p.VMs[i], p.out.States[i]
 		switch {
@@ -84,7 +90,19 @@ func (p *planner) assignTasks() {
 	for _, op := range operations[:min(len(operations), p.Policy.MaxConcurrent)] {
 		p.out.Tasks = append(p.out.Tasks, op.Task)
 	}
+	slices.SortStableFunc(light, func(a, b Task) int { return cmp.Compare(lateness(a), lateness(b)) })
 	p.out.Tasks = append(p.out.Tasks, light[:min(len(light), maxLightTasks)]...)
+	if p.out.Announced.Before(p.Since) {
+		p.out.Announced = p.Since
+	}
+}
+
+// lateness puts a child that would only wait for an Agent last. Left out, it is started when the Agent comes.
+func lateness(t Task) int {
+	if t.Kind == Approve && !t.Due {
+		return 1
+	}
+	return 0
 }
 
 // abandons reports whether the VsphereAgent goes while its VM, if any, stays.
@@ -126,8 +144,11 @@ func (p *planner) provision(i int) []operation {
 	return []operation{{Task{Provision, i, true}, rank}}
 }
 
-// clockSlack covers times that are stored in whole seconds, and a cache that lags.
-const clockSlack = 3 * time.Second
+const (
+	// clockSlack covers times that are stored in whole seconds, and a cache that lags.
+	clockSlack   = 3 * time.Second
+	waitDeferral = 2 * time.Minute
+)
 
 func (p *planner) approve(i int) []Task {
 	vm, s := &p.VMs[i], p.out.States[i]
@@ -142,7 +163,7 @@ func (p *planner) approve(i int) []Task {
 		return nil
 	case write || (settled && !vm.ApprovalRecorded):
 		return []Task{{Approve, i, true}}
-	case s.unbound() && !settled && vm.StartedAt.After(p.Since.Add(-clockSlack)):
+	case s.unbound() && !settled && vm.StartedAt.After(p.Since.Add(-clockSlack)) && !vm.StartedAt.After(p.out.Announced):
 		return []Task{{Approve, i, false}}
 	}
 	return nil

@@ -111,6 +111,8 @@ func (w Writer) VM(ctx context.Context, seen *v1alpha1.VsphereAgent, change func
 var (
 	derived  = []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled}
 	warnings = []string{v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs}
+	// expected are False for a good reason, or for one that another condition warns of.
+	expected = []string{"Provisioning", "Blocked", "DemandUnknown"}
 )
 
 func (w Writer) announce(object client.Object, before, after []metav1.Condition) {
@@ -120,7 +122,7 @@ func (w Writer) announce(object client.Object, before, after []metav1.Condition)
 			continue
 		}
 		kind := corev1.EventTypeNormal
-		if (c.Status == metav1.ConditionFalse && c.Reason != "Provisioning") || slices.Contains(warnings, c.Type) {
+		if (c.Status == metav1.ConditionFalse && !slices.Contains(expected, c.Reason)) || slices.Contains(warnings, c.Type) {
 			kind = corev1.EventTypeWarning
 		}
 		w.Events.Event(object, kind, c.Reason, c.Message)
