@@ -58,6 +58,10 @@ func (p *pass) enrol(ctx context.Context, pool *poolResource, members []*vmResou
 			if va.DeletionTimestamp != nil {
 				return nil
 			}
+			// One that has the annotation but has lost its owner was restored, and may have a VM that it does not record.
+			if va.Annotations[v1alpha1.AnnotationPoolUID] == string(pool.UID) && !metav1.IsControlledBy(va, pool) {
+				va.Annotations[v1alpha1.AnnotationPoolUID] = "restored"
+			}
 			if len(va.Finalizers) == 0 && va.Status.VM.BIOSUUID == "" && va.Annotations[v1alpha1.AnnotationPoolUID] == "" {
 				metav1.SetMetaDataAnnotation(&va.ObjectMeta, v1alpha1.AnnotationManual, "true")
 				metav1.SetMetaDataAnnotation(&va.ObjectMeta, v1alpha1.AnnotationPoolUID, string(pool.UID))
