@@ -16,7 +16,7 @@ import (
 
 const (
 	// HeartbeatInterval is how often a running activity reports. A shorter activity sends no heartbeat at all.
-	HeartbeatInterval = 3 * time.Second
+	HeartbeatInterval = 5 * time.Second
 	// personDelay spaces the retries of a step that waits for a person.
 	personDelay = 20 * time.Second
 )

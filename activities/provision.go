@@ -34,8 +34,8 @@ func (j *job) wanted(va *vmResource) error {
 	return nil
 }
 
-// CreateVM places and creates the VM, unless it exists.
-func (a *Activities) CreateVM(ctx context.Context, ref VMRef) (Outcome, error) {
+// provisionStep runs work in the VM's turn at vCenter, if the VM is still wanted and not started yet.
+func (a *Activities) provisionStep(ctx context.Context, ref VMRef, work func(*job) (Outcome, error)) (Outcome, error) {
 	return a.step(ctx, ref, v1alpha1.ConditionProvisioned, func(j *job) (Outcome, error) {
 		leave, err := j.enter(ctx, a.Hub.Cache)
 		if err != nil {
@@ -46,8 +46,15 @@ func (a *Activities) CreateVM(ctx context.Context, ref VMRef) (Outcome, error) {
 			return Outcome{}, err
 		}
 		if j.va.Status.Record.PoweredOnAt != nil {
-			return done("the VM exists already")
+			return done("the VM was started already")
 		}
+		return work(j)
+	})
+}
+
+// CreateVM places and creates the VM, unless it exists.
+func (a *Activities) CreateVM(ctx context.Context, ref VMRef) (Outcome, error) {
+	return a.provisionStep(ctx, ref, func(j *job) (Outcome, error) {
 		vm, err := j.settle(ctx)
 		note := "found the VM that an earlier attempt created"
 		if err == nil && vm == nil {
@@ -186,18 +193,7 @@ func (j *job) orAnotherDomain(err error) error {
 
 // PowerOnVM tags the VM and starts it.
 func (a *Activities) PowerOnVM(ctx context.Context, ref VMRef) (Outcome, error) {
-	return a.step(ctx, ref, v1alpha1.ConditionProvisioned, func(j *job) (Outcome, error) {
-		leave, err := j.enter(ctx, a.Hub.Cache)
-		if err != nil {
-			return Outcome{}, err
-		}
-		defer leave()
-		if err := j.wanted(j.va); err != nil {
-			return Outcome{}, err
-		}
-		if j.va.Status.Record.PoweredOnAt != nil {
-			return done("the VM was started already")
-		}
+	return a.provisionStep(ctx, ref, func(j *job) (Outcome, error) {
 		// An ID means nothing on another vCenter, so even now the VM is checked to be ours.
 		vm, err := j.locate(ctx)
 		if err != nil {
@@ -214,7 +210,6 @@ func (a *Activities) PowerOnVM(ctx context.Context, ref VMRef) (Outcome, error) 
 				return Outcome{}, j.orAnotherDomain(err)
 			}
 		}
-		leave()
 		note := "the VM " + vm.Name + " is powered on and boots the discovery ISO"
 		if err := j.write(ctx, func(va *vmResource) error {
 			va.Status.Record.PoweredOnAt = status.Now()

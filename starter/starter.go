@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -44,9 +43,10 @@ type Starter struct {
 	TaskQueue string
 	Hub       *hub.Clients
 	Events    record.EventRecorder
+	// SharesCache says that a worker in this process reads the same cache, so that changes need no echo.
+	SharesCache bool
 
-	// changed holds the pools that an event has touched since their last signal.
-	changed  sync.Map
+	changes  changes
 	progress progress
 }
 
@@ -61,7 +61,7 @@ func (s *Starter) AddTo(mgr manager.Manager) error {
 
 func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	ref := activities.PoolRef{Namespace: req.Namespace, Name: req.Name}
-	_, changed := s.changed.LoadAndDelete(req)
+	changed := s.changes.take(req.NamespacedName)
 	pool, err := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -87,7 +87,7 @@ func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconci
 		failure = problem.Passing("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+
 			"check Temporal and the TEMPORAL_* settings", failure)
 		result.RequeueAfter = signalRetry
-	} else if failure = s.progress.problem(ref, s.TaskQueue); changed {
+	} else if failure = s.progress.problem(ref, s.TaskQueue); changed && !s.SharesCache {
 		result.RequeueAfter = echo
 	}
 	return result, client.IgnoreNotFound(s.report(ctx, pool, failure))

@@ -3,10 +3,10 @@ package starter
 import (
 	"context"
 	"maps"
-	"time"
 
 	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -22,13 +22,6 @@ import (
 	"github.com/poolforge/poolforge/internal/status"
 )
 
-const (
-	// Changes are gathered for a moment, and longer for a larger pool, whose plans are further apart anyway.
-	gather      = 50 * time.Millisecond
-	gatherPerVM = 4 * time.Millisecond
-	gatherLimit = 2 * time.Second
-)
-
 type (
 	queue    = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	poolKeys = []types.NamespacedName
@@ -42,18 +35,20 @@ func on[T client.Object](s *Starter, same func(before, after T) bool, pools func
 			log.FromContext(ctx).Error(err, "Cannot tell which pools a change concerns")
 		}
 		for _, key := range keys {
-			req, delay := reconcile.Request{NamespacedName: key}, gather
-			if _, already := s.changed.LoadOrStore(req, true); already {
-				continue
-			}
+			var vms int32
 			if pool, _ := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, key); pool != nil {
-				delay = min(gather+time.Duration(pool.Status.VMs)*gatherPerVM, gatherLimit)
+				vms = pool.Status.VMs
 			}
-			q.AddAfter(req, delay)
+			req, delay := reconcile.Request{NamespacedName: key}, s.changes.add(key, vms, isUrgent(object))
+			q.AddAfter(req, delay) // the earliest time asked for wins
 		}
 	}
 	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { enqueue(ctx, e.Object, q) },
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+			if e.IsInInitialList || !justPlanned(e.Object) {
+				enqueue(ctx, e.Object, q)
+			}
+		},
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, e.Object, q) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
 			before, after := e.ObjectOld, e.ObjectNew
@@ -101,6 +96,12 @@ func (s *Starter) watch(b *builder.Builder) *builder.Builder {
 				return s.pools(ctx, func(pool *v1alpha1.VsphereAgentPool) bool { return pool.Spec.HostedClusterRef.Name == hc.Name },
 					client.InNamespace(hc.Namespace))
 			}))
+}
+
+// justPlanned reports whether an object is a VsphereAgent that its pool's workflow has made, and so knows of.
+func justPlanned(object client.Object) bool {
+	owner := metav1.GetControllerOf(object)
+	return owner != nil && object.GetAnnotations()[v1alpha1.AnnotationPoolUID] == string(owner.UID)
 }
 
 // sameMember ignores the status writes that need no new plan.

@@ -154,6 +154,9 @@ func (c *children) start(ctx workflow.Context, id string, future workflow.ChildW
 		known.ended, known.quietUntil = true, workflow.Now(ctx).Add(restartAfter)
 		if err == nil && out.Result == activities.Done {
 			known.quietUntil = workflow.Now(ctx).Add(time.Second) // time for the caches to show what it did
+			if id != ISOID(c.pool) {
+				return // it changed a resource that the starter watches
+			}
 		}
 		c.ended()
 	})

@@ -32,7 +32,7 @@ func newChaosCommand() *cobra.Command {
 		Use: "chaos", Short: "Mix scaling with faults, and check the invariants", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Seed == 0 {
-				options.Seed = 1 + rand.Uint64N(1e9) //nolint:gosec // Only a seed.
+				options.Seed = 1 + rand.Uint64N(1e9)
 			}
 			return chaos.Run(cmd.Context(), options, cmd.OutOrStdout())
 		},

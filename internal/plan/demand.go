@@ -41,7 +41,7 @@ func (p *planner) countDemand() {
 		}
 	}
 	counts.DesiredReplicas = counts.AgentMachines
-	counts.VMs = int32(len(p.VMs)) //nolint:gosec // At most a few thousand.
+	counts.VMs = int32(len(p.VMs))
 
 	// Machines that no VM can serve get the first pick of the free hosts.
 	hosts := freeHosts{left: slices.Clone(p.FreeHosts), exhausted: map[string]bool{}}

@@ -33,7 +33,7 @@ func (p *planner) stale(vm *VM, s State) bool {
 func (p *planner) fresh(vm *VM, s State) bool { return s.unbound() && !p.stale(vm, s) }
 
 func (p *planner) shrink() {
-	p.out.Counts.OutdatedVMs = int32(p.count(func(vm *VM, s State) bool { //nolint:gosec // At most a few thousand.
+	p.out.Counts.OutdatedVMs = int32(p.count(func(vm *VM, s State) bool {
 		return p.outdated(vm) && (s.unbound() || s.Phase == v1alpha1.PhaseBound)
 	}))
 	if !p.DemandKnown {
@@ -125,5 +125,5 @@ func (p *planner) grow() {
 		p.out.Next = p.Now
 	}
 	p.short = max(0, p.wanted-supply-n)
-	p.out.Counts.DemandDeficit = int32(max(0, p.needed-supply-n) + len(p.unservable)) //nolint:gosec // At most a few thousand.
+	p.out.Counts.DemandDeficit = int32(max(0, p.needed-supply-n) + len(p.unservable))
 }

@@ -244,7 +244,7 @@ func TestTemporalKeepsItsAddress(t *testing.T) {
 	run, err := server.Client.ExecuteWorkflow(t.Context(), temporal.StartWorkflowOptions{TaskQueue: "nobody"}, "Idle")
 	require.NoError(t, err)
 	describe := func() error {
-		_, err := server.Client.DescribeWorkflowExecution(t.Context(), run.GetID(), "")
+		_, err := server.Describe(t.Context(), run.GetID(), "")
 		return err
 	}
 

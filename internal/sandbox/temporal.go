@@ -129,6 +129,15 @@ func (t *Temporal) RestartEmpty(ctx context.Context) error {
 	return t.Start(ctx)
 }
 
+// Describe returns the server's own description of a workflow. An empty runID means the latest run.
+func (t *Temporal) Describe(ctx context.Context, id, runID string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	described, err := t.Client.DescribeWorkflow(ctx, id, runID)
+	if err != nil {
+		return nil, err
+	}
+	return described.RawResponse, nil
+}
+
 // Usage measures the running server.
 func (t *Temporal) Usage() (proc.Usage, error) {
 	t.mu.Lock()

@@ -75,7 +75,7 @@ func (c *Config) Run(ctx context.Context) error {
 	defer connection.Close()
 
 	if c.Starter {
-		err = (&starter.Starter{Temporal: connection, TaskQueue: c.taskQueue, Hub: clients, Events: events}).AddTo(mgr)
+		err = (&starter.Starter{Temporal: connection, TaskQueue: c.taskQueue, Hub: clients, Events: events, SharesCache: c.Worker}).AddTo(mgr)
 	}
 	if c.Worker && err == nil {
 		err = mgr.Add(&worker.Worker{

@@ -2,7 +2,7 @@ package vsphere
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // vCenter still shows SHA-1 thumbprints.
+	"crypto/sha1" // vCenter still shows SHA-1 thumbprints.
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -109,7 +109,7 @@ var errThumbprint = errors.New("the certificate does not have the Secret's thumb
 
 // tlsConfig treats a thumbprint as a pin. govmomi would consult it only after the CA check had failed.
 func (c Credentials) tlsConfig() *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.insecure || c.thumbprint != ""} //nolint:gosec // Asked for, or pinned below.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.insecure || c.thumbprint != ""} // Asked for, or pinned below.
 	if c.ca != "" {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM([]byte(c.ca))
@@ -117,7 +117,7 @@ func (c Credentials) tlsConfig() *tls.Config {
 	if pin := []byte(c.thumbprint); len(pin) > 0 {
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			leaf := state.PeerCertificates[0].Raw
-			short, long := sha1.Sum(leaf), sha256.Sum256(leaf) //nolint:gosec // See the import.
+			short, long := sha1.Sum(leaf), sha256.Sum256(leaf)
 			if bytes.Equal(pin, short[:]) || bytes.Equal(pin, long[:]) {
 				return nil
 			}

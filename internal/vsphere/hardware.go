@@ -187,7 +187,7 @@ func inherit(base *types.VirtualMachineConfigInfo, config *types.VirtualMachineC
 	}
 	var extras object.VirtualDeviceList
 	for _, device := range base.Hardware.Device {
-		fresh := types.VirtualDevice{Key: int32(-1000 - len(extras)), Backing: device.GetVirtualDevice().Backing} //nolint:gosec // A VM has few devices.
+		fresh := types.VirtualDevice{Key: int32(-1000 - len(extras)), Backing: device.GetVirtualDevice().Backing}
 		switch original := device.(type) {
 		case *types.VirtualPCIPassthrough:
 			extras = append(extras, &types.VirtualPCIPassthrough{VirtualDevice: fresh})

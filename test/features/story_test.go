@@ -144,7 +144,7 @@ func (w world) text(payload *common.Payload) (text string) {
 func (w world) completed(id string) (described *workflowservice.DescribeWorkflowExecutionResponse) {
 	w.T.Helper()
 	w.Eventually(func() (err error) {
-		described, err = w.Hub.Temporal.Client.DescribeWorkflowExecution(w.T.Context(), id, "")
+		described, err = w.Hub.Temporal.Describe(w.T.Context(), id, "")
 		if state := described.GetWorkflowExecutionInfo().GetStatus(); err == nil && state != enums.WORKFLOW_EXECUTION_STATUS_COMPLETED {
 			err = fmt.Errorf("%s is %s", id, state)
 		}

@@ -119,7 +119,7 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	}
 	r.Image.SetFault(images.HTMLPage)
 	file := manifest(r, func(p *v1alpha1.VsphereAgentPool) {
-		p.Spec.VSphere.Network, p.Spec.VSphere.ISODatastore = "VM Netwrok", "nowhere"
+		p.Spec.VSphere.Network, p.Spec.VSphere.ISODatastore = "VM Netwerk", "nowhere"
 		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 4, CoresPerSocket: 3, MemoryMiB: 4096, DiskGiB: 120}
 		p.Spec.Agent.Labels = map[string]string{sandbox.PoolLabel: "other"}
 	})

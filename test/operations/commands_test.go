@@ -85,7 +85,7 @@ func TestStatusShowsWhyANodeIsNotComing(t *testing.T) {
 	assert.Contains(t, waiting.LastError, "no route to the API")
 	assert.Equal(t, "https://temporal.example.com/namespaces/default/workflows/pool%2F"+r.Namespace+"%2Fworkers%2F"+waiting.Name+"%2Fapprove", waiting.Link)
 	r.Eventually(func() error { // a plan is written to status just before its children start
-		_, err := r.Hub.Temporal.Client.DescribeWorkflowExecution(t.Context(), waiting.WorkflowID, "")
+		_, err := r.Hub.Temporal.Describe(t.Context(), waiting.WorkflowID, "")
 		return err
 	})
 

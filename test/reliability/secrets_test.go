@@ -36,7 +36,7 @@ func (s *site) histories() string {
 	}
 	for _, run := range runs.Executions {
 		id, runID := run.Execution.WorkflowId, run.Execution.RunId
-		add(temporal.DescribeWorkflowExecution(ctx, id, runID))
+		add(s.temporal.Describe(ctx, id, runID))
 		for events := temporal.GetWorkflowHistory(ctx, id, runID, false, 0); events.HasNext(); {
 			add(events.Next())
 		}

@@ -199,7 +199,7 @@ func (s *site) looked() {
 
 // run returns a workflow's latest run, or zero values if there is none.
 func (s *site) run(id string) (runID string, state enums.WorkflowExecutionStatus) {
-	found, err := s.temporal.Client.DescribeWorkflowExecution(s.T.Context(), id, "")
+	found, err := s.temporal.Describe(s.T.Context(), id, "")
 	if err != nil {
 		return "", enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED
 	}

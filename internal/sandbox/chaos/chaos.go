@@ -55,7 +55,7 @@ func (r *run) say(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format
 
 // Run returns an error if an invariant broke, or if the pool did not converge after a round of faults.
 func Run(ctx context.Context, options Options, out io.Writer) error {
-	r := &run{out: out, script: rand.New(rand.NewPCG(options.Seed, 1)), aim: rand.New(rand.NewPCG(options.Seed, 2)), applied: map[string]int{}} //nolint:gosec // Repeatable on purpose.
+	r := &run{out: out, script: rand.New(rand.NewPCG(options.Seed, 1)), aim: rand.New(rand.NewPCG(options.Seed, 2)), applied: map[string]int{}}
 	r.say("Seed %d, %d faults", options.Seed, options.Faults)
 	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{
 		Headless: true, Persistent: true, Args: []string{"--dynamic-config-value=limit.historyCount.suggestContinueAsNew=300"},
