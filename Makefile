@@ -21,9 +21,9 @@ generate: tools
 demo chaos bench: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge bin/poolforge-sandbox $@ $(ARGS)
 
-# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+# The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest package starts first.
 test: tools build
-	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 8 -timeout 20m ./...
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 12 -timeout 20m ./test/reliability ./...
 
 race: tools build
 	go test -race ./internal/iso ./internal/plan ./internal/vsphere ./workflows

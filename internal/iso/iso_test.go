@@ -40,12 +40,12 @@ func TestBadDownloadsAreRefusedWithoutTheURL(t *testing.T) {
 		return func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) }
 	}
 	for want, handler := range map[string]http.HandlerFunc{
-		"not an ISO":    body([]byte("<html>Sign in</html>")),
-		"is empty":      body(nil),
-		"was cut short": body(volume()[:20*2048]), // with no length, so that only the image itself tells
-		"10 GiB":        func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "11811160064") },
-		"401":           func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
-		"broke":         func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.URL.Path, http.StatusFound) },
+		"not an ISO":        body([]byte("<html>Sign in</html>")),
+		"is empty":          body(nil),
+		"was cut short":     body(volume()[:20*2048]), // with no length, so that only the image itself tells
+		"10 GiB":            func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "11811160064") },
+		"401":               func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"keeps redirecting": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.URL.Path, http.StatusFound) },
 		"stopped sending": func(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write(volume()[:20*2048])
 			<-r.Context().Done()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,7 +63,12 @@ func compareCRDs(t *testing.T, theirs, ours *apiextensions.CustomResourceDefinit
 // compareSchemas checks that ours accepts whatever theirs does, and gives it the same defaults.
 func compareSchemas(t *testing.T, path string, theirs, ours *apiextensions.JSONSchemaProps) {
 	assert.Equal(t, theirs.Type, ours.Type, "%s: type", path)
-	assert.Equal(t, theirs.Default, ours.Default, "%s: default", path)
+	if kind, ok := strings.CutSuffix(path, ".status"); ok && !strings.Contains(kind, ".") {
+		// No manifest sets status. Ours starts as "not observed yet", for kstatus.
+		assert.JSONEq(t, `{"observedGeneration":-1}`, string(ours.Default.Raw), "%s: default", path)
+	} else {
+		assert.Equal(t, theirs.Default, ours.Default, "%s: default", path)
+	}
 	assert.Contains(t, []string{"", theirs.Format}, ours.Format, "%s: format", path)
 	assert.Contains(t, []string{"", theirs.Pattern}, ours.Pattern, "%s: pattern", path)
 	assert.Subset(t, theirs.Required, ours.Required, "%s: required", path)
