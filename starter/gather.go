@@ -16,9 +16,9 @@ const (
 	urgentGather  = 50 * time.Millisecond
 	routineGather = 700 * time.Millisecond
 	// A large pool's plans cost more, so it gathers longer.
-	gatherPerVM, gatherForVMs = 4 * time.Millisecond, 2 * time.Second
+	gatherPerVM, maxSizeGather = 4 * time.Millisecond, 2 * time.Second
 	// While many pools are busy, mere progress waits, and leaves Temporal to the steps that make VMs.
-	gatherPerPool, gatherForPools = 200 * time.Millisecond, 15 * time.Second
+	gatherPerPool, maxBusyGather = 200 * time.Millisecond, 15 * time.Second
 )
 
 // isUrgent reports whether a change can start or end a VM, or comes from a person. The rest is progress.
@@ -48,11 +48,11 @@ func (c *changes) add(pool types.NamespacedName, vms int32, urgent bool) time.Du
 		c.pools = map[types.NamespacedName]bool{}
 	}
 	c.pools[pool] = true
-	delay := min(time.Duration(vms)*gatherPerVM, gatherForVMs)
+	delay := min(time.Duration(vms)*gatherPerVM, maxSizeGather)
 	if urgent {
 		return delay + urgentGather
 	}
-	return delay + routineGather + min(time.Duration(len(c.pools)-1)*gatherPerPool, gatherForPools)
+	return delay + routineGather + min(time.Duration(len(c.pools)-1)*gatherPerPool, maxBusyGather)
 }
 
 // take reports whether the pool had a change, and forgets it.
