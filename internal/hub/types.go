@@ -104,8 +104,14 @@ type InfraEnv struct {
 // InfraEnvSpec says how new Agents start.
 // +kubebuilder:object:generate=true
 type InfraEnvSpec struct {
-	AgentLabels map[string]string `json:"agentLabels,omitempty"`
-	ClusterRef  *Ref              `json:"clusterRef,omitempty"`
+	AgentLabels   map[string]string `json:"agentLabels,omitempty"`
+	ClusterRef    *Ref              `json:"clusterRef,omitempty"`
+	AgentApproval AgentApproval     `json:"agentApproval,omitzero"`
+}
+
+// AgentApproval says whether assisted-service approves an InfraEnv's Agents by itself.
+type AgentApproval struct {
+	AutoApprove bool `json:"autoApprove,omitempty"`
 }
 
 // InfraEnvStatus locates the ISO.
