@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,26 +45,73 @@ func rulesChanged(pool *poolResource, members []observe.Member) bool {
 	return recorded.Members != membersHash(ids)
 }
 
-// keepRules makes each cluster's DRS rule hold the pool's VMs there.
-func (s *survey) keepRules(ctx context.Context) error {
-	checked, _ := s.rulesChecked.Load(s.Pool.UID)
-	last, _ := checked.(time.Time)
-	recheck := s.Pool.Status.AntiAffinity != nil && time.Since(last) > ruleRecheck
-	if s.limits(s.World).Frozen() || (!recheck && !rulesChanged(s.Pool, s.crew)) {
-		return nil
-	}
-	byCluster := map[string][]string{}
-	var placed []string
+// ruleCheck is when a pool's rules were last read, and how many hosts each cluster had then.
+type ruleCheck struct {
+	at    time.Time
+	hosts string
+}
+
+// clusterVMs are the IDs of the pool's VMs in one cluster.
+type clusterVMs struct {
+	vsphere.Cluster
+	vmIDs []string
+}
+
+// byCluster sorts the VMs to keep apart by the ID of their cluster. It also returns those that it could judge.
+func (s *survey) byCluster() (groups map[string]clusterVMs, placed []string) {
+	groups = map[string]clusterVMs{}
 	for _, id := range ruleMembers(s.Pool, s.crew) {
 		vm := s.byID[id]
 		if vm == nil && s.startedSinceInventory(id) {
 			continue // left out of the hash too, so that the next survey adds it
 		}
 		placed = append(placed, id)
-		if vm != nil && vm.Marker.Pool == s.ref.String() && s.inv.ClusterOf(vm) != "" {
-			byCluster[s.inv.ClusterOf(vm)] = append(byCluster[s.inv.ClusterOf(vm)], id)
+		if vm == nil || vm.Marker.Pool != s.ref.String() {
+			continue
+		}
+		if cluster, ok := s.inv.ClusterOf(vm); ok {
+			groups[cluster.ID] = clusterVMs{Cluster: cluster, vmIDs: append(groups[cluster.ID].vmIDs, id)}
 		}
 	}
+	return groups, placed
+}
+
+func hostCounts(groups map[string]clusterVMs) string {
+	var counts []string
+	for _, id := range slices.Sorted(maps.Keys(groups)) {
+		counts = append(counts, fmt.Sprint(id, "=", groups[id].Hosts))
+	}
+	return strings.Join(counts, ",")
+}
+
+// sharedHosts reports the clusters in which the pool has more VMs to keep apart than there are hosts.
+func (s *survey) sharedHosts() plan.Finding {
+	groups, _ := s.byCluster()
+	var crowded []string
+	for _, group := range groups {
+		if group.HostsKnown && len(group.vmIDs) > max(1, group.Hosts) {
+			crowded = append(crowded, fmt.Sprintf("%d VMs on the %d active hosts of %s", len(group.vmIDs), group.Hosts, group.Name))
+		}
+	}
+	if len(crowded) == 0 {
+		return plan.Finding{}
+	}
+	slices.Sort(crowded)
+	return plan.Finding{Reason: "MoreVMsThanHosts", Message: "some VMs share a host despite spec.vsphere.antiAffinity: the pool has " +
+		problem.List(crowded) + "; add hosts or failure domains to keep all apart"}
+}
+
+// keepRules makes each cluster's DRS rules hold the pool's VMs there.
+func (s *survey) keepRules(ctx context.Context) error {
+	byCluster, placed := s.byCluster()
+	hosts := hostCounts(byCluster)
+	checked, _ := s.rulesChecked.Load(s.Pool.UID)
+	last, _ := checked.(ruleCheck)
+	recheck := s.Pool.Status.AntiAffinity != nil && (time.Since(last.at) > ruleRecheck || last.hosts != hosts)
+	if s.limits(s.World).Frozen() || (!recheck && !rulesChanged(s.Pool, s.crew)) {
+		return nil
+	}
+	maps.DeleteFunc(byCluster, func(_ string, group clusterVMs) bool { return group.Standalone })
 	current := slices.Sorted(maps.Keys(byCluster))
 	all := current
 	if recorded := s.Pool.Status.AntiAffinity; recorded != nil {
@@ -82,7 +130,7 @@ func (s *survey) keepRules(ctx context.Context) error {
 		s.rulesChecked.Delete(s.Pool.UID)
 		return s.recordRules(ctx, nil)
 	}
-	s.rulesChecked.Store(s.Pool.UID, time.Now())
+	s.rulesChecked.Store(s.Pool.UID, ruleCheck{at: time.Now(), hosts: hosts})
 	return s.recordRules(ctx, &v1alpha1.AntiAffinityStatus{Clusters: current, Members: membersHash(placed)})
 }
 
@@ -93,9 +141,11 @@ func (s *survey) startedSinceInventory(id string) bool {
 	})
 }
 
-func setRules(ctx context.Context, vcenter *vsphere.Session, pool *poolResource, clusters []string, vms map[string][]string) error {
-	for _, cluster := range clusters {
-		if err := vcenter.SetAntiAffinity(ctx, cluster, ruleName(pool), vms[cluster]); err != nil {
+func setRules(ctx context.Context, vcenter *vsphere.Session, pool *poolResource, clusters []string, groups map[string]clusterVMs) error {
+	for _, id := range clusters {
+		group := groups[id]
+		group.ID = id
+		if err := vcenter.SetAntiAffinity(ctx, group.Cluster, ruleName(pool), group.vmIDs); err != nil {
 			p := problem.Of(err)
 			p.Message = "spec.vsphere.antiAffinity: " + p.Message
 			return &p

@@ -3,6 +3,10 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/observe"
@@ -95,28 +99,15 @@ func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	fenced, err := j.prove(ctx)
-	if err != nil {
+	if _, err := j.prove(ctx); err != nil {
 		return "", err
-	}
-	if err := j.vcenter.PowerOff(ctx, vm); err != nil {
-		return "", err
-	}
-	// With no Agent there was nothing to fence, and one may have registered and been bound meanwhile.
-	if !fenced {
-		if _, err := j.prove(ctx); err != nil {
-			if vm.PoweredOn {
-				err = errors.Join(err, j.vcenter.PowerOn(ctx, vm.ID))
-			}
-			return "", err
-		}
 	}
 	note := "destroyed the VM " + vm.Name
-	// The power-off may have queued behind a volume's attach, so only the disks after it count.
-	if vm.PoweredOn {
-		if vm, err = j.vcenter.Get(ctx, vm.ID); err != nil || vm == nil {
+	if !vm.Stopped() {
+		if vm, err = j.stop(ctx, vm); err != nil || vm == nil {
 			return note, err
 		}
+		// The power-off may have queued behind a volume's attach, so only the disks after it count.
 		if teardown, err = j.commit(ctx, vm); err != nil {
 			return "", err
 		}
@@ -124,5 +115,26 @@ func (j *job) destroy(ctx context.Context, vm *vsphere.VM) (string, error) {
 	if len(teardown.Detached) > 0 {
 		note += " after detaching " + problem.List(teardown.Detached)
 	}
+	if paths, why := teardown.LeftBehind(); len(paths) > 0 {
+		left := fmt.Sprintf("%s stays on the datastore, because %s", strings.Join(paths, ", "), why)
+		note += "; " + left
+		// Said first, because nothing remembers the files once the VM is gone.
+		j.Status.Events.Event(j.Pool, corev1.EventTypeWarning, "FilesLeftBehind", j.va.Name+": "+left)
+	}
 	return note, j.vcenter.Destroy(ctx, teardown)
+}
+
+// stop powers the VM off, proves again that nothing uses it, and returns the VM as it is then.
+func (j *job) stop(ctx context.Context, vm *vsphere.VM) (*vsphere.VM, error) {
+	if err := j.vcenter.PowerOff(ctx, vm); err != nil {
+		return nil, err
+	}
+	// Meanwhile an Agent may have registered, or a dying AgentMachine may have stripped the fence.
+	if _, err := j.prove(ctx); err != nil {
+		if vm.PoweredOn {
+			err = errors.Join(err, j.vcenter.PowerOn(ctx, vm.ID))
+		}
+		return nil, err
+	}
+	return j.vcenter.Get(ctx, vm.ID)
 }

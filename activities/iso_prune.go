@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/status"
 )
 
 // PruneISOs deletes the pool's ISOs beyond spec.iso.retainVersions.
@@ -41,19 +44,22 @@ func (r *refresh) prune(ctx context.Context, candidates []v1alpha1.ISOVersion) (
 	if err != nil {
 		return nil, err
 	}
-	attached, err := r.vcenter.AttachedISOs(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var shared []v1alpha1.ISOVersion
 	var sharedKnown bool
 	for _, version := range candidates {
 		file, found := r.file(version)
-		booting := func(va *vmResource) bool {
-			return va.Status.Record.ISOPath == version.Path && va.Status.Record.PoweredOnAt == nil
-		}
-		if attached[file.String()] || slices.ContainsFunc(members, booting) {
+		// The pool's own VMs keep an old ISO for months, and their records say so at no cost to vCenter.
+		if slices.ContainsFunc(members, func(va *vmResource) bool { return holdsISO(va, version.Path) }) {
 			continue
+		}
+		if found {
+			attached, err := r.vcenter.Attached(ctx, file)
+			if err != nil {
+				return settled, err
+			}
+			if attached {
+				continue
+			}
 		}
 		if !sharedKnown {
 			if shared, err = r.keptByOthers(ctx); err != nil {
@@ -71,6 +77,11 @@ func (r *refresh) prune(ctx context.Context, candidates []v1alpha1.ISOVersion) (
 		settled = append(settled, version)
 	}
 	return settled, nil
+}
+
+func holdsISO(va *vmResource, isoPath string) bool {
+	ejected := status.OfVM(va).Get(v1alpha1.ConditionISOEjected).Status == metav1.ConditionTrue
+	return va.Status.Record.ISOPath == isoPath && !ejected
 }
 
 func (r *refresh) keptByOthers(ctx context.Context) ([]v1alpha1.ISOVersion, error) {

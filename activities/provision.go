@@ -93,7 +93,6 @@ func (j *job) create(ctx context.Context) (*vsphere.VM, string, error) {
 		Marker: markerFor(j.va, 1+len(j.Pool.Spec.Template.AdditionalDisks)),
 	})
 	if err != nil {
-		j.vcenter.Forget()
 		return nil, "", j.orAnotherDomain(err)
 	}
 	folder, err := j.vcenter.EnsureFolder(ctx, placement)
@@ -158,7 +157,6 @@ func (j *job) afterRefusal(ctx context.Context, failure error) (*vsphere.VM, err
 	if !vsphere.Answered(failure) {
 		return nil, failure
 	}
-	j.vcenter.Forget()
 	taken := problem.Is(failure, vsphere.ReasonNameTaken)
 	if taken {
 		if err := j.vcenter.AwaitFolder(ctx, j.va.Status.Record.Folder); err != nil {

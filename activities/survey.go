@@ -61,6 +61,7 @@ func (a *Activities) SurveyVSphere(ctx context.Context, ref PoolRef) (Outcome, e
 		c.Result(v1alpha1.ConditionVsphereReady, found, "Ready", "vCenter accepts the login and has all that the spec names")
 		if s.inv != nil {
 			c.While(v1alpha1.ConditionStrayVMs, strays)
+			c.While(v1alpha1.ConditionHostsShared, s.sharedHosts())
 		}
 		return nil
 	})
@@ -140,7 +141,10 @@ func (s *survey) asRecorded(va *vmResource, mayMark bool) bool {
 	case !owns(va, vm) || (mayMark && !marked(va, vm)):
 		return false
 	}
-	return (vm.PoweredOn && trouble == "") || (!vm.PoweredOn && trouble == plan.ReasonVMPoweredOff)
+	if seen := vm.Trouble(); seen != nil {
+		return problem.Is(seen, trouble)
+	}
+	return trouble == ""
 }
 
 func marked(va *vmResource, vm *vsphere.VM) bool { return vm.Marker == markerFor(va, vm.Marker.Disks) }
@@ -156,8 +160,8 @@ func (j *job) inspect(ctx context.Context, mayWrite, eject bool) error {
 	case trouble != nil:
 	case vm == nil:
 		trouble = problem.Config(plan.ReasonVMMissing, "the VM was deleted from vCenter")
-	case !vm.PoweredOn:
-		trouble = problem.Config(plan.ReasonVMPoweredOff, "the VM was powered off")
+	default:
+		trouble = vm.Trouble()
 	}
 	if err := j.write(ctx, func(va *vmResource) error {
 		if status.OfVM(va).Get(v1alpha1.ConditionReleasing).Status != "" {
@@ -168,7 +172,7 @@ func (j *job) inspect(ctx context.Context, mayWrite, eject bool) error {
 		}
 		status.OfVM(va).Result(v1alpha1.ConditionVMRunning, trouble, "Running", "the VM is powered on")
 		return nil
-	}); err != nil || vm == nil || !mayWrite {
+	}); err != nil || vm == nil || !mayWrite || !vm.Changeable() {
 		return err
 	}
 	// Recorded first and marked second: the record is what makes the VM ours.
@@ -177,21 +181,10 @@ func (j *job) inspect(ctx context.Context, mayWrite, eject bool) error {
 			return j.report(ctx, v1alpha1.ConditionVMRunning, err)
 		}
 	}
-	if !eject || j.va.Status.VM.Phase != v1alpha1.PhaseBound {
+	if !eject || trouble != nil || j.va.Status.VM.Phase != v1alpha1.PhaseBound {
 		return nil
 	}
-	failure := j.vcenter.Eject(ctx, vm, j.va.Status.Record.ISOPath)
-	return j.write(ctx, func(va *vmResource) error {
-		status.OfVM(va).Result(v1alpha1.ConditionISOEjected, failure, "Ejected", "the host is installed, and the discovery ISO was ejected")
-		return nil
-	})
-}
-
-func ejectDue(pool *poolResource, m observe.Member) bool {
-	conditions := status.OfVM(m.Resource)
-	return pool.Spec.ISO.EjectAfterInstall && m.Agent != nil && m.Agent.Installed() && m.Machine != nil && !m.Machine.Deleting() &&
-		m.Resource.Status.VM.Phase == v1alpha1.PhaseBound && conditions.Get(v1alpha1.ConditionISOEjected).Reason != "Ejected" &&
-		conditions.Failure(v1alpha1.ConditionVMRunning).Reason == ""
+	return j.eject(ctx, vm)
 }
 
 // strays reports the VMs that name this pool in their notes but belong to no VsphereAgent.

@@ -121,6 +121,10 @@ type VMRecord struct {
 	Disks []string `json:"disks,omitempty"`
 	// The VM's directory holds a disk that is not ours, so the directory stays when the VM goes.
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
+	// How often in a row the ejection of the ISO has failed.
+	EjectFailures int32 `json:"ejectFailures,omitempty"`
+	// When the ejection is tried again.
+	EjectRetryAt *metav1.Time `json:"ejectRetryAt,omitempty"`
 	// The VM was adopted by its notes alone. It is not destroyed unless an Agent or Machine of this hub knows it.
 	Restored bool `json:"restored,omitempty"`
 }

@@ -15,7 +15,7 @@ type VSphereSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	ResourcePool string `json:"resourcePool"`
-	// The datastore cluster for disks. Storage DRS picks the member.
+	// The datastore cluster for disks. Storage DRS picks the member, and a burst is spread over all.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	DatastoreCluster string `json:"datastoreCluster,omitempty"`
@@ -66,7 +66,7 @@ type VSphereSpec struct {
 	// +listType=map
 	// +listMapKey=name
 	FailureDomains []FailureDomain `json:"failureDomains,omitempty"`
-	// Keep a DRS rule that puts the pool's VMs on different hosts where it can.
+	// Keep DRS rules that put the pool's VMs on different hosts where it can.
 	AntiAffinity bool `json:"antiAffinity,omitempty"`
 }
 
@@ -126,7 +126,7 @@ type TemplateSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=128
 	CoresPerSocket int32 `json:"coresPerSocket,omitempty"`
-	// Memory in MiB.
+	// Memory in MiB, a multiple of 4.
 	// +kubebuilder:default=16384
 	// +kubebuilder:validation:Minimum=1024
 	// +kubebuilder:validation:Maximum=1048576
@@ -146,6 +146,10 @@ type TemplateSpec struct {
 	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.matches('(?i)^ *(disk[.]enableuuid *$|uuid[.]|vc[.]uuid|annotation *$|agent-forge[.])'))",message="disk.EnableUUID, uuid.*, vc.uuid, annotation and agent-forge.* are set by Poolforge; remove them"
 	ExtraConfig map[string]string `json:"extraConfig,omitempty"`
+	// The virtual hardware version, such as `vmx-19`. Unset, a new VM gets that of `cloneFrom`, or else `vmx-15`,
+	// raised only as far as `guestID` or a PCI device needs.
+	// +kubebuilder:validation:MaxLength=16
+	HardwareVersion string `json:"hardwareVersion,omitempty"`
 	// A vSphere template whose hardware version, options, advanced settings and extra devices the VM takes.
 	// Its disks, adapters and CD-ROMs are left out, so that the VM boots into discovery.
 	// +kubebuilder:validation:MaxLength=512
@@ -171,3 +175,6 @@ type AdditionalNetwork struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.-]+$`
 	AdapterType string `json:"adapterType,omitempty"`
 }
+
+// ConditionHostsShared is present on a pool while it has more VMs to keep apart than there are hosts.
+const ConditionHostsShared = "HostsShared"

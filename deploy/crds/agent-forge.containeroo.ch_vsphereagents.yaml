@@ -172,6 +172,14 @@ spec:
                     items:
                       type: string
                     type: array
+                  ejectFailures:
+                    description: How often in a row the ejection of the ISO has failed.
+                    format: int32
+                    type: integer
+                  ejectRetryAt:
+                    description: When the ejection is tried again.
+                    format: date-time
+                    type: string
                   failureDomain:
                     description: The VM's failure domain.
                     type: string

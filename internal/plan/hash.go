@@ -48,6 +48,7 @@ func TemplateHash(spec *v1alpha1.VsphereAgentPoolSpec, domain v1alpha1.FailureDo
 	add("memory", fmt.Sprint(size.MemoryMiB))
 	add("disk", fmt.Sprint(size.DiskGiB))
 	add("cloneFrom", size.CloneFrom)
+	add("hardwareVersion", strings.TrimPrefix(strings.ToLower(strings.TrimSpace(size.HardwareVersion)), "vmx-"))
 	for _, disk := range size.AdditionalDisks {
 		add("additionalDisk", fmt.Sprint(disk.SizeGiB))
 	}

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,6 +73,11 @@ func (c *checker) checkVCenter(ctx context.Context, r *Report, pool *v1alpha1.Vs
 		return
 	}
 	r.judge(Privileges, found.CheckPrivileges(ctx), "the account has what it needs on the objects that were found")
+	unconfirmed, err := found.UnconfirmedOnTags(ctx)
+	if !r.fail(Privileges, err) && len(unconfirmed) > 0 {
+		r.add(Privileges, Warning, "TagPrivilegeUnconfirmed", "vCenter cannot be asked whether the account has %s on the tags; "+
+			"grant it as a global permission or on each tag, and try it with `poolforge verify`", strings.Join(unconfirmed, ", "))
+	}
 	checkSpace(r, found, need)
 }
 

@@ -1,65 +1,155 @@
 package vsphere
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vmware/govmomi/object"
-	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
 const clusterType = "ClusterComputeResource"
 
-// ClusterOf returns the ID of the cluster that runs vm, or "" for a standalone host.
-func (inv *Inventory) ClusterOf(vm *VM) string {
-	if pool := inv.nodes[vm.pool]; pool != nil && pool.owner.Type == clusterType {
-		return pool.owner.Value
-	}
-	return ""
+// Cluster is the cluster or standalone host that runs some VMs.
+type Cluster struct {
+	ID, Name string
+	// Standalone says that it is a single host, which has no rules.
+	Standalone bool
+	// Hosts counts those that are connected and not in maintenance. HostsKnown is false if the account sees none.
+	Hosts      int
+	HostsKnown bool
 }
 
-// SetAntiAffinity makes the cluster's rule of that name hold exactly vmIDs. vSphere has no rule for
-// fewer than two VMs, so then it is removed.
-func (s *Session) SetAntiAffinity(ctx context.Context, clusterID, name string, vmIDs []string) error {
-	ref := moRef{Type: clusterType, Value: clusterID}
-	cluster, err := readOne[mo.ClusterComputeResource](ctx, s, ref, "configurationEx")
+// ClusterOf returns the cluster that runs vm, if the inventory has it.
+func (inv *Inventory) ClusterOf(vm *VM) (Cluster, bool) {
+	pool := inv.nodes[vm.pool]
+	if pool == nil {
+		return Cluster{}, false
+	}
+	cluster := Cluster{ID: pool.owner.Value, Name: pool.owner.Value, Standalone: pool.owner.Type != clusterType}
+	if owner := inv.nodes[pool.owner]; owner != nil {
+		hosts := owner.hosts()
+		cluster.Name = owner.shortName()
+		cluster.Hosts = len(filter(hosts, func(host *node) bool { return host.host.active() }))
+		cluster.HostsKnown = len(hosts) > 0
+	}
+	return cluster, true
+}
+
+type apartRule = types.ClusterAntiAffinityRuleSpec
+
+// SetAntiAffinity makes the cluster's rules of that name hold exactly vmIDs. DRS refuses to start a VM whose rule
+// has a running VM on every host, so no rule gets more VMs than there are hosts: the rest go to "name (2)" and so on.
+func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, name string, vmIDs []string) error {
+	ref := moRef{Type: clusterType, Value: cluster.ID}
+	config, err := s.clusterConfig(ctx, ref)
 	if isGone(err) {
 		return nil
 	} else if err != nil {
 		return s.explain("reading DRS rules", err)
 	}
-	var current *types.ClusterAntiAffinityRuleSpec
-	if config, ok := cluster.ConfigurationEx.(*types.ClusterConfigInfoEx); ok {
-		for _, rule := range config.Rule {
-			if rule, ok := rule.(*types.ClusterAntiAffinityRuleSpec); ok && rule.Name == name {
-				current = rule
+	current := map[string]*apartRule{}
+	for _, rule := range config.Rule {
+		apart, ok := rule.(*apartRule)
+		if ok && (apart.Name == name || strings.HasPrefix(apart.Name, name+" (")) {
+			current[apart.Name] = apart
+		}
+	}
+	size := len(vmIDs)
+	if cluster.HostsKnown {
+		size = cluster.Hosts
+	}
+	changes := ruleChanges(current, regroup(current, name, vmIDs, size))
+	if len(changes) == 0 {
+		return nil
+	}
+	return s.explain("writing the DRS rule "+name, s.run(ctx, func() (*object.Task, error) {
+		return object.NewClusterComputeResource(s.vim, ref).Reconfigure(ctx, &types.ClusterConfigSpecEx{RulesSpec: changes}, true)
+	}))
+}
+
+// ruleSet has the sorted VM IDs of each rule, by name.
+type ruleSet map[string][]string
+
+// regroup shares the VMs out among as few rules as can hold them. A VM stays in its rule if it can, since a
+// change of company may make DRS move it.
+func regroup(current map[string]*apartRule, name string, vmIDs []string, size int) ruleSet {
+	wanted := ruleSet{}
+	if size < 2 {
+		return wanted
+	}
+	var names []string
+	for len(names)*size < len(vmIDs) {
+		names = append(names, nthRule(name, len(names)+1))
+	}
+	waiting := slices.Sorted(slices.Values(vmIDs))
+	admit := func(rule string, candidates []string) {
+		for _, id := range candidates {
+			i := slices.Index(waiting, id)
+			if i >= 0 && len(wanted[rule]) < size {
+				wanted[rule] = append(wanted[rule], id)
+				waiting = slices.Delete(waiting, i, i+1)
 			}
 		}
 	}
-	wanted := &types.ClusterAntiAffinityRuleSpec{ClusterRuleInfo: types.ClusterRuleInfo{Name: name, Enabled: new(true), Mandatory: new(false)}}
-	for _, id := range slices.Sorted(slices.Values(vmIDs)) {
-		wanted.Vm = append(wanted.Vm, vmRef(id))
+	for _, rule := range names {
+		admit(rule, membersOf(current[rule]))
 	}
-	var change types.ClusterRuleSpec
-	switch {
-	case current == nil && len(vmIDs) < 2:
+	for _, rule := range names {
+		admit(rule, slices.Clone(waiting))
+		slices.Sort(wanted[rule])
+	}
+	// vSphere has no rule for a single VM.
+	maps.DeleteFunc(wanted, func(_ string, ids []string) bool { return len(ids) < 2 })
+	return wanted
+}
+
+func nthRule(name string, n int) string {
+	if n == 1 {
+		return name
+	}
+	return fmt.Sprintf("%s (%d)", name, n)
+}
+
+func membersOf(rule *apartRule) []string {
+	if rule == nil {
 		return nil
-	case current == nil:
-		change.Operation, change.Info = types.ArrayUpdateOperationAdd, wanted
-	case len(vmIDs) < 2:
-		change.Operation, change.RemoveKey = types.ArrayUpdateOperationRemove, current.Key
-	default:
-		slices.SortFunc(current.Vm, func(a, b moRef) int { return cmp.Compare(a.Value, b.Value) })
-		if slices.EqualFunc(current.Vm, wanted.Vm, func(a, b moRef) bool { return a.Value == b.Value }) {
-			return nil
-		}
-		wanted.Key, wanted.RuleUuid = current.Key, current.RuleUuid
-		change.Operation, change.Info = types.ArrayUpdateOperationEdit, wanted
 	}
-	return s.explain("writing the DRS rule "+name, s.run(ctx, func() (*object.Task, error) {
-		spec := &types.ClusterConfigSpecEx{RulesSpec: []types.ClusterRuleSpec{change}}
-		return object.NewClusterComputeResource(s.vim, ref).Reconfigure(ctx, spec, true)
-	}))
+	var ids []string
+	for _, vm := range rule.Vm {
+		ids = append(ids, vm.Value)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func ruleChanges(current map[string]*apartRule, wanted ruleSet) []types.ClusterRuleSpec {
+	var changes []types.ClusterRuleSpec
+	for name, rule := range current {
+		if wanted[name] == nil {
+			removal := types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationRemove, RemoveKey: rule.Key}
+			changes = append(changes, types.ClusterRuleSpec{ArrayUpdateSpec: removal})
+		}
+	}
+	for name, ids := range wanted {
+		old := current[name]
+		if slices.Equal(membersOf(old), ids) {
+			continue
+		}
+		rule := &apartRule{ClusterRuleInfo: types.ClusterRuleInfo{Name: name, Enabled: new(true), Mandatory: new(false)}}
+		for _, id := range ids {
+			rule.Vm = append(rule.Vm, vmRef(id))
+		}
+		operation := types.ArrayUpdateOperationAdd
+		if old != nil {
+			operation = types.ArrayUpdateOperationEdit
+			rule.Key = old.Key
+			rule.RuleUuid = old.RuleUuid
+		}
+		changes = append(changes, types.ClusterRuleSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: operation}, Info: rule})
+	}
+	return changes
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // NewVM is what tells one VM of a placement from another.
@@ -23,41 +24,94 @@ type Blueprint struct {
 	// Datastore is the name of the one chosen.
 	Datastore string
 
-	pool   moRef
+	placement *Placement
+	// host is nil if DRS chooses.
+	host   *node
 	config *types.VirtualMachineConfigSpec
 }
 
-// Draw builds a VM's configuration and chooses its datastore. It changes nothing.
-func (s *Session) Draw(ctx context.Context, p *Placement, vm NewVM) (*Blueprint, error) {
+// Draw builds a VM's configuration and chooses its datastore and, without DRS, its host. It changes nothing in vCenter.
+func (s *Session) Draw(ctx context.Context, p *Placement, vm NewVM) (_ *Blueprint, err error) {
+	defer func() { s.learn(p, err) }()
+	if p.outage != nil {
+		return nil, problem.Passing(ReasonNoCapacity, "%w", p.outage)
+	}
 	if err := s.confirmTags(ctx, p.tagIDs); err != nil {
 		return nil, err
 	}
-	config, err := p.configSpec(vm)
+	isoPath, err := s.backingPath(ctx, vm.ISO)
 	if err != nil {
 		return nil, err
 	}
-	ds, err := s.chooseDatastore(ctx, p, config)
+	config, err := p.configSpec(vm, isoPath)
 	if err != nil {
 		return nil, err
 	}
-	home := "[" + ds.name + "]"
-	config.Files = &types.VirtualMachineFileInfo{VmPathName: home}
+	chosen, err := s.chooseSpot(ctx, p, vm, config)
+	if err != nil {
+		return nil, err
+	}
+	config.Files = &types.VirtualMachineFileInfo{VmPathName: "[" + chosen.datastore.name + "]"}
 	for _, change := range config.DeviceChange {
 		if disk, ok := change.GetVirtualDeviceConfigSpec().Device.(*types.VirtualDisk); ok {
-			disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).Datastore = &ds.ref
+			disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).Datastore = &chosen.datastore.ref
 		}
 	}
-	return &Blueprint{Datastore: ds.shortName(), pool: p.pool.ref, config: config}, nil
+	return &Blueprint{Datastore: chosen.datastore.shortName(), placement: p, host: chosen.host, config: config}, nil
+}
+
+func (s *Session) chooseSpot(ctx context.Context, p *Placement, vm NewVM, config *types.VirtualMachineConfigSpec) (spot, error) {
+	automated, err := s.drsPlaces(ctx, p.compute.ref)
+	if err != nil {
+		return spot{}, err
+	}
+	withHost := !automated && p.compute.ref.Type == clusterType
+	if withHost && len(p.hosts) == 0 {
+		return spot{}, problem.Config(reasonNoUsableHost, "DRS does not place VMs in %v, and the account sees no host there; "+
+			"grant it read-only access to the hosts", p.compute)
+	}
+	advice, err := s.adviseDatastores(ctx, p, config)
+	if err != nil {
+		return spot{}, err
+	}
+	return s.spreader.choose(p, wish{vm: vmKey{pool: vm.Marker.Pool, name: vm.Name}, advice: advice, withHost: withHost})
+}
+
+// learn forgets what a failure to place or create a VM casts doubt on, and keeps the rest for the other VMs and pools.
+func (s *Session) learn(p *Placement, err error) {
+	if problem.Is(err, ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
+		return
+	}
+	if Answered(err) || problem.Is(err, ReasonNoCapacity) || problem.Is(err, reasonNoUsableHost) {
+		s.doubt()
+	}
+	if isGone(err) {
+		s.folders.forget()
+	}
+	if problem.Is(err, reasonRefused) {
+		s.automated.drop(p.compute.ref)
+		s.templates.drop(p.template)
+		if p.policy != nil {
+			s.policies.drop(p.policy.typed)
+		}
+	}
 }
 
 // Create sends the one create call, no later than sendBy, tells started of its task, and returns the VM's ID.
 // Unless Answered(err), a failed call may still create the VM.
 func (s *Session) Create(ctx context.Context, b *Blueprint, folderID string, sendBy time.Time, started func(taskID string)) (id string, err error) {
-	defer func() { err = s.explain("creating the VM", metrics.VMOperations.Count("create", err)) }()
+	defer func() {
+		err = s.explain("creating the VM", metrics.VMOperations.Count("create", err))
+		s.learn(b.placement, err)
+	}()
 	sending, cancel := context.WithDeadline(ctx, sendBy)
 	defer cancel()
 	folder := object.NewFolder(s.vim, moRef{Type: "Folder", Value: folderID})
-	task, err := folder.CreateVM(sending, *b.config, object.NewResourcePool(s.vim, b.pool), nil)
+	var host *object.HostSystem
+	if b.host != nil {
+		host = object.NewHostSystem(s.vim, b.host.ref)
+	}
+	task, err := folder.CreateVM(sending, *b.config, object.NewResourcePool(s.vim, b.placement.pool.ref), host)
 	if err != nil {
 		return "", err
 	}
@@ -87,13 +141,4 @@ func (s *Session) EnsureBootOrder(ctx context.Context, vm *VM) error {
 	return s.explain("setting the boot order", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{
 		BootOptions: &types.VirtualMachineBootOptions{BootOrder: bootOrder(disks[0].Key)},
 	}))
-}
-
-// PowerOn starts a VM. One that runs already is no error.
-func (s *Session) PowerOn(ctx context.Context, id string) error {
-	err := s.run(ctx, func() (*object.Task, error) { return s.object(id).PowerOn(ctx) })
-	if alreadyIn(err, types.VirtualMachinePowerStatePoweredOn) {
-		return nil
-	}
-	return s.explain("powering on", metrics.VMOperations.Count("power_on", err))
 }

@@ -1,7 +1,6 @@
 package vsphere
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,49 +10,6 @@ import (
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/problem"
 )
-
-// disks are in the order of their controllers and slots.
-func (vm *VM) disks() []*types.VirtualDisk {
-	var disks []*types.VirtualDisk
-	for _, device := range vm.devices() {
-		if disk, ok := device.(*types.VirtualDisk); ok && disk.UnitNumber != nil {
-			disks = append(disks, disk)
-		}
-	}
-	slices.SortFunc(disks, func(a, b *types.VirtualDisk) int {
-		return cmp.Or(cmp.Compare(a.ControllerKey, b.ControllerKey), cmp.Compare(*a.UnitNumber, *b.UnitNumber))
-	})
-	return disks
-}
-
-func diskFile(disk *types.VirtualDisk) string {
-	if backing, ok := disk.Backing.(types.BaseVirtualDeviceFileBackingInfo); ok {
-		return backing.GetVirtualDeviceFileBackingInfo().FileName
-	}
-	return ""
-}
-
-// diskUUID is empty for a disk that cannot be ours: a first-class disk, which a CSI volume is, or a raw mapping.
-func diskUUID(disk *types.VirtualDisk) string {
-	if backing, ok := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo); ok && disk.VDiskId == nil {
-		return backing.Uuid
-	}
-	return ""
-}
-
-// OriginalDisks returns the UUIDs of the disks in the slots that the VM was made with.
-func (vm *VM) OriginalDisks() []string {
-	var uuids []string
-	count := max(1, vm.Marker.Disks)
-	disks := vm.disks()
-	for i, disk := range disks[:min(count, len(disks))] {
-		slot := i + i/7 - i/14 // the controller itself sits in slot 7
-		if uuid := diskUUID(disk); uuid != "" && int(*disk.UnitNumber) == slot && disk.ControllerKey == disks[0].ControllerKey {
-			uuids = append(uuids, uuid)
-		}
-	}
-	return uuids
-}
 
 // Teardown is how a VM is destroyed without harm to disks that are not its own.
 type Teardown struct {
@@ -66,16 +22,25 @@ type Teardown struct {
 	ours, foreign []*types.VirtualDisk
 }
 
-// PlanTeardown sorts a VM's disks by the UUIDs of its own.
+// PlanTeardown sorts a VM's disks by the UUIDs of its own. Its error says what a person must do first.
 func (vm *VM) PlanTeardown(own []string) (*Teardown, error) {
 	t := &Teardown{vm: vm}
+	if vm.connection == types.VirtualMachineConnectionStateDisconnected {
+		return nil, problem.Config(ReasonHostDisconnected, "vCenter cannot reach the VM's host; reconnect the host, or remove it from "+
+			"the inventory, which leaves the VM's files in %s", vm.directory())
+	}
+	if vm.orphaned() {
+		return t, nil
+	}
 	for _, disk := range vm.disks() {
-		if uuid := diskUUID(disk); uuid != "" && slices.Contains(own, uuid) {
+		if isOwn(disk, own) {
 			t.ours = append(t.ours, disk)
 			continue
 		}
-		t.foreign, t.Detached = append(t.foreign, disk), append(t.Detached, diskFile(disk))
-		t.KeepDirectory = t.KeepDirectory || vm.inDirectory(diskFile(disk))
+		t.foreign = append(t.foreign, disk)
+		t.Detached = append(t.Detached, diskFile(disk))
+		inDirectory := func(l layer) bool { return vm.inDirectory(l.file) }
+		t.KeepDirectory = t.KeepDirectory || slices.ContainsFunc(layers(disk), inDirectory)
 	}
 	if len(t.foreign) > 0 && vm.detail.Snapshot != nil {
 		return nil, problem.Config("SnapshotHoldsVolume",
@@ -84,27 +49,51 @@ func (vm *VM) PlanTeardown(own []string) (*Teardown, error) {
 	return t, nil
 }
 
-// PowerOff stops a VM. One that is off already is no error.
-func (s *Session) PowerOff(ctx context.Context, vm *VM) error {
-	if !vm.PoweredOn {
-		return nil
+// LeftBehind returns the files and directories of the VM that stay on their datastores, and why.
+func (t *Teardown) LeftBehind() (paths []string, why string) {
+	switch {
+	case t.vm.orphaned():
+		paths = []string{t.vm.directory()}
+		for _, disk := range t.vm.disks() {
+			if !t.vm.inDirectory(diskFile(disk)) {
+				paths = append(paths, diskFile(disk))
+			}
+		}
+		return paths, "an orphaned VM can only be removed from the inventory"
+	case t.KeepDirectory:
+		return []string{t.vm.directory()}, "the directory holds a disk that is not the VM's own"
 	}
-	// An open question, left by an interrupted eject, blocks every other operation.
-	if err := s.answerTray(ctx, vm.ID, vm.detail.Runtime.Question); err != nil {
-		return err
-	}
-	err := s.run(ctx, func() (*object.Task, error) { return s.object(vm.ID).PowerOff(ctx) })
-	if alreadyIn(err, types.VirtualMachinePowerStatePoweredOff) {
-		return nil
-	}
-	return s.explain("powering off", metrics.VMOperations.Count("power_off", err))
+	return nil, ""
 }
 
 // Destroy detaches foreign disks from a powered-off VM and then removes it.
 func (s *Session) Destroy(ctx context.Context, t *Teardown) error {
+	if err := s.removeDisks(ctx, t); err != nil {
+		return err
+	}
+	var err error
+	if t.KeepDirectory || t.vm.orphaned() {
+		err = s.object(t.vm.ID).Unregister(ctx)
+	} else {
+		err = s.run(ctx, func() (*object.Task, error) { return s.object(t.vm.ID).Destroy(ctx) })
+	}
+	if isGone(err) && Answered(err) {
+		return nil
+	}
+	if t.vm.orphaned() && is[*types.InvalidPowerState](err) {
+		return problem.Config(ReasonOrphaned, "vCenter takes the orphaned VM for running, and will not let it go; remove it from the "+
+			"inventory by hand, which leaves its files in %s", t.vm.directory())
+	}
+	return s.explain("destroying the VM", metrics.VMOperations.Count("delete", err))
+}
+
+// removeDisks detaches the foreign disks. If the directory is to stay, it also erases ours, which no destroy will.
+func (s *Session) removeDisks(ctx context.Context, t *Teardown) error {
 	var changes []types.BaseVirtualDeviceConfigSpec
+	bootsFromOne := false
 	remove := func(disks []*types.VirtualDisk, files types.VirtualDeviceConfigSpecFileOperation) {
 		for _, disk := range disks {
+			bootsFromOne = bootsFromOne || t.vm.bootsFrom(disk)
 			changes = append(changes, &types.VirtualDeviceConfigSpec{
 				Operation: types.VirtualDeviceConfigSpecOperationRemove, FileOperation: files, Device: disk,
 			})
@@ -114,19 +103,25 @@ func (s *Session) Destroy(ctx context.Context, t *Teardown) error {
 	if t.KeepDirectory {
 		remove(t.ours, types.VirtualDeviceConfigSpecFileOperationDestroy)
 	}
-	if len(changes) > 0 {
-		if err := s.reconfigure(ctx, t.vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes}); err != nil {
-			return s.explain("detaching disks", err)
-		}
-	}
-	var err error
-	if t.KeepDirectory {
-		err = s.object(t.vm.ID).Unregister(ctx)
-	} else {
-		err = s.run(ctx, func() (*object.Task, error) { return s.object(t.vm.ID).Destroy(ctx) })
-	}
-	if isGone(err) && Answered(err) {
+	if len(changes) == 0 {
 		return nil
 	}
-	return s.explain("destroying the VM", metrics.VMOperations.Count("delete", err))
+	if t.vm.suspended {
+		return problem.Config(ReasonSuspended, "vCenter will not power off the suspended VM, so %s cannot be detached; "+
+			"resume the VM or power it off by hand", problem.List(t.Detached))
+	}
+	if bootsFromOne {
+		if err := s.clearBootOrder(ctx, t.vm.ID); err != nil {
+			return err
+		}
+	}
+	return s.explain("detaching disks", s.reconfigure(ctx, t.vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes}))
+}
+
+// clearBootOrder comes before the removal of a disk that the order names, which vCenter would refuse.
+func (s *Session) clearBootOrder(ctx context.Context, id string) error {
+	// An empty list would not be sent at all. One empty entry clears the order.
+	none := object.VirtualDeviceList{}.BootOrder([]string{object.DeviceTypeNone})
+	spec := types.VirtualMachineConfigSpec{BootOptions: &types.VirtualMachineBootOptions{BootOrder: none}}
+	return s.explain("clearing the boot order", s.reconfigure(ctx, id, spec))
 }

@@ -2,8 +2,7 @@ package vsphere
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"path"
 	"time"
 
 	"github.com/vmware/govmomi/vim25/mo"
@@ -12,21 +11,16 @@ import (
 	"github.com/poolforge/poolforge/internal/metrics"
 )
 
-const (
-	trayQuestion = "msg.cdromdisconnect.locked"
-	ejectTimeout = time.Minute
-)
+const ejectTimeout = time.Minute
 
-// Eject empties the CD-ROM drives that hold the ISO at path, overriding the guest's lock on the tray.
+// Eject empties the CD-ROM drives that hold the ISO at isoPath, overriding the guest's lock on the tray.
 // With no path it empties those that hold a file named like a cached ISO.
-func (s *Session) Eject(ctx context.Context, vm *VM, path string) error {
+func (s *Session) Eject(ctx context.Context, vm *VM, isoPath string) error {
 	ctx, cancel := context.WithTimeout(ctx, ejectTimeout)
 	defer cancel()
-	if vm.detail.Runtime.Question != nil {
-		// An interrupted attempt's task is still waiting, and does the work once answered.
-		if err := s.answerTray(ctx, vm.ID, vm.detail.Runtime.Question); err != nil {
-			return err
-		}
+	// An interrupted attempt's task may still be waiting, and does the work once answered.
+	if err := s.answerTray(ctx, vm.ID, vm.question); err != nil {
+		return err
 	}
 	var changes []types.BaseVirtualDeviceConfigSpec
 	for _, device := range vm.devices() {
@@ -34,7 +28,7 @@ func (s *Session) Eject(ctx context.Context, vm *VM, path string) error {
 		if !ok {
 			continue
 		}
-		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok && isCachedISO(iso.FileName, path) {
+		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok && isCachedISO(iso.FileName, isoPath) {
 			cdrom.Backing = &types.VirtualCdromRemotePassthroughBackingInfo{}
 			cdrom.Connectable = &types.VirtualDeviceConnectInfo{AllowGuestControl: true}
 			changes = append(changes, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationEdit, Device: cdrom})
@@ -61,23 +55,10 @@ func (s *Session) Eject(ctx context.Context, vm *VM, path string) error {
 	}
 }
 
-func isCachedISO(file, path string) bool {
-	if path != "" {
-		return strings.HasSuffix(file, "] "+path)
+// isCachedISO goes by the file's name, which is the digest of its content. On vSAN the directory comes back as a UUID.
+func isCachedISO(file, isoPath string) bool {
+	if isoPath != "" {
+		return path.Base(file) == path.Base(isoPath)
 	}
-	return len(file)-strings.LastIndex(file, "/") == len("/.iso")+64
-}
-
-// answerTray says yes to the locked-tray question, and leaves any other to a person.
-func (s *Session) answerTray(ctx context.Context, id string, question *types.VirtualMachineQuestionInfo) error {
-	if question == nil || !slices.ContainsFunc(question.Message, func(m types.VirtualMachineMessage) bool { return m.Id == trayQuestion }) {
-		return nil
-	}
-	yes := "0"
-	for _, choice := range question.Choice.ChoiceInfo {
-		if c := choice.GetElementDescription(); strings.Contains(strings.ToLower(c.Label), "yes") {
-			yes = c.Key
-		}
-	}
-	return s.explain("answering the locked-tray question", s.object(id).Answer(ctx, question.Id, yes))
+	return len(path.Base(file)) == 64+len(".iso")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"reflect"
+	"strings"
 
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -18,6 +19,9 @@ const (
 	ReasonNameTaken    = "NameTaken"
 	ReasonNoCapacity   = "InsufficientCapacity"
 	ReasonUnreachable  = "VCenterUnreachable"
+
+	reasonNoPermission = "NoPermission"
+	reasonRefused      = "ConfigurationRefused"
 )
 
 // LoginRefused is the problem of a wrong user name or password.
@@ -42,18 +46,45 @@ func (s *Session) explain(doing string, err error) error {
 	switch f := faultOf(err).(type) {
 	case nil:
 		return problem.Passing("VCenterError", "%s: %w", doing, err)
+	case *types.NotAuthenticated: // It is a kind of NoPermission, but no privilege mends it.
+		return problem.Passing("VCenterError", "%s: vCenter ended the session: %w", doing, err)
 	case types.BaseNoPermission:
-		denied := f.GetNoPermission()
-		return problem.Config("NoPermission", "%s: %w; grant the account %s on %v", doing, err, denied.PrivilegeId, denied.Object)
+		return problem.Config(reasonNoPermission, "%s: %w; grant the account %s", doing, err, s.missingPrivileges(f.GetNoPermission()))
 	case *types.DuplicateName:
 		return problem.Config(ReasonNameTaken, "%s: %w", doing, err)
-	case *types.NoDiskSpace, *types.InsufficientStorageSpace, types.BaseInsufficientResourcesFault, types.BaseNoCompatibleHost:
+	case *types.NoDiskSpace, *types.InsufficientStorageSpace, types.BaseInsufficientResourcesFault, types.BaseNoCompatibleHost,
+		*types.NoActiveHostInCluster, *types.RuleViolation:
 		return problem.Passing(ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
 	case *types.InvalidName, types.BaseInvalidVmConfig, types.BaseInvalidDatastore, types.BaseInvalidArgument:
-		return problem.Config("ConfigurationRefused", "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(f))
+		return problem.Config(reasonRefused, "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(f))
 	default:
 		return problem.Passing("VCenterError", "%s: %w (%s)", doing, err, faultName(f))
 	}
+}
+
+// missingPrivileges reads both forms of the fault: vSphere 8 has a list, and earlier versions one privilege.
+func (s *Session) missingPrivileges(denied *types.NoPermission) string {
+	var missing []string
+	for _, entry := range denied.MissingPrivileges {
+		missing = append(missing, strings.Join(entry.PrivilegeIds, ", ")+" on "+s.nameOf(entry.Entity))
+	}
+	switch {
+	case len(missing) > 0:
+		return strings.Join(missing, " and ")
+	case denied.PrivilegeId == "":
+		return "what `poolforge check` finds missing"
+	case denied.Object == nil:
+		return denied.PrivilegeId
+	}
+	return denied.PrivilegeId + " on " + s.nameOf(*denied.Object)
+}
+
+// nameOf gives an object's path if the last inventory has it, and otherwise its ID.
+func (s *Session) nameOf(ref moRef) string {
+	if inv := s.latest.Load(); inv != nil && inv.nodes[ref] != nil {
+		return inv.nodes[ref].String()
+	}
+	return ref.String()
 }
 
 // Answered reports whether err is vCenter's own refusal, so that the request is known to have had no effect.

@@ -7,13 +7,13 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
-	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // Datastore is a datastore found in the inventory.
@@ -22,12 +22,17 @@ type Datastore struct {
 
 	name, datacenterPath string
 	datacenter           moRef
+	url                  string
+	// namespaced says that it is vSAN or vVol.
+	namespaced bool
 }
 
 func datastoreOf(n *node) Datastore {
 	dc := n.datacenter()
-	return Datastore{ID: n.ref.Value, name: n.name, datacenterPath: dc.path(), datacenter: dc.ref}
+	return Datastore{ID: n.ref.Value, name: n.name, datacenterPath: dc.path(), datacenter: dc.ref, url: n.datastore.Url, namespaced: n.namespaced}
 }
+
+func (d Datastore) ref() moRef { return moRef{Type: "Datastore", Value: d.ID} }
 
 // Datastore returns the datastore with an ID, if the inventory has it.
 func (inv *Inventory) Datastore(id string) (Datastore, bool) {
@@ -54,7 +59,7 @@ func (s *Session) Size(ctx context.Context, f File, maxAge time.Duration) (int64
 	return s.files.get(f, maxAge, func() (int64, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		size, err := s.transfer(ctx, http.MethodHead, f, nil, 0)
+		size, err := s.transfer(ctx, transfer{method: http.MethodHead, file: f})
 		if errors.Is(err, errNoFile) {
 			return Absent, nil
 		}
@@ -62,45 +67,11 @@ func (s *Session) Size(ctx context.Context, f File, maxAge time.Duration) (int64
 	})
 }
 
-var errNoFile = errors.New("404 Not Found")
-
-// transfer makes one request to the datastore's HTTP interface. open is called for each attempt.
-func (s *Session) transfer(ctx context.Context, method string, f File, open func() io.Reader, size int64) (length int64, err error) {
-	address := object.NewDatastoreURL(*s.soap.URL(), f.Datastore.datacenterPath, f.Datastore.name, f.Path)
-	err = s.soapLogin.with(ctx, func() error {
-		var body io.Reader
-		if open != nil {
-			body = open()
-		}
-		req, err := http.NewRequestWithContext(ctx, method, address.String(), body)
-		if err != nil {
-			return err
-		}
-		req.ContentLength = size
-		req.Header.Set("Content-Type", "application/octet-stream")
-		metrics.Calls.WithLabelValues("Datastore" + method).Inc()
-		return s.soap.Do(ctx, req, func(res *http.Response) error {
-			switch length = res.ContentLength; res.StatusCode {
-			case http.StatusOK, http.StatusCreated:
-				return nil
-			case http.StatusUnauthorized:
-				return errUnauthorized
-			case http.StatusNotFound:
-				return errNoFile
-			case http.StatusForbidden:
-				return problem.Config("NoPermission", "access to %v is denied; grant the account Datastore.Browse and Datastore.FileManagement", f)
-			}
-			return errors.New(res.Status)
-		})
-	})
-	return length, err
-}
-
 // Upload writes size bytes to a file. A failed upload may leave part of it behind.
 func (s *Session) Upload(ctx context.Context, f File, open func() io.Reader, size int64) error {
 	err := s.makeDirectory(ctx, f)
 	if err == nil {
-		_, err = s.transfer(ctx, http.MethodPut, f, open, size)
+		_, err = s.transfer(ctx, transfer{method: http.MethodPut, file: f, open: open, size: size})
 	}
 	return s.explain(fmt.Sprintf("uploading to [%s] %s", f.Datastore.name, path.Dir(f.Path)), metrics.ISOOperations.Count("upload", err))
 }
@@ -140,33 +111,34 @@ func (s *Session) datacenter(f File) *object.Datacenter {
 	return object.NewDatacenter(s.vim, f.Datastore.datacenter)
 }
 
-func (s *Session) makeDirectory(ctx context.Context, f File) error {
-	if err := s.Connect(ctx); err != nil {
-		return err
-	}
-	err := object.NewFileManager(s.vim).MakeDirectory(ctx, File{f.Datastore, path.Dir(f.Path)}.String(), s.datacenter(f), true)
-	if is[*types.FileAlreadyExists](err) {
-		return nil
-	}
-	return err
-}
-
-// AttachedISOs returns the datastore paths of the ISOs in any VM's drive, whoever owns the VM.
-func (s *Session) AttachedISOs(ctx context.Context) (map[string]bool, error) {
-	objects, err := s.walk(ctx, []types.PropertySpec{{Type: "VirtualMachine", PathSet: []string{"config.hardware.device"}}})
+// Attached reports whether a VM, whoever owns it, has the ISO in a drive. It reads only the VMs that vCenter
+// lists as using the ISO's datastore.
+func (s *Session) Attached(ctx context.Context, f File) (bool, error) {
+	stored, err := s.backingPath(ctx, f)
 	if err != nil {
-		return nil, s.explain("looking for attached ISOs", err)
+		return false, err
 	}
-	attached := map[string]bool{}
-	for _, vm := range objects {
-		for _, p := range vm.PropSet {
-			devices, _ := p.Val.(types.ArrayOfVirtualDevice)
-			for _, device := range devices.VirtualDevice {
-				if iso, ok := device.GetVirtualDevice().Backing.(*types.VirtualCdromIsoBackingInfo); ok {
-					attached[iso.FileName] = true
-				}
+	store := f.Datastore.ref()
+	vms, err := s.retrieveAmidChange(ctx, types.PropertyFilterSpec{
+		PropSet: []types.PropertySpec{{Type: "VirtualMachine", PathSet: []string{"config.hardware.device"}}},
+		ObjectSet: []types.ObjectSpec{
+			{Obj: store, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: store.Type, Path: "vm"}}},
+		},
+	})
+	if err != nil {
+		return false, s.explain("looking for attached ISOs", err)
+	}
+	holds := func(device types.BaseVirtualDevice) bool {
+		iso, ok := device.GetVirtualDevice().Backing.(*types.VirtualCdromIsoBackingInfo)
+		return ok && (iso.FileName == stored || iso.FileName == f.String())
+	}
+	for _, vm := range vms {
+		for _, property := range vm.PropSet {
+			devices, _ := property.Val.(types.ArrayOfVirtualDevice)
+			if slices.ContainsFunc(devices.VirtualDevice, holds) {
+				return true, nil
 			}
 		}
 	}
-	return attached, nil
+	return false, nil
 }

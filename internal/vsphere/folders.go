@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -26,11 +27,14 @@ type folderKey struct {
 func (inv *Inventory) findFolder(dc *node, typed string) (folderPath, error) {
 	root := inv.nodes[dc.vmFolder]
 	if root == nil {
-		return folderPath{}, problem.Config("NoPermission", "the account cannot see the VM folders of %v; grant it access", dc)
+		return folderPath{}, problem.Config(reasonNoPermission, "the account cannot see the VM folders of %v; grant it access", dc)
 	}
 	text := tidy(typed)
 	rootPath := displayed(root.path()) + "/"
 	rest, absolute := strings.CutPrefix("/"+strings.TrimPrefix(text, "/")+"/", rootPath)
+	if !absolute && !strings.Contains(text, "..") {
+		rest, absolute = strings.CutPrefix(path.Clean("/"+text)+"/", rootPath)
+	}
 	if !absolute {
 		if strings.HasPrefix(text, "/") && text != "/" {
 			return folderPath{}, problem.Config("InvalidFolder",
@@ -67,13 +71,13 @@ func descend(at *node, rest string) folderPath {
 	if next != nil {
 		return descend(next, remaining)
 	}
-	path := folderPath{existing: at}
+	found := folderPath{existing: at}
 	for name := range strings.SplitSeq(rest, "/") {
 		if name != "" && name != "." {
-			path.missing = append(path.missing, displayed(name))
+			found.missing = append(found.missing, displayed(name))
 		}
 	}
-	return path
+	return found
 }
 
 // EnsureFolder creates what is missing of the placement's folder and returns its ID.
@@ -91,7 +95,10 @@ func (s *Session) EnsureFolder(ctx context.Context, p *Placement) (string, error
 			return created.Reference(), nil
 		})
 		if err != nil {
-			s.Forget()
+			if isGone(err) {
+				s.folders.forget()
+				s.doubt()
+			}
 			return "", s.explain("creating the folder "+name, err)
 		}
 	}

@@ -2,7 +2,6 @@ package vsphere
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/vmware/govmomi/object"
-	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -43,6 +41,10 @@ func checkHardware(spec *v1alpha1.VsphereAgentPoolSpec) error {
 	if _, err := none.CreateSCSIController(strings.ToLower(spec.VSphere.SCSIType)); err != nil {
 		errs = append(errs, problem.Config("InvalidHardware", "spec.vsphere.scsiType: %w; use pvscsi, lsilogic, lsilogic-sas or buslogic", err))
 	}
+	// vCenter may create such a VM, and refuse only to start it.
+	if memory := spec.Template.MemoryMiB; memory%4 != 0 {
+		errs = append(errs, problem.Config("InvalidHardware", "spec.template.memoryMiB: %d is no multiple of 4; use %d", memory, (memory+3)/4*4))
+	}
 	for i, name := range adapterTypes(spec) {
 		field := "spec.vsphere.networkAdapterType"
 		if i > 0 {
@@ -56,17 +58,23 @@ func checkHardware(spec *v1alpha1.VsphereAgentPoolSpec) error {
 }
 
 // configSpec describes the whole VM except where its files go.
-func (p *Placement) configSpec(vm NewVM) (*types.VirtualMachineConfigSpec, error) {
+func (p *Placement) configSpec(vm NewVM, isoPath string) (*types.VirtualMachineConfigSpec, error) {
 	template, hardware := &p.spec.Template, &p.spec.VSphere
 	config := &types.VirtualMachineConfigSpec{Flags: &types.VirtualMachineFlagInfo{}, BootOptions: &types.VirtualMachineBootOptions{}}
 	settings := map[string]string{}
-	devices, err := p.devices(vm.ISO)
+	devices, err := p.devices(isoPath)
 	if err != nil {
 		return nil, err
 	}
 	if p.base != nil {
-		devices = append(devices, inherit(p.base, config, settings)...)
+		inherit(p.base, config, settings)
+		extras, err := extraDevices(p.base)
+		if err != nil {
+			return nil, err
+		}
+		devices = append(devices, extras...)
 	}
+	config.Version = p.version.String()
 	config.Name, config.Uuid, config.InstanceUuid, config.Annotation = vm.Name, vm.UUID, vm.InstanceUUID, vm.Marker.into("")
 	config.GuestId, config.Firmware = hardware.GuestID, hardware.Firmware
 	config.NumCPUs, config.MemoryMB = template.NumCPUs, int64(template.MemoryMiB)
@@ -104,7 +112,7 @@ func bootOrder(diskKey int32) []types.BaseVirtualMachineBootOptionsBootableDevic
 	}
 }
 
-func (p *Placement) devices(iso File) (object.VirtualDeviceList, error) {
+func (p *Placement) devices(isoPath string) (object.VirtualDeviceList, error) {
 	var devices object.VirtualDeviceList
 	scsi, err := devices.CreateSCSIController(strings.ToLower(p.spec.VSphere.SCSIType))
 	if err != nil {
@@ -133,7 +141,7 @@ func (p *Placement) devices(iso File) (object.VirtualDeviceList, error) {
 	if err != nil {
 		return nil, err
 	}
-	devices = append(devices, devices.InsertIso(cdrom, iso.String()))
+	devices = append(devices, devices.InsertIso(cdrom, isoPath))
 	for i, name := range adapterTypes(p.spec) {
 		nic, err := devices.CreateEthernetCard(name, p.networks[i])
 		if err != nil {
@@ -145,59 +153,4 @@ func (p *Placement) devices(iso File) (object.VirtualDeviceList, error) {
 		devices = append(devices, nic)
 	}
 	return devices, nil
-}
-
-func (s *Session) readTemplate(ctx context.Context, ref moRef) (*types.VirtualMachineConfigInfo, error) {
-	return s.templates.get(ref, catalogAge, func() (*types.VirtualMachineConfigInfo, error) {
-		vm, err := readOne[mo.VirtualMachine](ctx, s, ref, "config")
-		if err != nil {
-			return nil, s.explain("reading the template", err)
-		}
-		if vm.Config == nil {
-			return nil, problem.Config("TemplateUnreadable", "spec.template.cloneFrom: vCenter cannot read the template; check its host and datastore")
-		}
-		return vm.Config, nil
-	})
-}
-
-// instanceSettings begin the advanced settings that describe one VM's identity, files or devices.
-var instanceSettings = []string{
-	"agent-forge.", "annotation", "disk.enableuuid", "ethernet", "guestinfo.", "migrate.", "monitor.", "numa.autosize", "nvram",
-	"pcibridge", "sata", "sched.swap.", "scsi", "softpoweroff", "uuid.", "vc.uuid", "vmci", "vmotion.", "vmware.tools.",
-}
-
-// inherit copies a template's hardware into config and settings, and returns its extra devices.
-// A real clone would bring the template's system disk along, and boot that instead of the ISO.
-func inherit(base *types.VirtualMachineConfigInfo, config *types.VirtualMachineConfigSpec, settings map[string]string) object.VirtualDeviceList {
-	config.Version = base.Version
-	config.CpuHotAddEnabled, config.MemoryHotAddEnabled = base.CpuHotAddEnabled, base.MemoryHotAddEnabled
-	config.CpuAllocation, config.MemoryAllocation = base.CpuAllocation, base.MemoryAllocation
-	config.MemoryReservationLockedToMax, config.LatencySensitivity = base.MemoryReservationLockedToMax, base.LatencySensitivity
-	config.NestedHVEnabled, config.VPMCEnabled = base.NestedHVEnabled, base.VPMCEnabled
-	config.Flags.VvtdEnabled = base.Flags.VvtdEnabled
-	if base.BootOptions != nil {
-		*config.BootOptions = *base.BootOptions
-	}
-	for _, option := range base.ExtraConfig {
-		setting := option.GetOptionValue()
-		own := func(prefix string) bool { return strings.HasPrefix(strings.ToLower(setting.Key), prefix) }
-		if value, ok := setting.Value.(string); ok && !slices.ContainsFunc(instanceSettings, own) {
-			settings[setting.Key] = value
-		}
-	}
-	var extras object.VirtualDeviceList
-	for _, device := range base.Hardware.Device {
-		fresh := types.VirtualDevice{Key: int32(-1000 - len(extras)), Backing: device.GetVirtualDevice().Backing}
-		switch original := device.(type) {
-		case *types.VirtualPCIPassthrough:
-			extras = append(extras, &types.VirtualPCIPassthrough{VirtualDevice: fresh})
-		case *types.VirtualPrecisionClock:
-			extras = append(extras, &types.VirtualPrecisionClock{VirtualDevice: fresh})
-		case *types.VirtualTPM:
-			extras = append(extras, &types.VirtualTPM{VirtualDevice: fresh})
-		case *types.VirtualWDT:
-			extras = append(extras, &types.VirtualWDT{VirtualDevice: fresh, RunOnBoot: original.RunOnBoot})
-		}
-	}
-	return extras
 }

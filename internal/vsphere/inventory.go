@@ -26,12 +26,13 @@ type node struct {
 	parent   *node
 	children []*node
 
-	vmFolder, rootPool, owner, dvSwitch moRef
-	datastores, networks                []moRef
-	storageDRS                          bool
-	datastore                           types.DatastoreSummary
-	opaque                              *types.OpaqueNetworkSummary
-	portgroupKey, switchUUID            string
+	vmFolder, rootPool, owner, dvSwitch, browser moRef
+	datastores, networks                         []moRef
+	storageDRS, namespaced                       bool
+	host                                         hostState
+	datastore                                    types.DatastoreSummary
+	opaque                                       *types.OpaqueNetworkSummary
+	portgroupKey, switchUUID                     string
 }
 
 // Inventory returns the inventory, read anew if the last one is older than maxAge.
@@ -42,33 +43,40 @@ func (s *Session) Inventory(ctx context.Context, maxAge time.Duration) (*Invento
 		if err != nil {
 			return nil, s.explain("reading the inventory", err)
 		}
-		return newInventory(takenAt, objects), nil
+		inv := newInventory(takenAt, objects)
+		s.latest.Store(inv)
+		return inv, nil
 	})
 }
 
-// Forget drops what the session remembers of the inventory, after a fault has cast doubt on it.
-func (s *Session) Forget() {
-	s.inventory.forget()
-	s.folders.forget()
-	s.tags.forget()
-	s.policies.forget()
-	s.templates.forget()
+// doubtAge is how old an inventory must be for a fault to cast doubt on it, so that a burst of faults costs one read.
+const doubtAge = 2 * time.Second
+
+// doubt has the inventory read anew, unless that has just happened.
+func (s *Session) doubt() {
+	if inv := s.latest.Load(); inv != nil && time.Since(inv.TakenAt) > doubtAge && s.doubted.Swap(inv) != inv {
+		s.inventory.forget()
+	}
 }
 
 var inventoryProperties = []types.PropertySpec{
 	{Type: "Folder", PathSet: []string{"name", "parent"}},
 	{Type: "StoragePod", PathSet: []string{"name", "parent", "podStorageDrsEntry"}},
 	{Type: "Datacenter", PathSet: []string{"name", "parent", "vmFolder"}},
-	{Type: "ComputeResource", PathSet: []string{"name", "parent", "resourcePool"}},
-	{Type: "HostSystem", PathSet: []string{"name", "parent", "datastore", "network"}},
+	{Type: "ComputeResource", PathSet: []string{"name", "parent", "resourcePool", "environmentBrowser"}},
+	{Type: "HostSystem", PathSet: []string{
+		"name", "parent", "datastore", "network", "runtime.connectionState", "runtime.inMaintenanceMode",
+		"summary.hardware.numCpuThreads", "summary.hardware.memorySize", "summary.quickStats.overallMemoryUsage",
+	}},
 	{Type: "ResourcePool", PathSet: []string{"name", "parent", "owner"}},
-	{Type: "Datastore", PathSet: []string{"name", "parent", "summary"}},
+	{Type: "Datastore", PathSet: []string{"name", "parent", "summary", "capability.topLevelDirectoryCreateSupported"}},
 	{Type: "Network", PathSet: []string{"name", "parent"}},
 	{Type: "OpaqueNetwork", PathSet: []string{"name", "parent", "summary"}},
 	{Type: "DistributedVirtualPortgroup", PathSet: []string{"name", "parent", "key", "config.distributedVirtualSwitch"}},
 	{Type: "DistributedVirtualSwitch", PathSet: []string{"name", "parent", "uuid"}},
 	{Type: "VirtualMachine", PathSet: []string{
-		"name", "parent", "resourcePool", "config.uuid", "config.annotation", "runtime.powerState",
+		"name", "parent", "resourcePool", "config.uuid", "config.annotation",
+		"runtime.powerState", "runtime.connectionState", "runtime.question", "runtime.host",
 	}},
 }
 
@@ -131,43 +139,52 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 }
 
 func (n *node) set(p types.DynamicProperty, inv *Inventory) {
+	text, _ := p.Val.(string)
+	ref, _ := p.Val.(moRef)
+	refs, _ := p.Val.(types.ArrayOfManagedObjectReference)
+	switch p.Name {
+	case "name":
+		n.name = text
+	case "key":
+		n.portgroupKey = text
+	case "uuid":
+		n.switchUUID = text
+	case "parent":
+		n.setParent(inv.nodes[ref])
+	case "vmFolder":
+		n.vmFolder = ref
+	case "resourcePool":
+		n.rootPool = ref
+	case "owner":
+		n.owner = ref
+	case "environmentBrowser":
+		n.browser = ref
+	case "config.distributedVirtualSwitch":
+		n.dvSwitch = ref
+	case "datastore":
+		n.datastores = refs.ManagedObjectReference
+	case "network":
+		n.networks = refs.ManagedObjectReference
+	case "capability.topLevelDirectoryCreateSupported":
+		n.namespaced = p.Val == false
+	}
 	switch value := p.Val.(type) {
-	case string:
-		switch p.Name {
-		case "name":
-			n.name = value
-		case "key":
-			n.portgroupKey = value
-		case "uuid":
-			n.switchUUID = value
-		}
-	case moRef:
-		switch p.Name {
-		case "parent":
-			if n.parent = inv.nodes[value]; n.parent != nil && !slices.Contains(n.parent.children, n) {
-				n.parent.children = append(n.parent.children, n)
-			}
-		case "vmFolder":
-			n.vmFolder = value
-		case "resourcePool":
-			n.rootPool = value
-		case "owner":
-			n.owner = value
-		case "config.distributedVirtualSwitch":
-			n.dvSwitch = value
-		}
-	case types.ArrayOfManagedObjectReference:
-		if p.Name == "datastore" {
-			n.datastores = value.ManagedObjectReference
-		} else {
-			n.networks = value.ManagedObjectReference
-		}
 	case types.DatastoreSummary:
 		n.datastore = value
 	case types.OpaqueNetworkSummary:
 		n.opaque = &value
 	case types.PodStorageDrsEntry:
 		n.storageDRS = value.StorageDrsConfig.PodConfig.Enabled
+	}
+	if n.ref.Type == "HostSystem" {
+		n.host.set(p)
+	}
+}
+
+func (n *node) setParent(parent *node) {
+	if parent != nil && n.parent == nil {
+		n.parent = parent
+		parent.children = append(parent.children, n)
 	}
 }
 
@@ -177,29 +194,4 @@ func (n *node) datacenter() *node {
 		n = n.parent
 	}
 	return n
-}
-
-// reaches reports whether a host of the compute resource n sees a datastore or network.
-// An account that may not see the hosts cannot tell, and vCenter decides later.
-func (n *node) reaches(target *node) bool {
-	hosts := 0
-	for _, host := range n.children {
-		if host.ref.Type != "HostSystem" {
-			continue
-		}
-		hosts++
-		if slices.Contains(host.datastores, target.ref) || slices.Contains(host.networks, target.ref) {
-			return true
-		}
-	}
-	return hosts == 0
-}
-
-func (inv *Inventory) anyHostHas(network *node) bool {
-	for _, n := range inv.nodes {
-		if slices.Contains(n.networks, network.ref) {
-			return true
-		}
-	}
-	return false
 }

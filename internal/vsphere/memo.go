@@ -34,3 +34,5 @@ func (m *memo[K, V]) get(key K, maxAge time.Duration, lookUp func() (V, error)) 
 }
 
 func (m *memo[K, V]) forget() { m.entries.Clear() }
+
+func (m *memo[K, V]) drop(key K) { m.entries.Delete(key) }

@@ -3,6 +3,7 @@ package vsphere
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -57,7 +58,7 @@ type kind struct {
 
 var (
 	datacenters       = kind{"datacenter", "Datacenter", []string{"Datacenter"}}
-	resourcePools     = kind{"resource pool", "ResourcePool", []string{"ResourcePool", "ClusterComputeResource", "ComputeResource"}}
+	resourcePools     = kind{"resource pool", "ResourcePool", []string{"ResourcePool", "VirtualApp", "ClusterComputeResource", "ComputeResource"}}
 	datastores        = kind{"datastore", "Datastore", []string{"Datastore"}}
 	datastoreClusters = kind{"datastore cluster", "DatastoreCluster", []string{"StoragePod"}}
 	networks          = kind{"network", "Network", []string{"Network", "DistributedVirtualPortgroup", "OpaqueNetwork"}}
@@ -87,7 +88,8 @@ func (inv *Inventory) find(q query) (*node, error) {
 		func(n *node) bool { return n.answersTo(q.typed) },
 		func(n *node) bool { return n.answersTo(text) },
 		func(n *node) bool { return n.hasID(text) },
-		func(n *node) bool { return n.answersTo(strings.TrimPrefix(strings.TrimRight(text, "/"), "./")) },
+		// govc cleans a path, so the OpenShift installer gets away with "/dc/host/cluster//Resources".
+		func(n *node) bool { return n.answersTo(path.Clean(text)) },
 	} {
 		if matches = filter(all, test); len(matches) > 0 {
 			break
@@ -130,14 +132,19 @@ func filter[T any](items []T, keep func(T) bool) []T {
 func notFound(k kind, field, text string, names []string) error {
 	remedy := "create it, or grant the account access to it"
 	if len(names) > 0 {
-		distance := func(name string) int {
-			return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(text))
-		}
-		slices.SortFunc(names, func(a, b string) int { return cmp.Or(distance(a)-distance(b), cmp.Compare(a, b)) })
-		names = slices.Compact(names)
-		remedy = fmt.Sprintf("correct the name (nearest: %q) or create it", names[:min(3, len(names))])
+		remedy = fmt.Sprintf("correct the name (nearest: %q) or create it", nearest(text, names))
 	}
 	return problem.Config(k.reason+"NotFound", "%s: there is no %s %q; %s", field, k.noun, text, remedy)
+}
+
+// nearest returns the three names that are most like text.
+func nearest(text string, names []string) []string {
+	distance := func(name string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(text))
+	}
+	sorted := slices.SortedFunc(slices.Values(names), func(a, b string) int { return cmp.Or(distance(a)-distance(b), cmp.Compare(a, b)) })
+	sorted = slices.Compact(sorted)
+	return sorted[:min(3, len(sorted))]
 }
 
 func ambiguous(k kind, field, text string, candidates []string) error {

@@ -24,18 +24,26 @@ type Site struct {
 type Placement struct {
 	Domain string
 
-	spec       *v1alpha1.VsphereAgentPoolSpec
-	folder     folderPath
-	pool       *node
-	compute    *node
+	spec    *v1alpha1.VsphereAgentPoolSpec
+	inv     *Inventory
+	folder  folderPath
+	pool    *node
+	compute *node
+	// hosts can run a VM now. There are none during an outage, or if the account sees none.
+	hosts      []*node
+	version    types.HardwareVersion
+	isoStore   *node
 	storage    *node
 	datastores []*node
-	policy     *storagePolicy
-	// outage says why storage that is set up rightly cannot hold a VM for now.
+	// policy is nil despite wantsPolicy if it could not be read.
+	policy      *storagePolicy
+	wantsPolicy bool
+	// outage says why hosts or storage that are set up rightly cannot take a VM for now.
 	outage   error
 	networks []types.BaseVirtualDeviceBackingInfo
 	// networkNodes parallels networks.
 	networkNodes []*node
+	template     moRef
 	base         *types.VirtualMachineConfigInfo
 	tagIDs       []string
 }
@@ -82,48 +90,84 @@ func (r *resolver) findStorage(k, other kind, field, typed string, near *node) *
 // Resolve finds all that spec names, and changes nothing. Its error joins every problem found.
 func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Site, error) {
 	r := &resolver{session: s, inv: inv, spec: spec}
-	shared := Placement{spec: spec}
-	r.note(checkHardware(spec))
-	var err error
-	shared.tagIDs, err = s.resolveTags(ctx, spec.VSphere.VMTags)
-	r.note(err)
-	if r.dc = r.find(datacenters, "spec.vsphere.datacenter", spec.VSphere.Datacenter, nil); r.dc == nil {
-		return nil, errors.Join(r.errs...)
-	}
-	shared.folder, err = inv.findFolder(r.dc, cmp.Or(tidy(spec.VSphere.Folder), spec.HostedClusterRef.Name))
-	r.note(err)
-	if spec.Template.CloneFrom != "" {
-		if template := r.find(templates, "spec.template.cloneFrom", spec.Template.CloneFrom, nil); template != nil {
-			shared.base, err = s.readTemplate(ctx, template.ref)
-			r.note(err)
-		}
-	}
-	isoStore := r.findStorage(datastores, datastoreClusters, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
-
-	site := &Site{}
-	domains := spec.VSphere.FailureDomains
-	if len(domains) == 0 {
-		domains = []v1alpha1.FailureDomain{{}}
-	}
-	for i, domain := range domains {
-		p := r.place(ctx, shared, i, domain)
-		if p.compute != nil && isoStore != nil && !p.compute.reaches(isoStore) {
-			r.note(problem.Config("DatastoreUnreachable", "spec.vsphere.isoDatastore: no host of %v reaches %v; choose a shared datastore",
-				p.compute, isoStore))
-		}
-		site.Placements = append(site.Placements, p)
-	}
+	placements := r.placeAll(ctx)
 	// An outage is what failure domains are for, so it stops the pool only when no domain is left.
-	if !slices.ContainsFunc(site.Placements, func(p *Placement) bool { return p.outage == nil }) {
-		for _, p := range site.Placements {
+	if !slices.ContainsFunc(placements, func(p *Placement) bool { return p.outage == nil }) {
+		for _, p := range placements {
 			r.note(p.outage)
 		}
 	}
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs...)
 	}
-	site.ISOStore = datastoreOf(isoStore)
-	return site, nil
+	return &Site{ISOStore: datastoreOf(placements[0].isoStore), Placements: placements}, nil
+}
+
+// placeAll finds as much of each failure domain as exists. Without the datacenter that is nothing.
+func (r *resolver) placeAll(ctx context.Context) []*Placement {
+	spec := r.spec
+	shared := Placement{spec: spec, inv: r.inv}
+	r.note(checkHardware(spec))
+	var err error
+	shared.tagIDs, err = r.session.resolveTags(ctx, spec.VSphere.VMTags)
+	r.note(err)
+	r.dc = r.find(datacenters, "spec.vsphere.datacenter", spec.VSphere.Datacenter, nil)
+	if r.dc == nil {
+		return nil
+	}
+	shared.folder, err = r.inv.findFolder(r.dc, cmp.Or(tidy(spec.VSphere.Folder), spec.HostedClusterRef.Name))
+	r.note(err)
+	if spec.Template.CloneFrom != "" {
+		r.findTemplate(ctx, &shared)
+	}
+	shared.isoStore = r.findStorage(datastores, datastoreClusters, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
+
+	domains := spec.VSphere.FailureDomains
+	if len(domains) == 0 {
+		domains = []v1alpha1.FailureDomain{{}}
+	}
+	var placements []*Placement
+	for i, domain := range domains {
+		placements = append(placements, r.place(ctx, shared, i, domain))
+	}
+	return placements
+}
+
+func (r *resolver) findTemplate(ctx context.Context, p *Placement) {
+	template := r.find(templates, "spec.template.cloneFrom", r.spec.Template.CloneFrom, nil)
+	if template == nil {
+		return
+	}
+	base, err := r.session.readTemplate(ctx, template.ref)
+	if err == nil {
+		_, err = extraDevices(base)
+	}
+	if err != nil {
+		r.session.templates.drop(template.ref) // The remedy is to change the template.
+		r.note(err)
+		return
+	}
+	p.template = template.ref
+	p.base = base
+}
+
+// findPool sets the resource pool and its cluster. A cluster's name stands for its root pool.
+func (r *resolver) findPool(p *Placement, field, typed string) {
+	pool := r.find(resourcePools, field, typed, nil)
+	if pool == nil {
+		return
+	}
+	for at := pool; at != nil; at = at.parent {
+		if at.ref.Type == "VirtualApp" {
+			r.note(problem.Config("ResourcePoolIsVApp", "%s: %v is a vApp, whose VMs have no folder; name a resource pool outside it", field, at))
+			return
+		}
+	}
+	if pool.ref.Type != "ResourcePool" {
+		pool = cmp.Or(r.inv.nodes[pool.rootPool], &node{ref: pool.rootPool, owner: pool.ref})
+	}
+	p.pool = pool
+	p.compute = cmp.Or(r.inv.nodes[pool.owner], &node{ref: pool.owner})
 }
 
 func (r *resolver) place(ctx context.Context, p Placement, index int, domain v1alpha1.FailureDomain) *Placement {
@@ -138,15 +182,21 @@ func (r *resolver) place(ctx context.Context, p Placement, index int, domain v1a
 	p.Domain = domain.Name
 
 	field, value := pick("resourcePool", domain.ResourcePool, base.ResourcePool)
-	if p.pool = r.find(resourcePools, field, value, nil); p.pool != nil && p.pool.ref.Type != "ResourcePool" {
-		p.pool = cmp.Or(r.inv.nodes[p.pool.rootPool], &node{ref: p.pool.rootPool, owner: p.pool.ref})
+	r.findPool(&p, field, value)
+	field, value = pick("network", domain.Network, base.Network)
+	r.connect(&p, field, value)
+	for i, extra := range r.spec.Template.AdditionalNetworks {
+		r.connect(&p, fmt.Sprintf("spec.template.additionalNetworks[%d].network", i), extra.Network)
 	}
-	if p.pool != nil {
-		p.compute = cmp.Or(r.inv.nodes[p.pool.owner], &node{ref: p.pool.owner})
+	if p.compute != nil {
+		r.note(p.checkISOStore())
+		r.note(p.selectHosts())
 	}
+	r.note(r.session.selectVersion(ctx, &p))
 
 	if field, value = pick("storagePolicy", domain.StoragePolicy, base.StoragePolicy); value != "" {
 		var err error
+		p.wantsPolicy = true
 		p.policy, err = r.session.resolvePolicy(ctx, field, value)
 		r.note(err)
 	}
@@ -160,16 +210,18 @@ func (r *resolver) place(ctx context.Context, p Placement, index int, domain v1a
 	if p.storage != nil && p.compute != nil {
 		err := p.selectDatastores(field)
 		if r.note(err); err != nil && p.policy != nil {
-			r.session.policies.forget() // the remedy may be to change what the policy admits
+			r.session.policies.drop(p.policy.typed) // the remedy may be to change what the policy admits
 		}
 	}
 
-	field, value = pick("network", domain.Network, base.Network)
-	r.connect(&p, field, value)
-	for i, extra := range r.spec.Template.AdditionalNetworks {
-		r.connect(&p, fmt.Sprintf("spec.template.additionalNetworks[%d].network", i), extra.Network)
-	}
 	return &p
+}
+
+func (p *Placement) checkISOStore() error {
+	if p.isoStore == nil || p.compute.reaches(p.isoStore) {
+		return nil
+	}
+	return problem.Config("DatastoreUnreachable", "spec.vsphere.isoDatastore: no host of %v reaches %v; choose a shared datastore", p.compute, p.isoStore)
 }
 
 func (r *resolver) connect(p *Placement, field, typed string) {
@@ -192,7 +244,7 @@ func (r *resolver) connect(p *Placement, field, typed string) {
 	case n.ref.Type == "DistributedVirtualPortgroup":
 		dvSwitch := r.inv.nodes[n.dvSwitch]
 		if dvSwitch == nil {
-			r.note(problem.Config("NoPermission", "%s: the account cannot see the switch of %v; grant it read-only access", field, n))
+			r.note(problem.Config(reasonNoPermission, "%s: the account cannot see the switch of %v; grant it read-only access", field, n))
 			return
 		}
 		backing = &types.VirtualEthernetCardDistributedVirtualPortBackingInfo{

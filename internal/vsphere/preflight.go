@@ -1,7 +1,6 @@
 package vsphere
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,35 +22,25 @@ type Inspection struct {
 	session    *Session
 	spec       *v1alpha1.VsphereAgentPoolSpec
 	root       *node
-	isoStore   *node
+	datacenter *node
 	placements []*Placement
+	sessionKey string
 }
 
 // Inspect returns nil if not even the datacenter exists. Resolve tells which names are wrong.
 func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) *Inspection {
 	r := &resolver{session: s, inv: inv, spec: spec}
-	if r.dc = r.find(datacenters, "", spec.VSphere.Datacenter, nil); r.dc == nil {
+	placements := r.placeAll(ctx)
+	if r.dc == nil {
 		return nil
 	}
-	shared := Placement{spec: spec}
-	shared.folder, _ = inv.findFolder(r.dc, cmp.Or(tidy(spec.VSphere.Folder), spec.HostedClusterRef.Name))
-	in := &Inspection{
-		session: s, spec: spec, root: inv.nodes[s.vim.ServiceContent.RootFolder], isoStore: r.find(datastores, "", spec.VSphere.ISODatastore, nil),
-	}
-	domains := spec.VSphere.FailureDomains
-	if len(domains) == 0 {
-		domains = []v1alpha1.FailureDomain{{}}
-	}
-	for i, domain := range domains {
-		in.placements = append(in.placements, r.place(ctx, shared, i, domain))
-	}
-	return in
+	return &Inspection{session: s, spec: spec, root: inv.nodes[s.vim.ServiceContent.RootFolder], datacenter: r.dc, placements: placements}
 }
 
 func (in *Inspection) objects(scope Scope, p *Placement) []*node {
 	all := map[Scope][]*node{
 		OnFolder: {p.folder.existing}, OnResourcePool: {p.pool}, OnCluster: {p.compute}, OnDatastore: p.datastores,
-		OnISODatastore: {in.isoStore}, OnNetwork: p.networkNodes, OnRoot: {in.root},
+		OnISODatastore: {p.isoStore}, OnDatacenter: {in.datacenter}, OnNetwork: p.networkNodes, OnRoot: {in.root},
 	}
 	if len(p.folder.missing) > 0 {
 		all[OnNewFolder] = all[OnFolder]
@@ -66,7 +55,7 @@ func (in *Inspection) CheckPrivileges(ctx context.Context) error {
 	for _, p := range in.placements {
 		for _, privilege := range Privileges() {
 			for _, n := range in.objects(privilege.On, p) {
-				if !privilege.Feature.usedBy(in.spec, p) || slices.Contains(needs[n.ref], privilege.ID) {
+				if !privilege.Feature.usedBy(p) || slices.Contains(needs[n.ref], privilege.ID) {
 					continue
 				}
 				if needs[n.ref] == nil {
@@ -76,34 +65,65 @@ func (in *Inspection) CheckPrivileges(ctx context.Context) error {
 			}
 		}
 	}
-	s := in.session
-	manager, err := readOne[mo.SessionManager](ctx, s, *s.vim.ServiceContent.SessionManager, "currentSession")
-	if err != nil {
-		return s.explain("reading the session", err)
-	}
-	if manager.CurrentSession == nil {
-		return problem.Passing("VCenterError", "vCenter %s ended the session; try again", s.creds.Server)
-	}
 	var errs []error
 	for _, n := range objects {
-		answer, err := methods.HasPrivilegeOnEntities(ctx, s.vim, &types.HasPrivilegeOnEntities{
-			This: *s.vim.ServiceContent.AuthorizationManager, Entity: []moRef{n.ref}, SessionId: manager.CurrentSession.Key, PrivId: needs[n.ref],
-		})
-		if err != nil {
-			errs = append(errs, s.explain("asking for the privileges on "+n.String(), err))
-			continue
-		}
-		missing := needs[n.ref]
-		for _, entity := range answer.Returnval {
-			for _, held := range entity.PrivAvailability {
-				missing = slices.DeleteFunc(missing, func(id string) bool { return held.IsGranted && id == held.PrivId })
-			}
-		}
+		missing, err := in.lacking(ctx, n, needs[n.ref])
 		if len(missing) > 0 {
-			errs = append(errs, problem.Config("NoPermission", "on %v the account lacks %s; add that to its role there", n, strings.Join(missing, ", ")))
+			err = problem.Config(reasonNoPermission, "on %v the account lacks %s; add that to its role there", n, strings.Join(missing, ", "))
 		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// UnconfirmedOnTags returns the privileges that the pool needs on its tags and that no global permission seems
+// to give. vCenter cannot be asked about a tag itself, so they may still be granted there.
+func (in *Inspection) UnconfirmedOnTags(ctx context.Context) ([]string, error) {
+	var ids []string
+	for _, privilege := range Privileges() {
+		if privilege.On == OnTags && privilege.Feature.usedBy(in.placements[0]) {
+			ids = append(ids, privilege.ID)
+		}
+	}
+	// A global permission shows on any object on which the account has no role of its own.
+	for _, n := range append([]*node{in.root}, in.datacenter.children...) {
+		if len(ids) == 0 || n == nil {
+			continue
+		}
+		var err error
+		if ids, err = in.lacking(ctx, n, ids); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// lacking returns those of the privileges that the account does not have on an object.
+func (in *Inspection) lacking(ctx context.Context, n *node, ids []string) ([]string, error) {
+	s := in.session
+	if in.sessionKey == "" {
+		manager, err := readOne[mo.SessionManager](ctx, s, *s.vim.ServiceContent.SessionManager, "currentSession")
+		if err != nil {
+			return nil, s.explain("reading the session", err)
+		}
+		if manager.CurrentSession == nil {
+			return nil, problem.Passing("VCenterError", "vCenter %s ended the session; try again", s.creds.Server)
+		}
+		in.sessionKey = manager.CurrentSession.Key
+	}
+	answer, err := methods.HasPrivilegeOnEntities(ctx, s.vim, &types.HasPrivilegeOnEntities{
+		This: *s.vim.ServiceContent.AuthorizationManager, Entity: []moRef{n.ref}, SessionId: in.sessionKey, PrivId: ids,
+	})
+	if err != nil {
+		return nil, s.explain("asking for the privileges on "+n.String(), err)
+	}
+	missing := slices.Clone(ids)
+	for _, entity := range answer.Returnval {
+		for _, held := range entity.PrivAvailability {
+			missing = slices.DeleteFunc(missing, func(id string) bool { return held.IsGranted && id == held.PrivId })
+		}
+	}
+	return missing, nil
 }
 
 // Room is the free space for VMs in one failure domain.
@@ -142,8 +162,9 @@ func (in *Inspection) Rooms() []Room {
 
 // ISOFreeBytes is the free space of the ISO datastore, if that exists.
 func (in *Inspection) ISOFreeBytes() (int64, bool) {
-	if in.isoStore == nil {
+	store := in.placements[0].isoStore
+	if store == nil {
 		return 0, false
 	}
-	return in.isoStore.datastore.FreeSpace, true
+	return store.datastore.FreeSpace, true
 }

@@ -12,6 +12,18 @@ func retrieveAll(ctx context.Context, client soap.RoundTripper, collector moRef,
 	return mo.RetrievePropertiesEx(ctx, client, types.RetrievePropertiesEx{This: collector, SpecSet: []types.PropertyFilterSpec{spec}})
 }
 
+// retrieveAmidChange is retrieve for a traversal. A VM that is destroyed during the read fails all of it, so it is repeated.
+func (s *Session) retrieveAmidChange(ctx context.Context, spec types.PropertyFilterSpec) (objects []types.ObjectContent, err error) {
+	for range 5 {
+		objects, err = s.retrieve(ctx, spec)
+		gone, ok := faultOf(err).(*types.ManagedObjectNotFound)
+		if !ok || gone.Obj.Type != "VirtualMachine" {
+			break
+		}
+	}
+	return objects, err
+}
+
 // read returns properties of objects of one type, in one call. T is the type's mo struct.
 func read[T any](ctx context.Context, s *Session, refs []moRef, paths ...string) ([]T, error) {
 	if len(refs) == 0 {

@@ -42,14 +42,21 @@ type Session struct {
 	soapLogin login
 	restLogin login
 
-	tasks     taskWatcher
-	view      memo[struct{}, moRef]
-	inventory memo[struct{}, *Inventory]
-	tags      memo[string, string]
-	policies  memo[string, *storagePolicy]
-	templates memo[moRef, *types.VirtualMachineConfigInfo]
-	folders   memo[folderKey, moRef]
-	files     memo[File, int64]
+	tasks      taskWatcher
+	view       memo[struct{}, moRef]
+	inventory  memo[struct{}, *Inventory]
+	tags       tagCatalog
+	policies   memo[string, *storagePolicy]
+	templates  memo[moRef, *types.VirtualMachineConfigInfo]
+	folders    memo[folderKey, moRef]
+	files      memo[File, int64]
+	namespaces memo[File, string]
+	automated  memo[moRef, bool]
+	versions   memo[moRef, []versionOffer]
+	guests     memo[guestKey, []string]
+	spreader   spreader
+	// latest is the last inventory that was read, however old, and doubted the last that was given up for a fault.
+	latest, doubted atomic.Pointer[Inventory]
 }
 
 func newSession(creds Credentials, gate LoginGate, limiter *limiter) *Session {
@@ -127,12 +134,9 @@ func loginExpired(err error) bool {
 
 func (s *Session) loginSOAP(ctx context.Context) error {
 	if s.vim == nil {
-		content, err := methods.GetServiceContent(ctx, counted{s.soap})
-		if err != nil {
+		if err := s.dial(ctx); err != nil {
 			return s.explain("connecting", err)
 		}
-		s.vim = &vim25.Client{Client: s.soap, RoundTripper: renewing{s}, ServiceContent: content}
-		s.rest = rest.NewClient(s.vim)
 	}
 	return s.attempt(ctx, "soap", func() error {
 		_, err := methods.Login(ctx, counted{s.soap}, &types.Login{
@@ -140,6 +144,22 @@ func (s *Session) loginSOAP(ctx context.Context) error {
 		})
 		return err
 	})
+}
+
+// dial builds the clients. govmomi sets the API version of requests only when it is handed the bare SOAP
+// client, so ours is wrapped afterwards.
+func (s *Session) dial(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	metrics.Calls.WithLabelValues("RetrieveServiceContent").Inc()
+	client, err := vim25.NewClient(ctx, s.soap)
+	if err != nil {
+		return err
+	}
+	client.RoundTripper = renewing{s}
+	s.vim = client
+	s.rest = rest.NewClient(client)
+	return nil
 }
 
 func (s *Session) loginREST(ctx context.Context) error {

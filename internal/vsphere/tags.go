@@ -7,16 +7,18 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vapi/tags"
 
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
-var tagKind = kind{noun: "tag", reason: "Tag"}
+const tagsField = "spec.vsphere.vmTags"
 
+// withTags makes one request, logged in. govmomi's helpers that make several hide the status of an expired
+// login in their errors, so they are not used.
 func (s *Session) withTags(ctx context.Context, method string, call func(context.Context, *tags.Manager) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -26,7 +28,9 @@ func (s *Session) withTags(ctx context.Context, method string, call func(context
 	})
 }
 
+// resolveTags returns the IDs of the tags, and refuses a set that no VM can carry.
 func (s *Session) resolveTags(ctx context.Context, typed []string) ([]string, error) {
+	var found []tag
 	var ids []string
 	var errs []error
 	for i, entry := range typed {
@@ -34,80 +38,63 @@ func (s *Session) resolveTags(ctx context.Context, typed []string) ([]string, er
 		if text == "" {
 			continue
 		}
-		id, err := s.tags.get(text, catalogAge, func() (id string, err error) {
-			err = s.withTags(ctx, "FindTag", func(ctx context.Context, manager *tags.Manager) error {
-				id, err = findTag(ctx, manager, fmt.Sprintf("spec.vsphere.vmTags[%d]", i), text)
-				return err
-			})
-			return id, s.explain("reading tags", err)
-		})
-		if err != nil {
-			errs = append(errs, err)
-		} else if !slices.Contains(ids, id) {
-			ids = append(ids, id)
+		field := fmt.Sprintf("%s[%d]", tagsField, i)
+		next, err := s.findTag(ctx, field, text)
+		switch {
+		case err != nil:
+			errs = append(errs, s.explain("reading tags", err))
+		case !slices.Contains(ids, next.ID):
+			errs = append(errs, s.checkCategory(field, next, found))
+			found = append(found, next)
+			ids = append(ids, next.ID)
 		}
 	}
 	return ids, errors.Join(errs...)
 }
 
-func findTag(ctx context.Context, manager *tags.Manager, field, text string) (string, error) {
-	if strings.HasPrefix(text, "urn:") {
-		_, err := manager.GetTag(ctx, text)
-		if rest.IsStatusError(err, http.StatusNotFound) {
-			return "", notFound(tagKind, field, text, nil)
-		}
-		return text, err
+// checkCategory refuses a tag that its category does not allow on a VM, or not beside the earlier ones.
+func (s *Session) checkCategory(field string, next tag, earlier []tag) error {
+	category := next.category
+	forVMs := func(kind string) bool { return strings.HasSuffix(kind, "VirtualMachine") }
+	rival := slices.IndexFunc(earlier, func(other tag) bool { return other.CategoryID == next.CategoryID })
+	var err error
+	switch {
+	case len(category.AssociableTypes) > 0 && !slices.ContainsFunc(category.AssociableTypes, forVMs):
+		err = problem.Config("TagConflict", "%s: the category of %v is not for VMs; remove the tag or change the category", field, next)
+	case category.Cardinality == "SINGLE" && rival >= 0:
+		err = problem.Config("TagConflict", "%s: a VM can have only one tag of its category, so not both %v and %v; remove one",
+			field, earlier[rival], next)
 	}
-	categories, err := manager.GetCategories(ctx)
 	if err != nil {
-		return "", err
+		s.tags.categories.drop(category.ID) // The remedy may be to change the category.
 	}
-	categoryNames := map[string]string{}
-	for _, category := range categories {
-		categoryNames[category.ID] = tidy(category.Name)
-	}
-	all, err := manager.GetTags(ctx)
-	if err != nil {
-		return "", err
-	}
-	var id string
-	var names, candidates []string
-	for _, tag := range all {
-		category, name := categoryNames[tag.CategoryID], tidy(tag.Name)
-		names = append(names, category+"/"+name)
-		if text == name || text == category+"/"+name || text == category+":"+name {
-			id, candidates = tag.ID, append(candidates, fmt.Sprintf("%s/%s (%s)", category, name, tag.ID))
-		}
-	}
-	switch len(candidates) {
-	case 0:
-		return "", notFound(tagKind, field, text, names)
-	case 1:
-		return id, nil
-	}
-	return "", ambiguous(tagKind, field, text, candidates)
+	return err
 }
 
 // confirmTags keeps a VM from being made for a tag that was deleted after its name was looked up.
+// A burst of VMs shares one request for all tags.
 func (s *Session) confirmTags(ctx context.Context, ids []string) error {
-	for _, id := range ids {
-		// The key differs from any spelling of a tag, which are remembered for much longer.
-		if _, err := s.tags.get("\x00"+id, tagProofAge, func() (string, error) {
-			return id, s.withTags(ctx, "FindTag", func(ctx context.Context, manager *tags.Manager) error {
-				_, err := findTag(ctx, manager, "spec.vsphere.vmTags", id)
-				return err
-			})
-		}); err != nil {
-			return s.explain("reading tags", err)
-		}
+	if len(ids) == 0 {
+		return nil
 	}
-	return nil
+	list := func() ([]string, error) { return s.tagIDs(ctx) }
+	existing, err := s.tags.listed.get(struct{}{}, proofAge, list)
+	missing := func(id string) bool { return !slices.Contains(existing, id) }
+	if err == nil && slices.ContainsFunc(ids, missing) {
+		existing, err = s.tags.listed.get(struct{}{}, 0, list)
+	}
+	if err != nil {
+		return s.explain("reading tags", err)
+	}
+	gone := filter(ids, missing)
+	if len(gone) == 0 {
+		return nil
+	}
+	s.tags.drop(gone)
+	return notFound(tagKind, tagsField, gone[0], nil)
 }
 
-// tagProofAge lets a burst of VMs share one look at each tag.
-const tagProofAge = 5 * time.Second
-
-// Tag attaches the named tags to a VM. Attaching one twice is harmless.
+// Tag attaches the named tags to a VM in one request. Attaching one twice is harmless.
 func (s *Session) Tag(ctx context.Context, vmID string, names []string) error {
 	ids, err := s.resolveTags(ctx, names)
 	if err != nil || len(ids) == 0 {
@@ -116,8 +103,14 @@ func (s *Session) Tag(ctx context.Context, vmID string, names []string) error {
 	err = s.withTags(ctx, "AttachTags", func(ctx context.Context, manager *tags.Manager) error {
 		return manager.AttachMultipleTagsToObject(ctx, ids, vmRef(vmID))
 	})
-	if err != nil {
-		s.tags.forget()
+	batch, refused := errors.AsType[tags.BatchErrors](err)
+	unauthorized := func(e tags.BatchError) bool { return strings.Contains(strings.ToLower(e.Type), "unauthorized") }
+	if rest.IsStatusError(err, http.StatusForbidden) || slices.ContainsFunc(batch, unauthorized) {
+		return problem.Config(reasonNoPermission, "vCenter refuses to attach the tags; grant the account InventoryService.Tagging.AttachTag as a "+
+			"global permission or on each tag, and InventoryService.Tagging.ObjectAttachable on the VM folder")
+	}
+	if refused {
+		s.tags.drop(ids)
 	}
 	return s.explain("attaching tags", err)
 }

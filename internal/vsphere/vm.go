@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -9,8 +10,6 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
-
-	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // VM is a virtual machine as vCenter last showed it.
@@ -19,15 +18,18 @@ type VM struct {
 	Marker         Marker
 	PoweredOn      bool
 
-	notes string
-	pool  moRef
+	suspended  bool
+	connection types.VirtualMachineConnectionState
+	question   *types.VirtualMachineQuestionInfo
+	notes      string
+	pool, host moRef
 	// detail is set by Get and Find.
 	detail *mo.VirtualMachine
 }
 
 var vmProperties = []string{
 	"name", "resourcePool", "config.uuid", "config.annotation", "config.hardware.device", "config.files", "config.bootOptions",
-	"runtime.powerState", "runtime.question", "snapshot",
+	"runtime.powerState", "runtime.connectionState", "runtime.question", "snapshot", "summary.config.vmPathName",
 }
 
 func vmRef(id string) moRef { return moRef{Type: "VirtualMachine", Value: id} }
@@ -43,6 +45,15 @@ func (vm *VM) set(p types.DynamicProperty) {
 		vm.notes, vm.Marker = text, parseMarker(text)
 	case "runtime.powerState":
 		vm.PoweredOn = p.Val == types.VirtualMachinePowerStatePoweredOn
+		vm.suspended = p.Val == types.VirtualMachinePowerStateSuspended
+	case "runtime.connectionState":
+		vm.connection, _ = p.Val.(types.VirtualMachineConnectionState)
+	case "runtime.question":
+		if question, ok := p.Val.(types.VirtualMachineQuestionInfo); ok {
+			vm.question = &question
+		}
+	case "runtime.host":
+		vm.host, _ = p.Val.(moRef)
 	case "resourcePool":
 		vm.pool, _ = p.Val.(moRef)
 	}
@@ -56,14 +67,18 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 	} else if err != nil {
 		return nil, s.explain("reading the VM", err)
 	}
-	if detail.Config == nil || detail.Config.Uuid == "" {
-		return nil, problem.Passing("VMInaccessible", "vCenter cannot read the VM %s; check its host and datastore", id)
-	}
 	vm := &VM{
-		ID: id, Name: displayed(detail.Name), UUID: strings.ToLower(detail.Config.Uuid),
-		Marker: parseMarker(detail.Config.Annotation), notes: detail.Config.Annotation,
-		PoweredOn: detail.Runtime.PowerState == types.VirtualMachinePowerStatePoweredOn, detail: detail,
+		ID: id, Name: displayed(detail.Name), detail: detail,
+		PoweredOn:  detail.Runtime.PowerState == types.VirtualMachinePowerStatePoweredOn,
+		suspended:  detail.Runtime.PowerState == types.VirtualMachinePowerStateSuspended,
+		connection: detail.Runtime.ConnectionState, question: detail.Runtime.Question,
 	}
+	if detail.Config == nil || detail.Config.Uuid == "" {
+		return nil, vm.unreadable()
+	}
+	vm.UUID = strings.ToLower(detail.Config.Uuid)
+	vm.notes = detail.Config.Annotation
+	vm.Marker = parseMarker(vm.notes)
 	if detail.ResourcePool != nil {
 		vm.pool = *detail.ResourcePool
 	}
@@ -104,11 +119,28 @@ func (vm *VM) MAC() string {
 	return ""
 }
 
+// directory is the datastore path of the VM's own directory, or nothing if that is not known.
+func (vm *VM) directory() string {
+	if vm.detail == nil {
+		return ""
+	}
+	// The summary outlasts the configuration of an inaccessible VM.
+	vmx := vm.detail.Summary.Config.VmPathName
+	if vm.detail.Config != nil {
+		vmx = cmp.Or(vm.detail.Config.Files.VmPathName, vmx)
+	}
+	var home object.DatastorePath
+	if !home.FromString(vmx) {
+		return ""
+	}
+	home.Path = path.Dir(home.Path)
+	return home.String()
+}
+
 // inDirectory reports whether a datastore path lies in the VM's own directory.
 func (vm *VM) inDirectory(file string) bool {
-	var home, other object.DatastorePath
-	return home.FromString(vm.detail.Config.Files.VmPathName) && other.FromString(file) &&
-		home.Datastore == other.Datastore && strings.HasPrefix(other.Path, path.Dir(home.Path)+"/")
+	var other object.DatastorePath
+	return other.FromString(file) && strings.HasPrefix(other.String(), vm.directory()+"/")
 }
 
 func (s *Session) object(id string) *object.VirtualMachine {

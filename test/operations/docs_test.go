@@ -13,11 +13,7 @@ import (
 func TestDocsListThePrivilegesThatCheckAsksFor(t *testing.T) {
 	var want, listed []string
 	for _, p := range vsphere.Privileges() {
-		needed := "always"
-		if p.Feature != vsphere.Always {
-			needed = "`" + string(p.Feature) + "`"
-		}
-		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |\n", p.ID, p.On, needed, p.Purpose))
+		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |\n", p.ID, p.On, p.Feature, p.Purpose))
 	}
 	for line := range strings.Lines(read(t, repo+"/docs/privileges.md")) {
 		if strings.HasPrefix(line, "| `") {

@@ -326,9 +326,15 @@ spec:
                         are set by Poolforge; remove them
                       rule: self.all(k, !k.matches('(?i)^ *(disk[.]enableuuid *$|uuid[.]|vc[.]uuid|annotation
                         *$|agent-forge[.])'))
+                  hardwareVersion:
+                    description: |-
+                      The virtual hardware version, such as `vmx-19`. Unset, a new VM gets that of `cloneFrom`, or else `vmx-15`,
+                      raised only as far as `guestID` or a PCI device needs.
+                    maxLength: 16
+                    type: string
                   memoryMiB:
                     default: 16384
-                    description: Memory in MiB.
+                    description: Memory in MiB, a multiple of 4.
                     format: int32
                     maximum: 1048576
                     minimum: 1024
@@ -355,7 +361,7 @@ spec:
                 description: The vCenter, the placement and the virtual hardware.
                 properties:
                   antiAffinity:
-                    description: Keep a DRS rule that puts the pool's VMs on different
+                    description: Keep DRS rules that put the pool's VMs on different
                       hosts where it can.
                     type: boolean
                   credentialsSecretRef:
@@ -391,7 +397,7 @@ spec:
                     type: string
                   datastoreCluster:
                     description: The datastore cluster for disks. Storage DRS picks
-                      the member.
+                      the member, and a burst is spread over all.
                     maxLength: 256
                     minLength: 1
                     type: string

@@ -1,0 +1,91 @@
+package vsphere
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// disks are in the order of their controllers and slots.
+func (vm *VM) disks() []*types.VirtualDisk {
+	var disks []*types.VirtualDisk
+	for _, device := range vm.devices() {
+		if disk, ok := device.(*types.VirtualDisk); ok && disk.UnitNumber != nil {
+			disks = append(disks, disk)
+		}
+	}
+	slices.SortFunc(disks, func(a, b *types.VirtualDisk) int {
+		return cmp.Or(cmp.Compare(a.ControllerKey, b.ControllerKey), cmp.Compare(*a.UnitNumber, *b.UnitNumber))
+	})
+	return disks
+}
+
+func diskFile(disk *types.VirtualDisk) string {
+	if backing, ok := disk.Backing.(types.BaseVirtualDeviceFileBackingInfo); ok {
+		return backing.GetVirtualDeviceFileBackingInfo().FileName
+	}
+	return ""
+}
+
+// layer is one file of a disk. Its uuid is empty for a kind that Poolforge never makes, such as a raw mapping.
+type layer struct{ file, uuid string }
+
+// layers returns a disk's files, from the newest snapshot's delta down to the disk itself.
+func layers(disk *types.VirtualDisk) []layer {
+	var found []layer
+	switch top := disk.Backing.(type) {
+	case *types.VirtualDiskFlatVer2BackingInfo:
+		for backing := top; backing != nil; backing = backing.Parent {
+			found = append(found, layer{backing.FileName, backing.Uuid})
+		}
+	case *types.VirtualDiskSeSparseBackingInfo:
+		for backing := top; backing != nil; backing = backing.Parent {
+			found = append(found, layer{backing.FileName, backing.Uuid})
+		}
+	case *types.VirtualDiskRawDiskMappingVer1BackingInfo:
+		for backing := top; backing != nil; backing = backing.Parent {
+			found = append(found, layer{file: backing.FileName})
+		}
+	default:
+		found = append(found, layer{file: diskFile(disk)})
+	}
+	return found
+}
+
+// diskUUID is empty for a disk that cannot be ours: a first-class disk, which a CSI volume is, or a raw mapping.
+func diskUUID(disk *types.VirtualDisk) string {
+	if disk.VDiskId != nil {
+		return ""
+	}
+	all := layers(disk)
+	return all[len(all)-1].uuid
+}
+
+// isOwn reports whether a disk, or a delta of it, has one of the UUIDs that were recorded for the VM.
+func isOwn(disk *types.VirtualDisk, own []string) bool {
+	recorded := func(l layer) bool { return l.uuid != "" && slices.Contains(own, l.uuid) }
+	return disk.VDiskId == nil && slices.ContainsFunc(layers(disk), recorded)
+}
+
+func (vm *VM) bootsFrom(disk *types.VirtualDisk) bool {
+	options := vm.detail.Config.BootOptions
+	return options != nil && slices.ContainsFunc(options.BootOrder, func(entry types.BaseVirtualMachineBootOptionsBootableDevice) bool {
+		named, ok := entry.(*types.VirtualMachineBootOptionsBootableDiskDevice)
+		return ok && named.DeviceKey == disk.Key
+	})
+}
+
+// OriginalDisks returns the UUIDs of the disks in the slots that the VM was made with.
+func (vm *VM) OriginalDisks() []string {
+	var uuids []string
+	count := max(1, vm.Marker.Disks)
+	disks := vm.disks()
+	for i, disk := range disks[:min(count, len(disks))] {
+		slot := i + i/7 - i/14 // the controller itself sits in slot 7
+		if uuid := diskUUID(disk); uuid != "" && int(*disk.UnitNumber) == slot && disk.ControllerKey == disks[0].ControllerKey {
+			uuids = append(uuids, uuid)
+		}
+	}
+	return uuids
+}
