@@ -77,12 +77,24 @@ func TestOddDatacenterAndClusterNames(t *testing.T) {
 
 func TestResourcePoolNames(t *testing.T) {
 	s := newSite(t)
-	for _, typed := range []string{vcenter.ClusterB, vcenter.ResourcePoolB + "/", "/DC0/host/" + vcenter.ResourcePoolB, s.ref("/DC0/host/" + vcenter.ResourcePoolB).Value} {
+	for _, typed := range []string{
+		vcenter.ClusterB, vcenter.ResourcePoolB + "/", "/DC0/host/" + vcenter.ResourcePoolB, s.ref("/DC0/host/" + vcenter.ResourcePoolB).Value,
+		"/DC0/host/DC0_C1//Resources", "//DC0/host/DC0_C1//Resources//", "./host/DC0_C1/./Resources",
+	} {
 		s.spec.VSphere.ResourcePool = typed
 		assert.Equal(t, "/DC0/host/"+vcenter.ResourcePoolB, s.build().ResourcePool, typed)
 	}
 	s.spec.VSphere.ResourcePool = "Resources"
 	s.refuses("ResourcePoolAmbiguous", vcenter.ResourcePoolA, vcenter.ResourcePoolB)
+}
+
+func TestVAppIsRefused(t *testing.T) {
+	s := newSite(t)
+	root := object.NewResourcePool(s.Admin.Client, s.ref("/DC0/host/"+vcenter.ResourcePoolA))
+	_, err := root.CreateVApp(t.Context(), "shop", types.DefaultResourceConfigSpec(), simulator.NewVAppConfigSpec(), nil)
+	require.NoError(t, err)
+	s.spec.VSphere.ResourcePool = vcenter.ResourcePoolA + "/shop"
+	s.refuses("ResourcePoolIsVApp", "spec.vsphere.resourcePool", "vApp")
 }
 
 func TestFolders(t *testing.T) {
@@ -95,6 +107,7 @@ func TestFolders(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "/DC0/vm/demo"}, {"vm", "/DC0/vm/vm"}, {"vm", "/DC0/vm/vm"}, {"other/vm/", "/DC0/vm/other/vm"}, {"/DC0/vm", "/DC0/vm"},
 		{"other/x/y", "/DC0/vm/other/x%2fy"}, {nested.Reference().Value, "/DC0/vm/other/x%2fy"}, {"new/[a]*/Süd", "/DC0/vm/new/[a]*/Süd"},
+		{"/DC0//vm//demo/", "/DC0/vm/demo"},
 	} {
 		s.spec.VSphere.Folder = c[0]
 		assert.Equal(t, c[1], s.build().Folder, c[0])
@@ -113,6 +126,7 @@ func TestNestedDatastores(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, task.Wait(t.Context()))
 
+	s.AllowISOsOn(vcenter.Datastore, vcenter.PodMemberA, vcenter.PodMemberB)
 	v := &s.spec.VSphere
 	v.DatastoreCluster = ""
 	for typed, name := range map[string]string{

@@ -73,32 +73,113 @@ func (s *site) resolve() (*vsphere.Site, error) {
 func (s *site) refuses(reason string, parts ...string) {
 	s.t.Helper()
 	_, err := s.resolve()
-	require.Error(s.t, err)
-	assert.Equal(s.t, reason, problem.Of(err).Reason, err.Error())
-	for _, part := range parts {
-		assert.ErrorContains(s.t, err, part)
-	}
+	assertProblem(s.t, err, reason, parts...)
 }
 
 // build uploads an ISO and creates a VM from the spec, as provisioning does.
 func (s *site) build() vcenter.VM {
 	s.t.Helper()
-	t, ctx := s.t, s.t.Context()
-	found, err := s.resolve()
-	require.NoError(t, err)
-	iso := vsphere.File{Datastore: found.ISOStore, Path: "cache/boot.iso"}
-	require.NoError(t, s.session.Upload(ctx, iso, func() io.Reader { return strings.NewReader("iso") }, 3))
-	id := uuid.NewString()
-	blueprint, err := s.session.Draw(ctx, found.Placement(""), vsphere.NewVM{Name: id, UUID: id, InstanceUUID: id, ISO: iso})
-	require.NoError(t, err)
-	folder, err := s.session.EnsureFolder(ctx, found.Placement(""))
-	require.NoError(t, err)
-	_, err = s.session.Create(ctx, blueprint, folder, time.Now().Add(time.Minute), func(string) {})
-	require.NoError(t, err)
-	vm, ok := s.VM(id)
-	require.True(t, ok)
-	require.True(t, s.HasFile(vm.ISO), vm.ISO)
+	vm, err := s.tryBuild()
+	require.NoError(s.t, err)
+	require.True(s.t, s.HasFile(vm.ISO), vm.ISO)
 	return vm
+}
+
+func (s *site) tryBuild() (vcenter.VM, error) {
+	found, err := s.resolve()
+	if err != nil {
+		return vcenter.VM{}, err
+	}
+	if size, err := s.session.Size(s.t.Context(), isoOf(found), 0); err != nil {
+		return vcenter.VM{}, err
+	} else if size == vsphere.Absent {
+		if err := s.upload(isoOf(found)); err != nil {
+			return vcenter.VM{}, err
+		}
+	}
+	return s.create(found)
+}
+
+func isoOf(found *vsphere.Site) vsphere.File {
+	return vsphere.File{Datastore: found.ISOStore, Path: "cache/boot.iso"}
+}
+
+func (s *site) upload(file vsphere.File) error {
+	return s.session.Upload(s.t.Context(), file, func() io.Reader { return strings.NewReader("iso") }, 3)
+}
+
+// create makes a VM from what was resolved earlier, as each VM of a burst does.
+func (s *site) create(found *vsphere.Site) (vcenter.VM, error) {
+	ctx := s.t.Context()
+	id := uuid.NewString()
+	marker := vsphere.Marker{UID: id, Name: id, Pool: "demo/workers", Disks: 1}
+	blueprint, err := s.session.Draw(ctx, found.Placement(""), vsphere.NewVM{Name: id, UUID: id, InstanceUUID: id, ISO: isoOf(found), Marker: marker})
+	if err != nil {
+		return vcenter.VM{}, err
+	}
+	folder, err := s.session.EnsureFolder(ctx, found.Placement(""))
+	if err != nil {
+		return vcenter.VM{}, err
+	}
+	_, err = s.session.Create(ctx, blueprint, folder, time.Now().Add(time.Minute), func(string) {})
+	vm, _ := s.VM(id)
+	return vm, err
+}
+
+// running builds a VM and starts it.
+func (s *site) running() vcenter.VM {
+	s.t.Helper()
+	vm := s.build()
+	require.NoError(s.t, s.session.PowerOn(s.t.Context(), vm.Ref.Value))
+	return s.now(vm)
+}
+
+func (s *site) now(vm vcenter.VM) vcenter.VM {
+	s.t.Helper()
+	vm, ok := s.VM(vm.UUID)
+	require.True(s.t, ok)
+	return vm
+}
+
+// release destroys a VM that had only its own disks when built was taken, as a scale-down does.
+func (s *site) release(built vcenter.VM) (*vsphere.Teardown, error) {
+	ctx := s.t.Context()
+	var own []string
+	for _, disk := range built.Disks() {
+		own = append(own, disk.UUID)
+	}
+	vm, err := s.session.Get(ctx, built.Ref.Value)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := vm.PlanTeardown(own); err != nil {
+		return nil, err
+	}
+	if err := s.session.PowerOff(ctx, vm); err != nil {
+		return nil, err
+	}
+	if vm, err = s.session.Get(ctx, vm.ID); err != nil {
+		return nil, err
+	}
+	teardown, err := vm.PlanTeardown(own)
+	if err != nil {
+		return nil, err
+	}
+	return teardown, s.session.Destroy(ctx, teardown)
+}
+
+func (s *site) must(err error) {
+	s.t.Helper()
+	require.NoError(s.t, err)
+}
+
+func assertProblem(t *testing.T, err error, reason string, parts ...string) {
+	t.Helper()
+	require.Error(t, err)
+	assert.Equal(t, reason, problem.Of(err).Reason, err.Error())
+	for _, part := range parts {
+		assert.ErrorContains(t, err, part)
+	}
 }
 
 // ref finds an object by a path that has no odd character yet.

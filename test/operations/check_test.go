@@ -2,16 +2,11 @@ package operations
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"github.com/vmware/govmomi/simulator"
-	"github.com/vmware/govmomi/vim25/methods"
-	"github.com/vmware/govmomi/vim25/soap"
-	"github.com/vmware/govmomi/vim25/types"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -78,7 +73,7 @@ func TestCheckPassesBeforeTheCRDsExistAndChangesNothing(t *testing.T) {
 	soapSessions, restSessions := r.VCenter.OpenSessions()
 	assert.Zero(t, soapSessions+restSessions)
 	for call := range r.VCenter.Calls() {
-		assert.Regexp(t, `^soap (Retrieve.*|Login|Logout|CreateContainerView|HasPrivilegeOnEntities)$`, call)
+		assert.Regexp(t, `^soap (Retrieve.*|Login|Logout|CreateContainerView|QueryConfigOption.*|HasPrivilegeOnEntities)$`, call)
 	}
 	var leases coordinationv1.LeaseList
 	r.Must(r.Hub.Client.List(t.Context(), &leases, client.InNamespace(sandbox.SystemNamespace)))
@@ -92,35 +87,18 @@ func TestCheckPassesBeforeTheCRDsExistAndChangesNothing(t *testing.T) {
 	assert.Regexp(t, r.Namespace+`/workers +inventory +ok`, table)
 }
 
-// withholding denies some privileges, which the simulator never does.
-type withholding struct {
-	*simulator.AuthorizationManager
-	denied []string
-}
-
-func (w *withholding) HasPrivilegeOnEntities(req *types.HasPrivilegeOnEntities) soap.HasFault {
-	answer := w.AuthorizationManager.HasPrivilegeOnEntities(req)
-	for _, entity := range answer.(*methods.HasPrivilegeOnEntitiesBody).Res.Returnval {
-		for i, privilege := range entity.PrivAvailability {
-			entity.PrivAvailability[i].IsGranted = !slices.Contains(w.denied, privilege.PrivId)
-		}
-	}
-	return answer
-}
-
 func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	r := rig.New(t, sandbox.ClusterOptions{})
 	registry := r.VCenter.Model().Map()
-	manager, ok := registry.Get(*r.VCenter.Admin.ServiceContent.AuthorizationManager).(*simulator.AuthorizationManager)
-	require.True(t, ok)
-	registry.Put(&withholding{manager, []string{"Resource.AssignVMToPool", "Folder.Create", "Host.Inventory.EditCluster"}})
+	r.VCenter.Withhold("Resource.AssignVMToPool", "Folder.Create", "Host.Inventory.EditCluster")
 	for _, datastore := range registry.All("Datastore") {
 		datastore.(*simulator.Datastore).Summary.FreeSpace = 1 << 30
 	}
 	r.Image.SetFault(images.HTMLPage)
 	file := manifest(r, func(p *v1alpha1.VsphereAgentPool) {
 		p.Spec.VSphere.Network, p.Spec.VSphere.ISODatastore = "VM Netwerk", "nowhere"
-		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 4, CoresPerSocket: 3, MemoryMiB: 4096, DiskGiB: 120}
+		p.Spec.VSphere.GuestID = "rhel9"
+		p.Spec.Template = v1alpha1.TemplateSpec{NumCPUs: 100, CoresPerSocket: 3, MemoryMiB: 4097, DiskGiB: 120}
 		p.Spec.Agent.Labels = map[string]string{sandbox.PoolLabel: "other"}
 	})
 	file = strings.Replace(file, "  template:\n", "  template:\n    numCpus: 8\n", 1)
@@ -135,6 +113,9 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 		"failed iso InvalidISO":              "login page",
 		"failed inventory NetworkNotFound":   vcenter.Network,
 		"failed inventory DatastoreNotFound": "spec.vsphere.isoDatastore",
+		"failed inventory UnknownGuestID":    "spec.vsphere.guestID",
+		"failed inventory VMTooLarge":        "100 CPUs",
+		"failed inventory InvalidHardware":   "multiple of 4",
 		"failed privileges NoPermission":     "Resource.AssignVMToPool",
 		"failed space InsufficientCapacity":  vcenter.DatastoreCluster,
 		"failed temporal NamespaceNotFound":  "TEMPORAL_NAMESPACE",

@@ -11,19 +11,13 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-const (
-	trayQuestionID = "tray"
-	answerYes      = "0"
-	answerNo       = "1"
-)
-
 // syncDrive notes which ISO the VM holds open, and returns it.
 func (v *VCenter) syncDrive(ref types.ManagedObjectReference) string {
 	vm, _ := v.describe(ref)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if vm.PoweredOn && vm.ISOConnected {
-		v.mounted[ref] = cleanPath(vm.ISO)
+		v.mounted[ref] = vm.ISO
 	} else {
 		delete(v.mounted, ref)
 	}
@@ -32,7 +26,7 @@ func (v *VCenter) syncDrive(ref types.ManagedObjectReference) string {
 
 // locked reports whether a running VM holds the file, or a file below it, open.
 func (v *VCenter) locked(file string) bool {
-	file = cleanPath(file)
+	file = v.storedPath(file)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, iso := range v.mounted {
@@ -75,21 +69,6 @@ func (c *call) MoveDatastoreFileTask(req *types.MoveDatastoreFile_Task) soap.Has
 	return &methods.MoveDatastoreFile_TaskBody{Res: &types.MoveDatastoreFile_TaskResponse{Returnval: task}}
 }
 
-func (c *call) ReconfigVMTask(req *types.ReconfigVM_Task) soap.HasFault {
-	task := c.startTask(req.This, "reconfigVm", 0, func() outcome {
-		if vm, _ := c.vcenter.describe(req.This); opensLockedTray(vm, req.Spec) {
-			if fault := c.askAboutTray(); fault != nil {
-				return outcome{fault: fault}
-			}
-		}
-		defer c.vcenter.syncDrive(req.This)
-		return delegate(c, req.This, func(vm *simulator.VirtualMachine, ctx *simulator.Context) soap.HasFault {
-			return vm.ReconfigVMTask(ctx, req)
-		})
-	})
-	return &methods.ReconfigVM_TaskBody{Res: &types.ReconfigVM_TaskResponse{Returnval: task}}
-}
-
 // opensLockedTray reports whether the spec takes the ISO from a running guest on a VM that does not answer for itself.
 func opensLockedTray(vm VM, spec types.VirtualMachineConfigSpec) bool {
 	preset := strings.EqualFold(vm.ExtraConfig["cdrom.showIsoLockWarning"], "false") && strings.EqualFold(vm.ExtraConfig["msg.autoAnswer"], "true")
@@ -111,66 +90,24 @@ func opensLockedTray(vm VM, spec types.VirtualMachineConfigSpec) bool {
 	return false
 }
 
-// askAboutTray blocks until the question is answered or the VM stops.
+// askAboutTray blocks until the question is answered.
 func (c *call) askAboutTray() types.BaseMethodFault {
-	v := c.vcenter
-	answer := make(chan bool, 1)
-	v.mu.Lock()
-	_, pending := v.questions[c.target]
-	if !pending {
-		v.questions[c.target] = answer
-	}
-	v.mu.Unlock()
-	if pending {
-		return &types.TaskInProgress{}
-	}
-
-	const text = "The guest operating system has locked the CD-ROM door. Disconnect anyway and override the lock?"
-	c.showQuestion(types.VirtualMachineQuestionInfo{
-		Id:      trayQuestionID,
-		Text:    text,
-		Message: []types.VirtualMachineMessage{{Id: "msg.cdromdisconnect.locked", Text: text}},
-		Choice: types.ChoiceOption{DefaultIndex: 1, ChoiceInfo: []types.BaseElementDescription{
-			&types.ElementDescription{Key: answerYes, Description: types.Description{Label: "button.yes", Summary: "Yes"}},
-			&types.ElementDescription{Key: answerNo, Description: types.Description{Label: "button.no", Summary: "No"}},
-		}},
+	answer := make(chan string, 1)
+	c.vcenter.ask(c.target, question{
+		id: "tray", messageID: "msg.cdromdisconnect.locked",
+		text:    "The guest operating system has locked the CD-ROM door. Disconnect anyway and override the lock?",
+		choices: []string{"button.yes", "button.no"},
+		answered: func(_ *call, label string) bool {
+			answer <- label
+			return true
+		},
 	})
-	defer c.showQuestion(nil)
 	select {
-	case yes := <-answer:
-		if yes {
+	case label := <-answer:
+		if label == "button.yes" {
 			return nil
 		}
-	case <-v.closed:
+	case <-c.vcenter.closed:
 	}
 	return &types.GenericVmConfigFault{Reason: "Connection control operation failed for the CD-ROM."}
-}
-
-func (c *call) showQuestion(question types.AnyType) {
-	if vm := c.vcenter.registry.Get(c.target); vm != nil {
-		c.vcenter.registry.AtomicUpdate(c.context(), vm, []types.PropertyChange{
-			{Name: "runtime.question", Val: question},
-			{Name: "summary.runtime.question", Val: question},
-		})
-	}
-}
-
-// answer reports whether the VM had a question.
-func (v *VCenter) answer(vm types.ManagedObjectReference, yes bool) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	question, ok := v.questions[vm]
-	if ok {
-		delete(v.questions, vm)
-		question <- yes
-	}
-	return ok
-}
-
-func (c *call) AnswerVM(req *types.AnswerVM) soap.HasFault {
-	valid := req.QuestionId == trayQuestionID && (req.AnswerChoice == answerYes || req.AnswerChoice == answerNo)
-	if !valid || !c.vcenter.answer(req.This, req.AnswerChoice == answerYes) {
-		return &methods.AnswerVMBody{Fault_: simulator.Fault("no such question or choice", &types.InvalidArgument{InvalidProperty: "questionId"})}
-	}
-	return &methods.AnswerVMBody{Res: &types.AnswerVMResponse{}}
 }

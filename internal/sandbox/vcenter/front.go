@@ -10,18 +10,27 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vmware/govmomi/pbm"
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+	"github.com/vmware/govmomi/vim25/xml"
 
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
 var (
-	soapCall      = regexp.MustCompile(`<(?:\w+:)?Body[^>]*>\s*<(?:\w+:)?(\w+)[^>]*>(?:\s*<_this[^>]*>([^<]*))?`)
-	returnedTask  = regexp.MustCompile(`<returnval type="Task">([^<]+)`)
-	restSessionID = regexp.MustCompile(`[0-9a-f-]{36}`)
-	restObjectID  = regexp.MustCompile(`/(id|urn):[^/]+`)
+	soapCall        = regexp.MustCompile(`<(?:\w+:)?Body[^>]*>\s*<(?:\w+:)?(\w+)[^>]*>(?:\s*<_this[^>]*>([^<]*))?`)
+	returnedTask    = regexp.MustCompile(`<returnval type="Task">([^<]+)`)
+	restSessionID   = regexp.MustCompile(`[0-9a-f-]{36}`)
+	restObjectID    = regexp.MustCompile(`/(id|urn):[^/]+`)
+	versionedAction = regexp.MustCompile(`^"?urn:vim25/\d+(\.\d+)+"?$`)
 
-	writesWithoutTask = []string{"CreateFolder", "MakeDirectory", "AnswerVM", "UnregisterVM", "MarkAsTemplate", "SetField"}
+	writesWithoutTask = []string{
+		"CreateFolder", "MakeDirectory", "CreateDirectory", "DeleteDirectory", "AnswerVM", "UnregisterVM", "MarkAsTemplate", "SetField",
+		"SetEntityPermissions",
+	}
 )
 
 // front is the product's door to the simulator.
@@ -49,6 +58,10 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 		method, target = string(match[1]), string(match[2])
 	}
 	f.calls.Add("soap " + method)
+	if fault := f.refuseEnvelope(r, method); fault != nil {
+		sendFault(w, fault)
+		return
+	}
 
 	reply := wire.Record(f.model.Service.ServeMux, r)
 	switch {
@@ -65,10 +78,31 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	wire.Send(w, reply)
 }
 
+// refuseEnvelope returns the fault for a request that names no API version, or reads storage policies without leave.
+func (f front) refuseEnvelope(r *http.Request, method string) types.BaseMethodFault {
+	switch {
+	case r.URL.Path == vim25.Path && !versionedAction.MatchString(r.Header.Get("SOAPAction")):
+		return &types.InvalidRequest{}
+	case r.URL.Path == pbm.Path && method != "PbmRetrieveServiceContent":
+		return f.authorize(need{f.Admin.ServiceContent.RootFolder, "StorageProfile.View"})
+	}
+	return nil
+}
+
+func sendFault(w http.ResponseWriter, fault types.BaseMethodFault) {
+	type body struct{ Fault *soap.Fault }
+	w.WriteHeader(http.StatusInternalServerError)
+	// The client may be gone, on purpose.
+	_ = xml.NewEncoder(w).Encode(soap.Envelope{Body: body{simulator.Fault(faultName(fault), fault)}})
+}
+
 func (f front) serveREST(w http.ResponseWriter, r *http.Request) {
 	action := r.URL.Query().Get("~action") + r.URL.Query().Get("action")
 	name := strings.TrimSpace(r.Method + " " + restObjectID.ReplaceAllString(strings.TrimPrefix(r.URL.Path, "/rest"), "") + " " + action)
 	f.calls.Add("rest " + name)
+	if strings.HasPrefix(action, "attach") && f.hasRESTLogin(r) && f.refuseAttachment(w, r) {
+		return
+	}
 
 	reply := wire.Record(f.model.Service.ServeMux, r)
 	session := strings.HasSuffix(r.URL.Path, "/session")
@@ -90,8 +124,13 @@ func (f front) serveDatastore(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !f.mayUseDatastore(r):
 		http.Error(w, "not authenticated", http.StatusUnauthorized)
+	case f.authorize(f.needsToTransfer(f.datastoreOf(file))...) != nil:
+		// vCenter gives a missing privilege the same status as a missing login.
+		http.Error(w, "not authenticated", http.StatusUnauthorized)
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		f.model.Service.ServeMux.ServeHTTP(w, r)
+	case !f.mayUploadTo(file):
+		http.NotFound(w, r)
 	case f.locked(file):
 		http.Error(w, "the file is locked", http.StatusInternalServerError)
 	default:
@@ -109,6 +148,12 @@ func (f front) mayUseDatastore(r *http.Request) bool {
 	defer f.mu.Unlock()
 	username, password, _ := r.BasicAuth()
 	return f.soapLogins[cookieValue(r, soap.SessionCookieName)] || username == f.username && password == f.password
+}
+
+func (f front) hasRESTLogin(r *http.Request) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.restLogins[r.Header.Get(restSessionHeader)]
 }
 
 // wrote gives the hook its say on a write that succeeded.

@@ -23,7 +23,13 @@ type VM struct {
 	Ref                      types.ManagedObjectReference
 	Name, UUID, InstanceUUID string
 	Notes                    string
-	PoweredOn, Template      bool
+	PoweredOn, Suspended     bool
+	Template                 bool
+	Connection               types.VirtualMachineConnectionState
+	Host                     moRef
+	// Directory is the datastore path of the VM's own files.
+	Directory       string
+	HardwareVersion string
 	// Folder and ResourcePool are inventory paths, such as "/DC0/vm/demo" and "/DC0/host/DC0_C0/Resources".
 	Folder, ResourcePool string
 	CPUs, CoresPerSocket int32
@@ -41,12 +47,14 @@ type VM struct {
 	// Question reports whether the VM waits for AnswerVM.
 	Question bool
 
-	pool     *types.ManagedObjectReference
-	isoDrive int32
+	pool       *types.ManagedObjectReference
+	isoDrive   int32
+	datastores []moRef
 }
 
 // Disk is a virtual disk.
 type Disk struct {
+	// File is the disk itself, and not a snapshot's delta.
 	File, UUID string
 	Bytes      int64
 	Bus, Unit  int32
@@ -61,7 +69,10 @@ func (vm VM) Disks() []Disk {
 			continue
 		}
 		disk := Disk{Bytes: max(virtual.CapacityInBytes, virtual.CapacityInKB<<10)}
-		if backing, ok := virtual.Backing.(*types.VirtualDiskFlatVer2BackingInfo); ok {
+		switch backing := withoutDelta(virtual.Backing).(type) {
+		case *types.VirtualDiskFlatVer2BackingInfo:
+			disk.File, disk.UUID = backing.FileName, backing.Uuid
+		case *types.VirtualDiskRawDiskMappingVer1BackingInfo:
 			disk.File, disk.UUID = backing.FileName, backing.Uuid
 		}
 		if controller, ok := vm.Devices.FindByKey(virtual.ControllerKey).(types.BaseVirtualController); ok {
@@ -116,19 +127,25 @@ func (v *VCenter) VM(nameOrUUID string) (VM, bool) {
 func (v *VCenter) describe(ref types.ManagedObjectReference) (VM, bool) {
 	var vm VM
 	var folder *types.ManagedObjectReference
-	found := inspect(v, ref, func(source *simulator.VirtualMachine) { vm, folder = snapshot(source), source.Parent })
+	found := inspect(v, ref, func(source *simulator.VirtualMachine) { vm, folder = v.snapshot(source), source.Parent })
 	vm.Folder, vm.ResourcePool = v.inventoryPath(folder), v.inventoryPath(vm.pool)
 	return vm, found
 }
 
-func snapshot(source *simulator.VirtualMachine) VM {
+func (v *VCenter) snapshot(source *simulator.VirtualMachine) VM {
 	config := source.Config
+	if hidden, ok := v.hiddenConfigs.Load(source.Self); ok {
+		config = hidden.(*types.VirtualMachineConfigInfo)
+	}
 	vm := VM{
 		Ref: source.Self, Name: source.Name, UUID: config.Uuid, InstanceUUID: config.InstanceUuid, Notes: config.Annotation,
 		PoweredOn: source.Runtime.PowerState == types.VirtualMachinePowerStatePoweredOn, Template: config.Template,
 		CPUs: config.Hardware.NumCPU, CoresPerSocket: ptr.Deref(config.Hardware.NumCoresPerSocket, 1), MemoryMiB: config.Hardware.MemoryMB,
 		GuestID: config.GuestId, Firmware: config.Firmware, ExtraConfig: map[string]string{},
 		Devices: slices.Clone(config.Hardware.Device), Question: source.Runtime.Question != nil, pool: source.ResourcePool,
+		Suspended: source.Runtime.PowerState == types.VirtualMachinePowerStateSuspended, Connection: source.Runtime.ConnectionState,
+		Host: ptr.Deref(source.Runtime.Host, moRef{}), Directory: path.Dir(config.Files.VmPathName), HardwareVersion: config.Version,
+		datastores: slices.Clone(source.Datastore),
 	}
 	for _, option := range config.ExtraConfig {
 		vm.ExtraConfig[option.GetOptionValue().Key] = fmt.Sprint(option.GetOptionValue().Value)
@@ -177,6 +194,7 @@ func (v *VCenter) localPath(file string) string {
 	if !p.FromString(file) {
 		return ""
 	}
+	p.FromString(v.storedPath(file))
 	ds, ok := v.named("Datastore", p.Datastore).(*simulator.Datastore)
 	if !ok {
 		return ""

@@ -48,11 +48,16 @@ func (v *VCenter) OpenSessions() (soap, rest int) {
 
 // ExpireSOAPSessions ends the product's SOAP sessions on the server.
 func (v *VCenter) ExpireSOAPSessions(ctx context.Context) error {
-	for _, key := range v.takeLogins(v.soapLogins) {
+	v.mu.Lock()
+	keys := slices.Collect(maps.Keys(v.soapLogins))
+	v.mu.Unlock()
+	for _, key := range keys {
 		err := v.Admin.SessionManager.TerminateSession(ctx, []string{key})
 		if err != nil && !fault.Is(err, &types.NotFound{}) {
 			return err
 		}
+		// In this order, a file transfer is never refused in a session that SOAP still accepts.
+		v.noteLogin(v.soapLogins, key, false)
 	}
 	return nil
 }

@@ -2,17 +2,13 @@ package vcenter
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
-	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
@@ -155,25 +151,6 @@ func (v *VCenter) Move(ctx context.Context, vm VM, folder string) error {
 	return wait(ctx)(target.MoveInto(ctx, []types.ManagedObjectReference{vm.Ref}))
 }
 
-// AttachVolume attaches a disk from outside the VM's directory, as the CSI driver does, and returns its datastore path.
-func (v *VCenter) AttachVolume(ctx context.Context, vm VM) (string, error) {
-	file := fmt.Sprintf("[%s] fcd/%s.vmdk", Datastore, strings.ToLower(rand.Text()))
-	if err := os.MkdirAll(filepath.Dir(v.localPath(file)), 0o700); err != nil {
-		return "", err
-	}
-	devices, err := v.Object(vm).Device(ctx)
-	if err != nil {
-		return "", err
-	}
-	controller, err := devices.FindDiskController("scsi")
-	if err != nil {
-		return "", err
-	}
-	disk := devices.CreateDisk(controller, v.named("Datastore", Datastore).Reference(), file)
-	disk.CapacityInKB = 10 << 20
-	return file, v.Object(vm).AddDevice(ctx, disk)
-}
-
 // WriteFile puts a file on a datastore.
 func (v *VCenter) WriteFile(file string, content []byte) error {
 	local := v.localPath(file)
@@ -188,32 +165,3 @@ func (v *VCenter) WriteFile(file string, content []byte) error {
 
 // RemoveFile deletes a datastore file, even a locked one.
 func (v *VCenter) RemoveFile(file string) error { return os.Remove(v.localPath(file)) }
-
-// CreateTag makes a tag, and its category if that is missing, and returns the tag's ID.
-func (v *VCenter) CreateTag(ctx context.Context, category, name string) (string, error) {
-	client, err := v.AdminREST(ctx)
-	if err != nil {
-		return "", err
-	}
-	manager := tags.NewManager(client)
-	categories, err := manager.GetCategories(ctx)
-	if err != nil {
-		return "", err
-	}
-	var categoryID string
-	if i := slices.IndexFunc(categories, func(c tags.Category) bool { return c.Name == category }); i >= 0 {
-		categoryID = categories[i].ID
-	} else if categoryID, err = manager.CreateCategory(ctx, &tags.Category{Name: category, Cardinality: "MULTIPLE"}); err != nil {
-		return "", err
-	}
-	return manager.CreateTag(ctx, &tags.Tag{Name: name, CategoryID: categoryID})
-}
-
-// Tags returns the IDs of the tags attached to a VM.
-func (v *VCenter) Tags(ctx context.Context, vm VM) ([]string, error) {
-	client, err := v.AdminREST(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return tags.NewManager(client).ListAttachedTags(ctx, vm.Ref)
-}

@@ -14,8 +14,10 @@ import (
 	"github.com/vmware/govmomi/object"
 	_ "github.com/vmware/govmomi/pbm/simulator" // Serves storage policies.
 	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/simulator/esx"
 	"github.com/vmware/govmomi/vapi/rest"
 	_ "github.com/vmware/govmomi/vapi/simulator" // Serves tags.
+	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -38,6 +40,8 @@ const (
 	PortGroupA       = "DC0_DVPG0"
 	PortGroupB       = "DC0_DVPG1"
 	StoragePolicy    = "vSAN Default Storage Policy"
+	// VSANDatastore exists only after EnableVSAN.
+	VSANDatastore = "vsanDatastore"
 )
 
 // adminUser is the sandbox's own account. Whoever else logs in is the product.
@@ -75,6 +79,9 @@ type VCenter struct {
 	closed     chan struct{}
 	closeOnce  sync.Once
 	working    sync.RWMutex // Held for reading by each task, so that Close can wait for them.
+	// hiddenConfigs has the configuration of each VM that shows none.
+	hiddenConfigs sync.Map
+	adminREST     *rest.Client
 
 	mu                 sync.Mutex
 	username, password string
@@ -85,7 +92,13 @@ type VCenter struct {
 	capacity           map[types.ManagedObjectReference]CapacityFault
 	creating           map[vmName]bool
 	mounted            map[types.ManagedObjectReference]string // The ISO of each running VM.
-	questions          map[types.ManagedObjectReference]chan bool
+	questions          map[moRef]question
+	permissions        map[moRef]permission
+	isoStores          []string // The datastores on which the product has the privileges for ISOs.
+	legacyFaults       bool
+	denied             []string
+	refusals           map[string]types.BaseMethodFault
+	guestsFrom         map[string]types.HardwareVersion
 	taskCount          int
 	active, peak       int
 	log                []Operation
@@ -105,7 +118,9 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 		capacity:   map[types.ManagedObjectReference]CapacityFault{},
 		creating:   map[vmName]bool{},
 		mounted:    map[types.ManagedObjectReference]string{},
-		questions:  map[types.ManagedObjectReference]chan bool{},
+		questions:  map[moRef]question{},
+		refusals:   map[string]types.BaseMethodFault{},
+		guestsFrom: map[string]types.HardwareVersion{},
 	}
 	defer func() {
 		if err != nil {
@@ -121,6 +136,11 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 	if err := v.arrangeStorage(ctx); err != nil {
 		return nil, fmt.Errorf("arrange datastores: %w", err)
 	}
+	v.AllowISOsOn(ISODatastore)
+	v.adminREST = rest.NewClient(v.Admin.Client)
+	if err := v.adminREST.Login(ctx, v.adminLogin); err != nil {
+		return nil, err
+	}
 	if v.Certificate, err = wire.NewCertificate("vcenter"); err != nil {
 		return nil, err
 	}
@@ -133,6 +153,12 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 
 // building serialises construction, in which the simulator touches package-level templates.
 var building sync.Mutex
+
+// The simulator copies its hosts from this template, which is smaller than any worker.
+func init() {
+	esx.HostSystem.Summary.Hardware.NumCpuThreads = HostThreads
+	esx.HostSystem.Summary.Hardware.MemorySize = HostMemoryMiB << 20
+}
 
 func (v *VCenter) startSimulator() error {
 	building.Lock()
@@ -160,7 +186,6 @@ func (v *VCenter) arrangeStorage(ctx context.Context) (err error) {
 	var members []types.ManagedObjectReference
 	for _, entity := range v.registry.All("Datastore") {
 		ds := entity.(*simulator.Datastore)
-		const roomForThousands = 1 << 50
 		ds.Summary.Capacity, ds.Summary.FreeSpace = roomForThousands, roomForThousands
 		ds.Info.GetDatastoreInfo().FreeSpace = roomForThousands
 		if ds.Name == PodMemberA || ds.Name == PodMemberB {
@@ -199,11 +224,17 @@ func (v *VCenter) Close() {
 // Model returns the simulator itself, for fault rules and inventory that no helper covers.
 func (v *VCenter) Model() *simulator.Model { return v.model }
 
-// AdminREST logs the sandbox's own account in to the REST endpoint, for tags.
+// TagManager acts on tags as the sandbox's own account.
+func (v *VCenter) TagManager() *tags.Manager { return tags.NewManager(v.adminREST) }
+
+// AdminREST logs the sandbox's own account in to the REST endpoint.
 func (v *VCenter) AdminREST(ctx context.Context) (*rest.Client, error) {
 	client := rest.NewClient(v.Admin.Client)
 	return client, client.Login(ctx, v.adminLogin)
 }
+
+// AdminURL is the address and login of the sandbox's own account, as govc takes them.
+func (v *VCenter) AdminURL() string { return v.back.URL.String() }
 
 // Thumbprint returns the certificate's SHA-256 thumbprint.
 func (v *VCenter) Thumbprint() string { return soap.ThumbprintSHA256(v.Certificate.Pair.Leaf) }

@@ -1,0 +1,140 @@
+package vsphere_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
+	"github.com/poolforge/poolforge/internal/vsphere"
+)
+
+func (s *site) snapshot(vm vcenter.VM) {
+	task, err := s.Object(vm).CreateSnapshot(s.t.Context(), "nightly", "", false, false)
+	s.must(err)
+	s.must(task.Wait(s.t.Context()))
+}
+
+// trouble is what the survey would say of the VM, which must be what a direct look says.
+func (s *site) trouble(vm vcenter.VM, reason string) {
+	s.t.Helper()
+	inv, err := s.session.Inventory(s.t.Context(), 0)
+	s.must(err)
+	require.Len(s.t, inv.VMs, 1)
+	assertProblem(s.t, inv.VMs[0].Trouble(), reason)
+	seen, err := s.session.Get(s.t.Context(), vm.Ref.Value)
+	if err == nil {
+		err = seen.Trouble()
+	}
+	assertProblem(s.t, err, reason)
+}
+
+func (s *site) releases(vm vcenter.VM) *vsphere.Teardown {
+	s.t.Helper()
+	teardown, err := s.release(vm)
+	s.must(err)
+	assert.Empty(s.t, s.VMs())
+	return teardown
+}
+
+func (s *site) holds(vm vcenter.VM, reason string, parts ...string) {
+	s.t.Helper()
+	_, err := s.release(vm)
+	assertProblem(s.t, err, reason, parts...)
+	assert.Len(s.t, s.VMs(), 1)
+	assert.True(s.t, s.HasFile(vm.Disks()[0].File))
+}
+
+func TestForeignDisksInTheVMsDirectorySurvive(t *testing.T) {
+	s := newSite(t)
+	for name, attach := range map[string]func(vcenter.VM) (string, error){
+		"volume":      func(vm vcenter.VM) (string, error) { return s.AttachVolumeIn(t.Context(), vm, vm.Directory) },
+		"raw mapping": func(vm vcenter.VM) (string, error) { return s.AttachRawDevice(t.Context(), vm) },
+	} {
+		vm := s.running()
+		foreign, err := attach(vm)
+		require.NoError(t, err, name)
+		left, _ := s.releases(vm).LeftBehind()
+		assert.Equal(t, []string{vm.Directory}, left, name)
+		assert.True(t, s.HasFile(foreign), name)
+		assert.False(t, s.HasFile(vm.Disks()[0].File), "the system disk goes, though the boot order names it")
+	}
+}
+
+func TestOurDiskIsKnownUnderASnapshotsDelta(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	s.snapshot(vm)
+	seen, err := s.session.Get(t.Context(), vm.Ref.Value)
+	require.NoError(t, err)
+	assert.Equal(t, []string{vm.Disks()[0].UUID}, seen.OriginalDisks())
+	s.releases(vm)
+	assert.False(t, s.HasFile(vm.Disks()[0].File))
+
+	vm = s.running()
+	_, err = s.AttachVolume(t.Context(), vm)
+	require.NoError(t, err)
+	s.snapshot(vm)
+	s.holds(vm, "SnapshotHoldsVolume")
+}
+
+func TestSuspendedVM(t *testing.T) {
+	s := newSite(t)
+	suspended := func(withVolume bool) (vm vcenter.VM, volume string) {
+		vm = s.running()
+		if withVolume {
+			var err error
+			volume, err = s.AttachVolume(t.Context(), vm)
+			s.must(err)
+		}
+		s.must(s.Suspend(t.Context(), vm))
+		s.trouble(vm, vsphere.ReasonSuspended)
+		return vm, volume
+	}
+	vm, volume := suspended(true)
+	s.releases(vm)
+	assert.True(t, s.HasFile(volume))
+
+	s.Refuse("PowerOffVM_Task", &types.InvalidPowerState{ExistingState: types.VirtualMachinePowerStateSuspended})
+	vm, _ = suspended(false)
+	s.releases(vm)
+	vm, volume = suspended(true)
+	s.holds(vm, vsphere.ReasonSuspended, volume, "by hand")
+}
+
+func TestVMThatWaitsOnAQuestion(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	s.FillDatastore(vm)
+	s.trouble(vm, vsphere.ReasonQuestion)
+	s.releases(vm)
+
+	vm = s.running()
+	s.Ask(vm, "Which way?", "button.left", "button.right")
+	s.holds(vm, vsphere.ReasonQuestion, "Which way?")
+}
+
+func TestVMThatVCenterHasLost(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	for state, reason := range map[types.VirtualMachineConnectionState]string{
+		types.VirtualMachineConnectionStateInaccessible: vsphere.ReasonInaccessible,
+		types.VirtualMachineConnectionStateInvalid:      vsphere.ReasonInaccessible,
+		types.VirtualMachineConnectionStateDisconnected: vsphere.ReasonHostDisconnected,
+	} {
+		s.must(s.SetConnectionState(t.Context(), vm, state))
+		s.trouble(vm, reason)
+		s.holds(vm, reason, vm.Directory)
+		s.must(s.SetConnectionState(t.Context(), vm, types.VirtualMachineConnectionStateConnected))
+	}
+
+	volume, err := s.AttachVolume(t.Context(), vm)
+	require.NoError(t, err)
+	s.must(s.SetConnectionState(t.Context(), vm, types.VirtualMachineConnectionStateOrphaned))
+	s.trouble(vm, vsphere.ReasonOrphaned)
+	left, _ := s.releases(vm).LeftBehind()
+	assert.Equal(t, []string{vm.Directory, volume}, left)
+	assert.True(t, s.HasFile(volume))
+}

@@ -1,0 +1,64 @@
+package vsphere_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/vapi/tags"
+)
+
+func (s *site) tagIn(category tags.Category, name string) string {
+	id, err := s.CreateTagIn(s.t.Context(), category, name)
+	s.must(err)
+	return id
+}
+
+func TestTagsThatNoVMCanCarryAreRefused(t *testing.T) {
+	s := newSite(t)
+	stage := tags.Category{Name: "stage", Cardinality: "SINGLE"}
+	blue := s.tagIn(stage, "blue")
+	s.tagIn(stage, "green")
+	s.tagIn(tags.Category{Name: "tier", Cardinality: "MULTIPLE", AssociableTypes: []string{"Datastore"}}, "gold")
+
+	s.spec.VSphere.VMTags = []string{blue, "stage/green"}
+	s.refuses("TagConflict", "vmTags[1]", "stage/blue and stage/green")
+	s.spec.VSphere.VMTags = []string{"gold"}
+	s.refuses("TagConflict", "vmTags[0]", "not for VMs")
+
+	s.spec.VSphere.VMTags = []string{blue, "stage/blue"}
+	vm := s.build()
+	require.NoError(t, s.session.Tag(t.Context(), vm.Ref.Value, s.spec.VSphere.VMTags))
+	assert.ErrorContains(t, s.session.Tag(t.Context(), vm.Ref.Value, []string{"green"}), "cardinality")
+}
+
+func TestTagNamesSurviveAnExpiredLoginAndCostLittle(t *testing.T) {
+	s := newSite(t)
+	for i := range 40 {
+		s.tagIn(tags.Category{Name: "others", Cardinality: "MULTIPLE"}, fmt.Sprint("other-", i))
+	}
+	env := tags.Category{Name: "env", Cardinality: "MULTIPLE"}
+	want := []string{s.tagIn(env, "a"), s.tagIn(env, "b"), s.tagIn(env, "c")}
+
+	s.spec.VSphere.VMTags = []string{"env/a"}
+	s.build()
+	assert.Less(t, s.Calls().Total("rest"), 12, "the tags of other categories are not read")
+
+	for _, names := range [][]string{{"env/a", "env/b"}, {"env/a", "env/b", "c"}} {
+		s.must(s.ExpireRESTSessions(t.Context()))
+		s.spec.VSphere.VMTags = names
+		s.build()
+	}
+
+	before := s.Calls()
+	for _, vm := range s.burst(4) {
+		require.NoError(t, s.session.Tag(t.Context(), vm.Ref.Value, s.spec.VSphere.VMTags))
+		attached, err := s.Tags(t.Context(), vm)
+		require.NoError(t, err)
+		assert.ElementsMatch(t, want, attached)
+	}
+	calls := s.Calls().Since(before)
+	assert.Equal(t, 4, calls.Total("rest POST"), "one request for each VM, however many tags")
+	assert.LessOrEqual(t, calls.Total("rest GET"), 4, "at most one look at all tags for each VM")
+}
