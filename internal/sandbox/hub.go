@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +40,8 @@ type HubOptions struct {
 	LegacyMachines bool
 	// NoProductCRDs leaves installing the product's CRDs to the caller.
 	NoProductCRDs bool
+	// Without leaves stand-ins out, so that the real controllers can take their place.
+	Without []actors.StandIn
 }
 
 // Hub is a management cluster. Many tests can share one, each with its own Cluster, VCenter and Product.
@@ -56,8 +59,8 @@ type Hub struct {
 	MachineKind actors.Kind
 	Temporal    *Temporal
 	Actors      *actors.Actors
+	// Images is the image service, and ImageCAFile holds its certificate. Both are unset without that stand-in.
 	Images      *images.Service
-	// ImageCAFile holds the image service's certificate.
 	ImageCAFile string
 
 	mu      sync.Mutex
@@ -66,6 +69,9 @@ type Hub struct {
 
 // StartHub starts a Hub. The context bounds only the start.
 func StartHub(ctx context.Context, options HubOptions) (*Hub, error) {
+	if err := actors.CheckStandIns(options.Without); err != nil {
+		return nil, err
+	}
 	// controller-runtime prints a stack trace if nobody sets its logger. Only the first call counts.
 	ctrllog.SetLogger(logr.Discard())
 	dir, err := os.MkdirTemp("", "poolforge-sandbox-")
@@ -77,10 +83,15 @@ func StartHub(ctx context.Context, options HubOptions) (*Hub, error) {
 		h.MachineKind = actors.MachineKind("v1beta1")
 	}
 	h.onClose(func() { _ = os.RemoveAll(dir) })
+	if !slices.Contains(options.Without, actors.ImageService) {
+		if err := h.startImages(); err != nil {
+			h.Close()
+			return nil, err
+		}
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return h.startCluster(ctx, options) })
-	group.Go(h.startImages)
 	if !options.NoTemporal {
 		group.Go(func() (err error) {
 			if h.Temporal, err = StartTemporal(ctx, options.Temporal); err == nil {
@@ -113,7 +124,10 @@ func (h *Hub) startCluster(ctx context.Context, options HubOptions) (err error) 
 	if err := h.EnsureNamespace(ctx, SystemNamespace); err != nil {
 		return err
 	}
-	if h.Actors, err = actors.Start(ctx, h.Config, h.MachineKind.Version); err != nil {
+	h.Actors, err = actors.Start(ctx, h.Config, actors.Options{
+		MachineVersion: h.MachineKind.Version, Without: options.Without, InfraEnvReconciled: h.touchImage,
+	})
+	if err != nil {
 		return err
 	}
 	h.onClose(h.Actors.Close)
@@ -127,6 +141,13 @@ func (h *Hub) startImages() (err error) {
 	h.onClose(h.Images.Close)
 	h.ImageCAFile = h.path("image-ca.crt")
 	return os.WriteFile(h.ImageCAFile, h.Images.Certificate.CertPEM, 0o600)
+}
+
+// touchImage advances an ISO's Last-Modified, which is the time of its InfraEnv's last reconcile.
+func (h *Hub) touchImage(infraEnv types.NamespacedName) {
+	if h.Images != nil {
+		h.Images.Touch(infraEnv)
+	}
 }
 
 // StartVCenter starts a vCenter whose VMs register their Agents with this Hub.

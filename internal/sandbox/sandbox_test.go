@@ -45,6 +45,7 @@ func TestSandbox(t *testing.T) {
 			t.Cleanup(hub.Close)
 			t.Run("life of a host", func(t *testing.T) { testLifeOfAHost(t, newCluster(t, hub)) })
 			if !options.LegacyMachines {
+				t.Run("upstream's habits", func(t *testing.T) { testUpstreamHabits(t, hub) })
 				t.Run("vCenter", func(t *testing.T) { testVCenter(t, newCluster(t, hub)) })
 				t.Run("API proxy", func(t *testing.T) { testProxy(t, newCluster(t, hub)) })
 			}

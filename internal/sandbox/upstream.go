@@ -72,6 +72,7 @@ func (c *Cluster) AddNodePool(ctx context.Context, name string, selector *metav1
 }
 
 // AddInfraEnv creates an InfraEnv whose image is ready. Nothing touches its status afterwards, so a test may.
+// Without the stand-in for assisted-service it gets no status. Without the image service it has no Image either.
 func (c *Cluster) AddInfraEnv(ctx context.Context, name string, agentLabels map[string]string, autoApprove bool) (*images.Image, error) {
 	encoded, err := json.Marshal(labels.Merge(agentLabels, nil))
 	if err != nil {
@@ -80,7 +81,13 @@ func (c *Cluster) AddInfraEnv(ctx context.Context, name string, agentLabels map[
 	if err := c.Hub.create(ctx, actors.InfraEnvKind, c.AgentNamespace, name, fmt.Sprintf(infraEnvSpec, encoded, autoApprove)); err != nil {
 		return nil, err
 	}
+	if !c.Hub.Actors.Plays(actors.ImageService) {
+		return nil, nil
+	}
 	image := c.Hub.Images.Add(types.NamespacedName{Namespace: c.AgentNamespace, Name: name})
+	if !c.Hub.Actors.Plays(actors.AssistedService) {
+		return image, nil
+	}
 	return image, c.PublishURL(ctx, name, image.URL())
 }
 

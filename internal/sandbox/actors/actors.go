@@ -1,5 +1,5 @@
-// Package actors plays the controllers of a hub cluster: HyperShift with Cluster API, the agent provider and
-// assisted-service. It acts on every namespace, and only when something changes.
+// Package actors plays the controllers of a hub cluster: HyperShift, Cluster API, the agent provider and
+// assisted-service, with their known bugs. It acts on every namespace, and only when something changes.
 package actors
 
 import (
@@ -18,28 +18,44 @@ import (
 
 // Behavior is how the actors treat one cluster.
 type Behavior struct {
-	// BootDelay runs from power-on to the Agent's creation, and InventoryDelay from there to its first status.
+	// BootDelay runs from power-on to the Agent's creation, and InventoryDelay from there to its inventory.
+	// In between, the Agent shows Validated=True.
 	BootDelay, InventoryDelay time.Duration
-	// InstallDelay runs from bind to Installed=True, and ReclaimDelay from unbind to known-unbound.
+	// InstallDelay runs from bind to Installed=True, and ReclaimDelay from the unbind of a running node to its rediscovery.
 	InstallDelay, ReclaimDelay time.Duration
 	// DisconnectDelay is how long a stopped discovery host still shows Connected=True.
 	DisconnectDelay time.Duration
+	// HookPoll is how often an AgentMachine that waits at its Machine's hook looks at its Agent.
+	HookPoll time.Duration
 
 	// NeverRegister keeps booted VMs from getting an Agent.
 	NeverRegister bool
 	// FailValidation, unless empty, is the message of a validation that every unbound host fails.
 	FailValidation string
+	// FailInstallation, unless empty, is the message with which every installation ends in the state error.
+	FailInstallation string
 	// HoldInstallation keeps bound Agents installing.
 	HoldInstallation bool
 	// HoldDrain keeps deleted Machines draining, with their Agents bound.
 	HoldDrain bool
+	// NoUserData removes the NodePools' user-data Secrets.
+	NoUserData bool
 	// ReadyRepeatsReason reports NoSuitableAgents on Ready too, as providers up to release-ocm-2.17 do.
 	ReadyRepeatsReason bool
+	// RelabelAfterRelease has an unready AgentMachine label its Agent once more after it has released its hook.
+	// The real one does so only when it wins a race with its own deletion.
+	RelabelAfterRelease bool
+	// Classifications label the Agents whose inventory they match.
+	Classifications []Classification
 }
 
+// defaultBehavior is much faster than a real hub, but keeps the order: a reclaim outlasts several polls.
 func defaultBehavior() Behavior {
 	const moment = 100 * time.Millisecond
-	return Behavior{BootDelay: moment, InventoryDelay: moment, InstallDelay: moment, ReclaimDelay: moment, DisconnectDelay: 3 * time.Minute}
+	return Behavior{
+		BootDelay: moment, InventoryDelay: moment, InstallDelay: moment,
+		ReclaimDelay: 10 * moment, HookPoll: 4 * moment, DisconnectDelay: 3 * time.Minute,
+	}
 }
 
 // What the stores are indexed by.
@@ -74,44 +90,52 @@ type job struct {
 
 // Actors is the running set of controllers.
 type Actors struct {
+	options Options
+
 	clusters      *store[*hostedCluster]
 	nodePools     *store[*nodePool]
 	machines      *store[*Machine]
 	agentMachines *store[*AgentMachine]
 	infraEnvs     *store[*infraEnv]
 	agents        *store[*Agent]
+	secrets       *store[*Meta]
 
 	queue workqueue.TypedRateLimitingInterface[job]
 	stop  func()
 	// bindLocks holds a mutex per agent namespace, standing in for the provider's single worker.
 	bindLocks sync.Map
+	// taken holds, by AgentMachine UID, a Reference to the Agent that it has bound. The real provider binds and
+	// records agentRef in one pass, so nothing that happens between the two writes changes its choice.
+	taken sync.Map
 
 	mu        sync.Mutex
 	behaviors map[string]Behavior // By namespace.
 	hosts     map[string]host     // By Agent name.
 }
 
-// Start runs the actors until Close. machineVersion is the version at which they use Machines.
-func Start(ctx context.Context, config *rest.Config, machineVersion string) (*Actors, error) {
+// Start runs the actors until Close.
+func Start(ctx context.Context, config *rest.Config, options Options) (*Actors, error) {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	a := &Actors{
+		options:   options,
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](10*time.Millisecond, 5*time.Second)),
 		behaviors: map[string]Behavior{},
 		hosts:     map[string]host{},
 	}
 	a.clusters = newStore(client, HostedClusterKind, indexCluster, a.clusterChanged)
 	a.nodePools = newStore(client, NodePoolKind, indexNamespace[*nodePool], func(p *nodePool) { a.enqueue(scaleNodePool, p.key()) })
-	a.machines = newStore(client, MachineKind(machineVersion), indexMachine, a.machineChanged)
+	a.machines = newStore(client, MachineKind(options.MachineVersion), indexMachine, a.machineChanged)
 	a.agentMachines = newStore(client, AgentMachineKind, indexAgentMachine, a.agentMachineChanged)
 	a.infraEnvs = newStore(client, InfraEnvKind, indexNamespace[*infraEnv], a.infraEnvChanged)
 	a.agents = newStore(client, AgentKind, indexAgent, a.agentChanged)
+	a.secrets = newStore(client, secretKind, indexNamespace[*Meta], func(secret *Meta) { a.revisitMachines(secret.Namespace) })
 
 	factory := dynamicinformer.NewDynamicSharedInformerFactory(client, 0)
 	if err := errors.Join(a.clusters.watch(factory), a.nodePools.watch(factory), a.machines.watch(factory),
-		a.agentMachines.watch(factory), a.infraEnvs.watch(factory), a.agents.watch(factory)); err != nil {
+		a.agentMachines.watch(factory), a.infraEnvs.watch(factory), a.agents.watch(factory), a.secrets.watch(factory)); err != nil {
 		return nil, err
 	}
 	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -159,7 +183,14 @@ func (a *Actors) work(ctx context.Context) {
 	}
 }
 
-func (a *Actors) enqueue(role role, key string) { a.queue.Add(job{role, key}) }
+// players says whose each role is. runMachine is missing because two stand-ins share it.
+var players = map[role]StandIn{scaleNodePool: HyperShift, runAgentMachine: Provider, offerAgent: Provider, runHost: AssistedService}
+
+func (a *Actors) enqueue(role role, key string) {
+	if a.Plays(players[role]) {
+		a.queue.Add(job{role, key})
+	}
+}
 
 // due reports whether the moment has come, and otherwise runs the job again when it does.
 func (a *Actors) due(next job, moment time.Time) bool {
@@ -182,10 +213,14 @@ func (a *Actors) Tune(namespaces []string, edit func(*Behavior)) {
 	}
 }
 
-func (a *Actors) revisit(namespace string) {
+func (a *Actors) revisitMachines(namespace string) {
 	for _, machine := range a.machines.list(index{byNamespace, namespace}) {
 		a.machineChanged(machine)
 	}
+}
+
+func (a *Actors) revisit(namespace string) {
+	a.revisitMachines(namespace)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for name, h := range a.hosts {

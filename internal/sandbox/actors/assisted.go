@@ -11,25 +11,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-)
-
-// The states that the sandbox's hosts pass through.
-const (
-	stateKnown         = "known-unbound"
-	stateInsufficient  = "insufficient-unbound"
-	stateDisconnected  = "disconnected-unbound"
-	stateStranded      = "insufficient"
-	stateInstalling    = "installing-in-progress"
-	stateAdded         = "added-to-existing-cluster"
-	stateReclaiming    = "reclaiming"
-	statePendingAction = "unbinding-pending-user-action"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
 	minimumCores       = 2
 	minimumMemoryBytes = 8192 << 20
 	minimumDiskBytes   = 100e9
-	reclaimTimeout     = time.Hour
 )
 
 var (
@@ -39,8 +27,8 @@ var (
 
 func indexAgent(a *Agent) []index {
 	indexes := append(indexNamespace(a), index{byName, a.Name}, index{byInfraEnv, key(a.Namespace, a.Labels[InfraEnvLabel])})
-	if claim := a.claim(); claim != "" {
-		indexes = append(indexes, index{byClaim, claim})
+	if claimant := a.Labels[MachineRefLabel]; claimant != "" {
+		indexes = append(indexes, index{byClaim, key(a.Namespace, claimant)})
 	}
 	if a.Bound() {
 		indexes = append(indexes, a.boundHostname())
@@ -60,15 +48,23 @@ func (a *Actors) agentChanged(agent *Agent) {
 	if agent.Free() {
 		a.enqueue(offerAgent, agent.key())
 	}
-	if claim := agent.claim(); claim != "" {
-		a.enqueue(runAgentMachine, claim)
+	// The provider finds an Agent's AgentMachines by this annotation, so one that has unbound its Agent must poll.
+	namespace, mapped := agent.Annotations[machineRefNamespace]
+	if !mapped {
+		return
 	}
+	a.enqueue(runAgentMachine, key(namespace, agent.Labels[MachineRefLabel]))
 	for _, m := range a.agentMachines.list(index{byAgentName, agent.Name}) {
-		a.enqueue(runAgentMachine, m.key())
+		if m.Namespace == namespace {
+			a.enqueue(runAgentMachine, m.key())
+		}
 	}
 }
 
 func (a *Actors) infraEnvChanged(env *infraEnv) {
+	if a.Plays(AssistedService) {
+		a.options.InfraEnvReconciled(types.NamespacedName{Namespace: env.Namespace, Name: env.Name})
+	}
 	for _, agent := range a.agents.list(index{byInfraEnv, env.key()}) {
 		a.enqueue(runHost, agent.key())
 	}
@@ -100,10 +96,12 @@ func (a *Actors) runHost(ctx context.Context, agentKey string) error {
 
 	validations := a.validate(agent, h, behavior)
 	state := a.nextState(agent, h, behavior, len(failures(validations)) == 0)
-	if state == "" {
-		return nil
+	if showsInventory(agent, state) {
+		if err := a.describe(ctx, agent, h, behavior, validations); err != nil {
+			return err
+		}
 	}
-	if err := setStatus(ctx, a.agents, agent, agent.Status, agentStatus(agent, h, state, validations)); err != nil {
+	if err := setStatus(ctx, a.agents, agent, agent.Status, agentStatus(agent, h, behavior, state, validations)); err != nil {
 		return err
 	}
 	if state != agent.Status.DebugInfo.State {
@@ -134,58 +132,6 @@ func (a *Actors) register(ctx context.Context, env *infraEnv, name string, exist
 	return nil
 }
 
-// nextState is the host's state machine. It returns empty while the inventory has yet to arrive.
-func (a *Actors) nextState(agent *Agent, h host, behavior Behavior, valid bool) string {
-	self := job{runHost, agent.key()}
-	lasted := func(d time.Duration) bool { return a.due(self, h.stateChanged.Add(d)) }
-	state := agent.Status.DebugInfo.State
-	switch state {
-	case "":
-		if !h.running || !lasted(behavior.InventoryDelay) {
-			return state
-		}
-	case stateInstalling:
-		switch {
-		case !agent.Bound():
-			return statePendingAction
-		case h.running && !behavior.HoldInstallation && lasted(behavior.InstallDelay):
-			return stateAdded
-		}
-		return state
-	case stateAdded:
-		switch {
-		case agent.Bound():
-			return state
-		case h.running:
-			return stateReclaiming
-		}
-		return statePendingAction
-	case stateReclaiming:
-		if !h.running && lasted(reclaimTimeout) {
-			return statePendingAction
-		}
-		if !h.running || !lasted(behavior.ReclaimDelay) {
-			return state
-		}
-	case statePendingAction:
-		if rebooted := h.running && h.registered && h.powerChanged.After(h.stateChanged); !rebooted {
-			return state
-		}
-	}
-
-	switch {
-	case agent.Bound() && valid:
-		return stateInstalling
-	case agent.Bound():
-		return stateStranded
-	case !h.running && a.due(self, h.powerChanged.Add(behavior.DisconnectDelay)):
-		return stateDisconnected
-	case valid:
-		return stateKnown
-	}
-	return stateInsufficient
-}
-
 // installationDisk returns the disk that the spec names, else the first eligible one.
 func installationDisk(agent *Agent, h host) (Disk, bool) {
 	for _, disk := range h.inventory.Disks {
@@ -213,7 +159,7 @@ func (a *Actors) validate(agent *Agent, h host, behavior Behavior) []Validation 
 		fmt.Sprintf("The host is not eligible to participate in Openshift Cluster because the minimum required RAM for any role is 8.00 GiB, found only %d MiB", h.inventory.Memory.PhysicalBytes>>20))
 	check("has-min-valid-disks", hasDisk, "No eligible disks were found, please check specific disks to see why they are not eligible")
 	check("hostname-valid", validHostname.MatchString(hostname) && !forbiddenHostname.MatchString(hostname), fmt.Sprintf("Hostname %s is forbidden", hostname))
-	if agent.Bound() {
+	if agent.joined() {
 		namesake := a.agents.find(agent.boundHostname(), func(other *Agent) bool { return other.UID != agent.UID })
 		check("hostname-unique", namesake == nil, fmt.Sprintf("Hostname %s is not unique in cluster", hostname))
 		check("vsphere-disk-uuid-enabled", h.diskUUIDs, "VSphere disk.EnableUUID isn't enabled for this virtual machine")
@@ -233,33 +179,69 @@ func failures(validations []Validation) []string {
 	return messages
 }
 
-func agentStatus(agent *Agent, h host, state string, validations []Validation) AgentStatus {
-	status := AgentStatus{DebugInfo: DebugInfo{state}, Inventory: h.inventory, ValidationsInfo: map[string][]Validation{"hardware": validations}}
-	disk, _ := installationDisk(agent, h)
-	status.InstallationDiskID = cmp.Or(disk.ID, agent.Status.InstallationDiskID)
+// roleAccepted is false for a role that the API server stores and the service refuses.
+func (a *Agent) roleAccepted() bool {
+	return slices.Contains([]string{"", "worker", "master", "auto-assign"}, a.Spec.Role)
+}
 
-	validated := condition("Validated", true, "ValidationsPassing")
-	if state == stateInsufficient || state == stateStranded {
-		validated = condition("Validated", false, "ValidationsFailing")
-		validated.Message = "The agent's validations are failing: " + strings.Join(failures(validations), ", ")
+// specSynced says whether the service has taken the Agent's spec. Until it has, it copies no inventory to the Agent.
+func specSynced(agent *Agent, state string) metav1.Condition {
+	synced := condition("SpecSynced", true, "SyncOK")
+	switch {
+	case agent.Bound() && slices.Contains(unboundStates, state):
+		synced = condition("SpecSynced", false, "InputError")
+		synced.Message = "A host in the state " + state + " cannot be bound"
+	case !agent.roleAccepted():
+		synced = condition("SpecSynced", false, "BackendError")
+		synced.Message = "The spec was refused: " + agent.Spec.Role + " is not a host role"
 	}
+	return synced
+}
+
+func showsInventory(agent *Agent, state string) bool {
+	return state != stateDiscovering && specSynced(agent, state).Status == metav1.ConditionTrue
+}
+
+func agentStatus(agent *Agent, h host, behavior Behavior, state string, validations []Validation) AgentStatus {
+	status := agent.Status
+	status.DebugInfo.State = state
+	if showsInventory(agent, state) {
+		status.Inventory = h.inventory
+		disk, _ := installationDisk(agent, h)
+		status.InstallationDiskID = cmp.Or(disk.ID, status.InstallationDiskID)
+	}
+	if state != stateDiscovering {
+		status.ValidationsInfo = map[string][]Validation{"hardware": validations}
+	}
+
+	// Validated is True in every state that is not known to be bad, and so before the inventory too.
+	validated := condition("Validated", true, "ValidationsPassing")
 	connected := condition("Connected", true, "AgentIsConnected")
 	bound := condition("Bound", true, "Bound")
 	installed := condition("Installed", false, "InstallationNotStarted")
-	if slices.Contains([]string{stateKnown, stateInsufficient, stateDisconnected}, state) {
+	if slices.Contains(unboundStates, state) {
 		bound = condition("Bound", false, "Unbound")
 	}
 	switch state {
+	case stateInsufficient, stateStranded:
+		validated = condition("Validated", false, "ValidationsFailing")
+		validated.Message = "The agent's validations are failing: " + strings.Join(failures(validations), ", ")
 	case stateDisconnected:
 		connected = condition("Connected", false, "AgentIsDisconnected")
 	case stateInstalling:
 		installed = condition("Installed", false, "InstallationInProgress")
 	case stateAdded:
 		installed = condition("Installed", true, "InstallationCompleted")
+	case stateError:
+		installed = condition("Installed", false, "InstallationFailed")
+		installed.Message = "The installation has failed: " + behavior.FailInstallation
+	case stateUnbinding:
+		bound = condition("Bound", false, "Unbinding")
+		validated = condition("Validated", false, "Unbinding")
 	case statePendingAction:
 		bound = condition("Bound", false, "UnbindingPendingUserAction")
-		validated = condition("Validated", false, "UnbindingPendingUserAction")
+		validated = condition("Validated", false, "Unbinding")
 	}
-	status.Conditions = withConditions(agent.Status.Conditions, condition("SpecSynced", true, "SyncOK"), connected, validated, bound, installed)
+	status.Conditions = withConditions(agent.Status.Conditions, specSynced(agent, state), connected, validated, bound, installed)
 	return status
 }

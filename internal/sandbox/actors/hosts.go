@@ -39,12 +39,6 @@ func (a *Actors) host(name string) (host, bool) {
 	return h, ok
 }
 
-// playsHost is false for an Agent that a test made by hand, whose status nobody advances.
-func (a *Actors) playsHost(name string) bool {
-	_, ok := a.host(name)
-	return ok
-}
-
 func (a *Actors) editHost(name string, edit func(*host)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -87,30 +81,6 @@ func (a *Actors) PoweredOff(vm vcenter.VM) {
 	a.editHost(AgentName(vm.UUID), func(h *host) { h.running, h.powerChanged = false, time.Now() })
 }
 
-// UsedBy asks the API server whether the VM's Agent is bound or named by an AgentMachine.
-func (a *Actors) UsedBy(ctx context.Context, vm vcenter.VM) (string, error) {
-	name := AgentName(vm.UUID)
-	for _, cached := range a.agents.list(index{byName, name}) {
-		agent, err := a.agents.fetch(ctx, cached.meta())
-		if err != nil {
-			return "", err
-		}
-		if agent != nil && agent.Bound() {
-			return fmt.Sprintf("Agent %s, bound to %s", name, agent.claim()), nil
-		}
-	}
-	for _, cached := range a.agentMachines.list(index{byAgentName, name}) {
-		m, err := a.agentMachines.fetch(ctx, cached.meta())
-		if err != nil {
-			return "", err
-		}
-		if m != nil {
-			return "AgentMachine " + m.key(), nil
-		}
-	}
-	return "", nil
-}
-
 // AddBareMetalAgent registers an approved physical host with the given labels, and returns its Agent's name.
 // It is free on return.
 func (a *Actors) AddBareMetalAgent(ctx context.Context, infraEnv types.NamespacedName, labels map[string]string) (string, error) {
@@ -126,13 +96,19 @@ func (a *Actors) AddBareMetalAgent(ctx context.Context, infraEnv types.Namespace
 
 	agent := &Agent{Spec: AgentSpec{Approved: true, Role: "worker"}}
 	agent.ObjectMeta = metav1.ObjectMeta{Namespace: infraEnv.Namespace, Name: id.String(), Finalizers: []string{agentFinalizer}}
-	agent.Labels = map[string]string{InfraEnvLabel: infraEnv.Name}
+	agent.Labels = inventoryLabels(map[string]string{InfraEnvLabel: infraEnv.Name}, h.inventory, a.behavior(infraEnv.Namespace).Classifications)
 	maps.Copy(agent.Labels, labels)
+	validations := a.validate(agent, h, Behavior{})
+	annotations, err := inventoryAnnotations(h.inventory, validations)
+	if err != nil {
+		return "", err
+	}
+	agent.Annotations = annotations
 	if err := a.agents.create(ctx, agent); err != nil {
 		return "", err
 	}
 	defer a.editHost(agent.Name, func(added *host) { *added = h })
-	return agent.Name, setStatus(ctx, a.agents, agent, agent.Status, agentStatus(agent, h, stateKnown, a.validate(agent, h, Behavior{})))
+	return agent.Name, setStatus(ctx, a.agents, agent, agent.Status, agentStatus(agent, h, Behavior{}, stateKnown, validations))
 }
 
 func inventoryOf(vm vcenter.VM) Inventory {

@@ -3,17 +3,13 @@ package actors
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
-
-const waitingForHook = "WaitingForPreTerminateHook"
 
 func indexCluster(c *hostedCluster) []index {
 	return []index{{byControlPlane, c.controlPlaneNamespace()}, {byAgentNamespace, c.agentNamespace()}}
@@ -53,6 +49,9 @@ func (a *Actors) scaleNodePool(ctx context.Context, poolKey string) error {
 	cluster := a.clusters.get(key(pool.Namespace, pool.Spec.ClusterName))
 	if cluster == nil || a.paused(poolKey, pool.Spec.PausedUntil) || a.paused(poolKey, cluster.Spec.PausedUntil) {
 		return nil
+	}
+	if err := a.keepUserData(ctx, cluster, pool); err != nil {
+		return err
 	}
 	for range pool.Spec.Replicas - len(machines) {
 		if err := a.machines.create(ctx, a.newMachine(cluster, pool)); err != nil {
@@ -97,15 +96,20 @@ func (a *Actors) scaleDown(ctx context.Context, machines []*Machine, keep int) e
 
 func (a *Actors) legacyMachines() bool { return a.machines.kind.Version == "v1beta1" }
 
-// newMachine carries the provider's hook from the start, which saves a write.
+// newMachine carries from the start what the other stand-ins would add to it, which saves writes.
 func (a *Actors) newMachine(cluster *hostedCluster, pool *nodePool) *Machine {
 	m := &Machine{}
 	m.Namespace, m.Name = cluster.controlPlaneNamespace(), pool.Name+"-"+rand.String(8)
 	m.Labels = map[string]string{"cluster.x-k8s.io/cluster-name": cluster.Name}
-	m.Annotations = map[string]string{NodePoolAnnotation: pool.key(), preTerminateHook: ""}
-	m.Finalizers = []string{machineFinalizer}
+	m.Annotations = map[string]string{NodePoolAnnotation: pool.key()}
+	if a.Plays(Provider) {
+		m.Annotations[providerHook] = ""
+	}
+	if a.Plays(ClusterAPI) {
+		m.Finalizers = []string{machineFinalizer}
+	}
 	m.Spec.ClusterName = cluster.Name
-	m.Spec.Bootstrap.DataSecretName = "user-data-" + pool.Name
+	m.Spec.Bootstrap.DataSecretName = userDataName(pool)
 	m.Spec.InfrastructureRef = Reference{Kind: AgentMachineKind.Name, Name: m.Name}
 	if a.legacyMachines() {
 		m.Spec.InfrastructureRef.APIVersion = AgentMachineKind.GroupVersion().String()
@@ -113,31 +117,6 @@ func (a *Actors) newMachine(cluster *hostedCluster, pool *nodePool) *Machine {
 		m.Spec.InfrastructureRef.APIGroup = AgentMachineKind.Group
 	}
 	return m
-}
-
-func (a *Actors) runMachine(ctx context.Context, machineKey string) error {
-	machine, infrastructure := a.machines.get(machineKey), a.agentMachines.get(machineKey)
-	switch {
-	case machine == nil:
-		return nil
-	case machine.Deleting():
-		return a.deleteMachine(ctx, machine, infrastructure)
-	case infrastructure == nil && machine.Spec.ProviderID == "":
-		return a.createAgentMachine(ctx, machine)
-	case infrastructure == nil || !infrastructure.Status.Ready || machine.Status.NodeRef != nil:
-		return nil
-	}
-	if machine.Spec.ProviderID == "" {
-		if err := a.machines.patch(ctx, machine, fmt.Sprintf(`{"spec":{"providerID":%q}}`, infrastructure.Spec.ProviderID)); err != nil {
-			return err
-		}
-	}
-	node := &Reference{Name: machine.Name}
-	if addresses := infrastructure.Status.Addresses; len(addresses) > 0 {
-		node.Name = addresses[0].Address
-	}
-	return setStatus(ctx, a.machines, machine, machine.Status,
-		MachineStatus{Phase: "Running", NodeRef: node, Conditions: withConditions(nil, condition("Ready", true, "Ready"))})
 }
 
 func (a *Actors) createAgentMachine(ctx context.Context, machine *Machine) error {
@@ -148,39 +127,37 @@ func (a *Actors) createAgentMachine(ctx context.Context, machine *Machine) error
 	m := &AgentMachine{}
 	m.Namespace, m.Name, m.Labels = machine.Namespace, machine.Name, machine.Labels
 	m.Annotations = map[string]string{NodePoolAnnotation: pool.key()}
-	m.Finalizers = []string{agentMachineFinalizer}
+	if a.Plays(Provider) {
+		m.Finalizers = []string{agentMachineFinalizer}
+	}
 	m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(machine, machine.raw.GroupVersionKind())}
 	m.Spec.AgentLabelSelector = pool.Spec.Platform.Agent.AgentLabelSelector
 	return a.agentMachines.create(ctx, m)
 }
 
-// deleteMachine drains, stops at the provider's hook, and then removes the AgentMachine and the Machine.
-func (a *Actors) deleteMachine(ctx context.Context, machine *Machine, infrastructure *AgentMachine) error {
-	_, hooked := machine.Annotations[preTerminateHook]
+// userData is a Secret with the ignition that the provider reads a host's endpoint and token from.
+type userData struct {
+	Meta       `json:",inline"`
+	StringData map[string]string `json:"stringData"`
+}
+
+const ignition = `{"ignition":{"version":"3.2.0","config":{"merge":[{"source":"https://ignition.invalid/ignition",` +
+	`"httpHeaders":[{"name":"Authorization","value":"Bearer sandbox"}]}]}}}`
+
+func userDataName(pool *nodePool) string { return "user-data-" + pool.Name }
+
+// keepUserData creates the Secret that the NodePool's Machines name, or removes it under NoUserData.
+func (a *Actors) keepUserData(ctx context.Context, cluster *hostedCluster, pool *nodePool) error {
+	wanted := &userData{StringData: map[string]string{"value": ignition}}
+	wanted.Namespace = cluster.controlPlaneNamespace()
+	wanted.Name = userDataName(pool)
+	existing := a.secrets.get(wanted.key())
+	withheld := a.behavior(pool.Namespace).NoUserData
 	switch {
-	case hooked && !machine.atHook() && a.behavior(machine.Namespace).HoldDrain:
-		return a.reportDeletion(ctx, machine, "DrainingNode", condition("DrainingSucceeded", false, "Draining"))
-	case hooked && infrastructure != nil:
-		return a.reportDeletion(ctx, machine, waitingForHook, condition("PreTerminateDeleteHookSucceeded", false, "WaitingExternalHook"))
-	case infrastructure == nil:
-		return a.machines.removeFinalizer(ctx, machine, machineFinalizer)
-	case !infrastructure.Deleting():
-		return a.agentMachines.remove(ctx, infrastructure)
+	case existing != nil && withheld:
+		return a.secrets.remove(ctx, existing)
+	case existing == nil && !withheld:
+		return a.secrets.create(ctx, wanted)
 	}
 	return nil
-}
-
-func (a *Actors) reportDeletion(ctx context.Context, machine *Machine, reason string, legacy metav1.Condition) error {
-	step := condition("Deleting", true, reason)
-	if a.legacyMachines() {
-		step = legacy
-	}
-	status := machine.Status
-	status.Phase, status.Conditions = "Deleting", withConditions(status.Conditions, condition("Ready", false, "Deleting"), step)
-	return setStatus(ctx, a.machines, machine, machine.Status, status)
-}
-
-func (m *Machine) atHook() bool {
-	deleting := meta.FindStatusCondition(m.Status.Conditions, "Deleting")
-	return deleting != nil && deleting.Reason == waitingForHook || meta.IsStatusConditionFalse(m.Status.Conditions, "PreTerminateDeleteHookSucceeded")
 }

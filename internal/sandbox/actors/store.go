@@ -183,7 +183,7 @@ func (s *store[V]) written(raw *unstructured.Unstructured, err error) error {
 	return s.observe(raw, false)
 }
 
-func (s *store[V]) create(ctx context.Context, object V) error {
+func (s *store[V]) create(ctx context.Context, object view) error {
 	encoded, err := json.Marshal(object)
 	if err != nil {
 		return err
@@ -209,9 +209,15 @@ func (s *store[V]) patch(ctx context.Context, object V, patch string, subresourc
 	return s.written(s.client.Namespace(m.Namespace).Patch(ctx, m.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...))
 }
 
+func (s *store[V]) addFinalizer(ctx context.Context, object V, finalizer string) error {
+	return s.update(ctx, object, func(raw *unstructured.Unstructured) error {
+		raw.SetFinalizers(append(raw.GetFinalizers(), finalizer))
+		return nil
+	})
+}
+
 func (s *store[V]) removeFinalizer(ctx context.Context, object V, finalizer string) error {
-	m := object.meta()
-	if !slices.Contains(m.Finalizers, finalizer) {
+	if !object.meta().hasFinalizer(finalizer) {
 		return nil
 	}
 	// The watch reports the deletion that may follow: the reply can still show the finalizer.

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,8 @@ var (
 	AgentMachineKind  = newKind("capi-provider.agent-install.openshift.io", "v1beta1", "agentmachines", "AgentMachine")
 	NodePoolKind      = newKind("hypershift.openshift.io", "v1beta1", "nodepools", "NodePool")
 	HostedClusterKind = newKind("hypershift.openshift.io", "v1beta1", "hostedclusters", "HostedCluster")
+
+	secretKind = newKind("", "v1", "secrets", "Secret")
 )
 
 // MachineKind is Cluster API's Machine at the given version.
@@ -53,7 +56,9 @@ const (
 
 	machineRefNamespace   = "agentMachineRefNamespace"
 	pausedAnnotation      = "cluster.x-k8s.io/paused"
-	preTerminateHook      = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/agentmachine"
+	preDrainHooks         = "pre-drain.delete.hook.machine.cluster.x-k8s.io/"
+	preTerminateHooks     = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/"
+	providerHook          = preTerminateHooks + "agentmachine"
 	machineFinalizer      = "machine.cluster.x-k8s.io"
 	agentMachineFinalizer = "agentmachine.agent-install.openshift.io/deprovision"
 	agentFinalizer        = "agent.agent-install.openshift.io/ai-deprovision"
@@ -71,6 +76,8 @@ func (m *Meta) meta() *Meta { return m }
 
 // Deleting reports whether the object has a deletion timestamp.
 func (m *Meta) Deleting() bool { return m.DeletionTimestamp != nil }
+
+func (m *Meta) hasFinalizer(finalizer string) bool { return slices.Contains(m.Finalizers, finalizer) }
 
 func (m *Meta) key() string { return key(m.Namespace, m.Name) }
 
@@ -122,7 +129,7 @@ type AgentSpec struct {
 type AgentStatus struct {
 	Conditions         []metav1.Condition      `json:"conditions,omitempty"`
 	DebugInfo          DebugInfo               `json:"debugInfo"`
-	Inventory          Inventory               `json:"inventory"`
+	Inventory          Inventory               `json:"inventory,omitzero"`
 	InstallationDiskID string                  `json:"installation_disk_id,omitempty"`
 	ValidationsInfo    map[string][]Validation `json:"validationsInfo,omitempty"`
 }

@@ -71,7 +71,8 @@ func (r *run) converge(ctx context.Context) error {
 	return nil
 }
 
-// repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone or off.
+// repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone or off,
+// and those that a dying AgentMachine has robbed of their binding.
 func (r *run) repairMachines(ctx context.Context) error {
 	for _, m := range r.AgentMachines() {
 		ref := m.Status.AgentRef
@@ -79,7 +80,7 @@ func (r *run) repairMachines(ctx context.Context) error {
 			continue
 		}
 		on := slices.ContainsFunc(r.ownVMs(), func(vm vcenter.VM) bool { return vm.PoweredOn && actors.AgentName(vm.UUID) == ref.Name })
-		if on && slices.ContainsFunc(r.Agents(), func(a *actors.Agent) bool { return a.Name == ref.Name }) {
+		if on && slices.ContainsFunc(r.Agents(), func(a *actors.Agent) bool { return a.Name == ref.Name && a.Bound() }) {
 			continue
 		}
 		if err := r.deleteMachine(ctx, m.Name); err != nil {

@@ -33,8 +33,8 @@ type Service struct {
 	// Certificate is what clients must trust.
 	Certificate *wire.Certificate
 
-	server  *wire.Server
-	byToken sync.Map
+	server              *wire.Server
+	byToken, byInfraEnv sync.Map
 }
 
 // Start starts a service with no images.
@@ -64,7 +64,15 @@ func (s *Service) Close() { s.server.Close() }
 func (s *Service) Add(infraEnv types.NamespacedName) *Image {
 	image := &Image{service: s, infraEnv: infraEnv, size: 256 << 10}
 	image.Rotate()
+	s.byInfraEnv.Store(infraEnv, image)
 	return image
+}
+
+// Touch advances the Last-Modified of an InfraEnv's image, if it has one.
+func (s *Service) Touch(infraEnv types.NamespacedName) {
+	if image, ok := s.byInfraEnv.Load(infraEnv); ok {
+		image.(*Image).Touch()
+	}
 }
 
 // Stats counts what an Image has served.
