@@ -23,12 +23,16 @@ const stageTimeout = 2 * time.Minute
 
 func newDemoCommand() *cobra.Command {
 	var exit bool
+	var without []string
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Scale a NodePool 0 → 5 → 2 → 0, show warm spares, and stay up to be explored",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := &demo{out: cmd.OutOrStdout()}
+			for _, name := range without {
+				d.without = append(d.without, actors.StandIn(name))
+			}
 			err := d.run(cmd.Context(), exit)
 			if err != nil && cmd.Context().Err() != nil {
 				return errors.New("interrupted")
@@ -37,11 +41,15 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&exit, "exit", false, "exit after the story, with a non-zero status if it failed")
+	cmd.Flags().StringSliceVar(&without, "without", nil,
+		fmt.Sprintf("leave out these stand-ins and the story, so that you can run the real controllers: any of %v", actors.StandIns))
+	cmd.MarkFlagsMutuallyExclusive("exit", "without")
 	return cmd
 }
 
 type demo struct {
 	out        io.Writer
+	without    []actors.StandIn
 	cluster    *sandbox.Cluster
 	product    *sandbox.Product
 	binary     string
@@ -56,7 +64,7 @@ func (d *demo) run(ctx context.Context, exit bool) (err error) {
 		return err
 	}
 	d.say("Starting an API server, Temporal and a simulated vCenter...")
-	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{SearchAttributes: true}})
+	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{SearchAttributes: true}, Without: d.without})
 	if err != nil {
 		return err
 	}
@@ -66,10 +74,9 @@ func (d *demo) run(ctx context.Context, exit bool) (err error) {
 	}
 	d.say("Watch it in the Temporal Web UI: %s", hub.Temporal.UI)
 
-	if err := d.story(ctx); err != nil {
+	if err := d.play(ctx); err != nil {
 		return fmt.Errorf("%w\n\n%s\nThe end of Poolforge's log:\n%s", err, d.conditions(ctx), proc.Tail(d.product.LogFile))
 	}
-	d.say("\nDone: %d VMs created, %d destroyed, none while a Machine used it.", d.cluster.VCenter.Count(vcenter.Create), d.cluster.VCenter.Count(vcenter.Destroy))
 	if !exit {
 		if err := d.invite(); err != nil {
 			return err
@@ -97,6 +104,19 @@ func (d *demo) setUp(ctx context.Context, hub *sandbox.Hub) error {
 	d.cluster.Tune(func(b *actors.Behavior) { b.BootDelay, b.InstallDelay = 2*time.Second, time.Second })
 	d.product, err = hub.StartProduct(ctx, sandbox.ProductOptions{})
 	return err
+}
+
+// play tells the story. That needs every stand-in, so without one it only applies the pool.
+func (d *demo) play(ctx context.Context) error {
+	if len(d.without) > 0 {
+		d.say("\nRunning without %v. Start the real controllers with the kubeconfig below.", d.without)
+		return d.cluster.Hub.Client.Create(ctx, d.cluster.NewPool())
+	}
+	if err := d.story(ctx); err != nil {
+		return err
+	}
+	d.say("\nDone: %d VMs created, %d destroyed, none while a Machine used it.", d.cluster.VCenter.Count(vcenter.Create), d.cluster.VCenter.Count(vcenter.Destroy))
+	return nil
 }
 
 func (d *demo) story(ctx context.Context) error {
