@@ -162,16 +162,20 @@ func (a *Activities) CheckISO(ctx context.Context, ref PoolRef) (check ISOCheck,
 		if why != "" {
 			since = ""
 		}
-		changed, current, err := a.Images.Check(ctx, r.InfraEnv.Status.ISODownloadURL, since)
+		offer, err := a.Images.Check(ctx, r.InfraEnv.Status.ISODownloadURL, since)
 		if err != nil {
 			return Outcome{}, err
 		}
-		if changed {
-			check.Download, check.Active, check.LastModified = true, active.SHA256, current
-			return done("downloading because %s", cmp.Or(why, "the image service has new content"))
+		if why == "" && !offer.Unchanged {
+			why = r.asked.Superseded(offer.Size, time.Now())
+		}
+		if why != "" {
+			check.Download, check.Active, check.LastModified = true, active.SHA256, offer.LastModified
+			return done("downloading because %s", why)
 		}
 		return Outcome{Done, "the ISO is up to date"}, r.write(ctx, func(pool *poolResource) error {
-			pool.Status.ISO.LastModified = current
+			// The date stays that of our copy, so that a later one still counts when the copy has aged.
+			pool.Status.ISO.LastModified = since
 			r.succeed(pool)
 			return nil
 		})

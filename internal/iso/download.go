@@ -128,26 +128,37 @@ func (c *Client) watchdog(ctx context.Context) (_ context.Context, kick, stop fu
 	return ctx, func() { timer.Reset(timeout) }, func() { timer.Stop(); cancel(nil) }
 }
 
-// Check asks, without fetching content, whether it has changed since lastModified, and returns its date.
-// A server that cannot say counts as changed.
-func (c *Client) Check(ctx context.Context, address, lastModified string) (changed bool, current string, err error) {
+// Offer is what the image service says of an ISO without sending it.
+type Offer struct {
+	// Unchanged says that the content still has the date that was asked about. Another date proves no change.
+	Unchanged bool
+	// LastModified is empty, and Size not positive, if the server does not say.
+	LastModified string
+	Size         int64
+}
+
+// Check asks about the ISO at address without fetching it. lastModified is the date of the caller's copy, or empty.
+func (c *Client) Check(ctx context.Context, address, lastModified string) (Offer, error) {
 	ctx, _, stop := c.watchdog(ctx)
 	defer stop()
 	res, err := c.request(ctx, http.MethodHead, address, lastModified)
 	if err != nil {
-		return false, "", metrics.ISOOperations.Count("check", err)
+		return Offer{}, metrics.ISOOperations.Count("check", err)
 	}
 	_ = res.Body.Close()
+	var offer Offer
 	switch res.StatusCode {
 	case http.StatusNotModified:
-		current = lastModified
+		offer.LastModified = lastModified
 	case http.StatusOK:
-		current = res.Header.Get("Last-Modified")
+		offer.LastModified = res.Header.Get("Last-Modified")
+		offer.Size = res.ContentLength
 	case http.StatusMethodNotAllowed, http.StatusNotImplemented, http.StatusForbidden: // HEAD alone may be refused
 	default:
 		err = statusProblem(res)
 	}
-	return current == "" || current != lastModified, current, metrics.ISOOperations.Count("check", err)
+	offer.Unchanged = lastModified != "" && offer.LastModified == lastModified
+	return offer, metrics.ISOOperations.Count("check", err)
 }
 
 func statusProblem(res *http.Response) error {

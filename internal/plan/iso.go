@@ -16,6 +16,8 @@ const (
 	// minCheckInterval keeps a tiny interval, or a missing file, from becoming a busy loop.
 	minCheckInterval = 5 * time.Second
 	maxISOBackoff    = 2 * time.Minute
+	// maxISOAge is how long an ISO is trusted while nothing but its Last-Modified says that it has changed.
+	maxISOAge = 24 * time.Hour
 )
 
 // ISO holds the rules of a pool's ISO cache.
@@ -69,6 +71,20 @@ func (c ISO) DueAt(missed bool) time.Time {
 		interval = 0
 	}
 	return status.CheckedAt.Add(max(interval, minCheckInterval))
+}
+
+// Superseded says why the active ISO is to be replaced now that its URL shows another date, or none. It returns
+// empty to keep it. The date advances with every reconcile of the InfraEnv and the bytes differ with every
+// download, so only another size shows a change. size is not positive if the image service gives none.
+func (c ISO) Superseded(size int64, now time.Time) string {
+	status := &c.Pool.Status.ISO
+	switch {
+	case size > 0 && size != status.SizeBytes:
+		return "the image service has content of another size"
+	case status.UploadedAt == nil || now.Sub(status.UploadedAt.Time) >= maxISOAge:
+		return "the ISO is over a day old, and the image service may have new content"
+	}
+	return ""
 }
 
 // Failed is the failure record after one more failed download.

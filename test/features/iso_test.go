@@ -7,10 +7,13 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
@@ -79,7 +82,16 @@ func TestCheckIntervalAndRetention(t *testing.T) {
 	w.poolWhere("the ISO is checked again", func(p *pool) bool { return p.Status.ISO.CheckedAt.After(attached.CheckedAt.Time) })
 	assert.Equal(t, 1, w.Image.Stats().Downloads, "unchanged content is not downloaded")
 
-	w.newISO(w.Image.Touch)
+	// Every reconcile of the InfraEnv advances Last-Modified. That counts only once the copy is a day old.
+	w.Image.Touch()
+	checked := w.Current().Status.ISO.CheckedAt
+	w.poolWhere("the later date is seen", func(p *pool) bool { return p.Status.ISO.CheckedAt.After(checked.Time) })
+	require.Equal(t, 1, w.Image.Stats().Downloads, "a later date alone is no reason to download")
+	w.newISO(func() {
+		yesterday := time.Now().Add(-25 * time.Hour).UTC().Format(time.RFC3339)
+		aged := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"iso":{"uploadedAt":%q}}}`, yesterday))
+		w.Must(w.Hub.Client.Status().Patch(t.Context(), w.NewPool(), aged))
+	})
 	latest := w.newISO(func() { w.Must(w.RotateISO(t.Context())) })
 	w.awaitISOFiles(attached.Path, latest.Path)
 	w.ScaleTo(0)
