@@ -12,7 +12,7 @@ import (
 	"github.com/poolforge/poolforge/internal/status"
 )
 
-var errNoInventory = errors.New("the Agent has not reported its disks yet")
+var errNoInventory = errors.New("the Agent has not reported its inventory yet")
 
 // SetUpAgent gives the VM's Agent its hostname, role, labels and approval in one write.
 func (a *Activities) SetUpAgent(ctx context.Context, ref VMRef) (Outcome, error) {

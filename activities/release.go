@@ -2,9 +2,11 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -53,13 +55,13 @@ func (a *Activities) FenceAgent(ctx context.Context, ref VMRef) (Outcome, error)
 			return Outcome{}, err
 		}
 		reason, note := "", ""
-		if pair := usage.Machine; pair != nil && pair.Draining() {
-			reason, note = "WaitingForMachine", "waiting for the Machine "+pair.Key.Name+" to be gone"
+		if pair := usage.Machine; pair != nil && pair.Draining() && !usage.LetGo {
+			reason, note = "WaitingForMachine", "waiting for the Machine "+pair.Key.Name+" to be drained and to let go of the Agent"
 		} else if a.NoDeletions && inUse(usage) == nil {
 			reason, note = "DeletionsDisabled", "the VM is kept because of --disable-deletions"
 		}
 		if reason == "" {
-			if err := j.fence(ctx, usage); err != nil {
+			if _, err := j.fence(ctx, usage); err != nil {
 				return Outcome{}, err
 			}
 			return done("no Machine uses the VM, and none can take it now")
@@ -93,7 +95,7 @@ func kept(why string) error { return halt("the VM is kept: " + why) }
 
 func inUse(usage hub.Usage) error {
 	switch {
-	case usage.Machine != nil:
+	case usage.Machine != nil && !usage.LetGo:
 		return kept("the Machine " + usage.Machine.Key.Name + " uses it")
 	case usage.Elsewhere != nil || (usage.Agent != nil && usage.Agent.InCluster()):
 		return kept("its Agent is bound")
@@ -101,35 +103,56 @@ func inUse(usage hub.Usage) error {
 	return nil
 }
 
-// fence proves that nothing uses the VM. The write carries the resourceVersion that the proof saw, so
-// either it or a competing bind conflicts.
-func (j *job) fence(ctx context.Context, usage hub.Usage) error {
+// maxProofs bounds how often one step starts its proof again because the Agent changed under it.
+const maxProofs = 8
+
+// fence proves that nothing uses the VM, puts its Agent out of reach, and returns that Agent if there is one.
+// After a conflict the whole proof is made again: a bind that has been stripped shows only on its AgentMachine.
+func (j *job) fence(ctx context.Context, usage hub.Usage) (*hub.Agent, error) {
+	for range maxProofs {
+		err := j.fenceOnce(ctx, usage)
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return usage.Agent, err
+		}
+		usage, err = j.Hub.LiveUsage(ctx, j.Host(j.va))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("the Agent keeps changing, so it cannot be fenced; see what writes to it")
+}
+
+// fenceOnce writes with the resourceVersion that the proof saw, so either it or a competing bind conflicts.
+func (j *job) fenceOnce(ctx context.Context, usage hub.Usage) error {
 	if err := inUse(usage); err != nil || usage.Agent == nil {
 		return err
 	}
-	if j.va.Status.VM.Reason == plan.ReasonAgentVanished && !usage.Agent.Fenced() && usage.Agent.DeletionTimestamp == nil {
+	seen := usage.Agent
+	// The proof found no Machine behind a label. If the VM has served one, that is its leftover.
+	_, claimed := seen.ClaimedBy()
+	switch {
+	case claimed && j.va.Status.VM.MachineRef == nil:
+		return kept("its Agent was bound just now")
+	case j.va.Status.VM.Reason == plan.ReasonAgentVanished && !seen.Fenced() && seen.DeletionTimestamp == nil:
 		return kept("its Agent is there after all")
-	}
-	// The proof found no Machine behind the label that it saw. If the VM has served one, that is its leftover.
-	leftover, hasLeftover := usage.Agent.ClaimedBy()
-	hasLeftover = hasLeftover && j.va.Status.VM.MachineRef != nil
-	_, err := status.Patch(ctx, j.Hub.Live, usage.Agent, func(agent *hub.Agent) error {
-		if claimant, claimed := agent.ClaimedBy(); agent.InCluster() || (claimed && (!hasLeftover || claimant != leftover)) {
-			return kept("its Agent was bound just now")
-		}
-		agent.Spec.Approved = false
-		metav1.SetMetaDataLabel(&agent.ObjectMeta, hub.LabelMachineRef, hub.Fence)
+	case seen.Fenced() && !seen.Spec.Approved:
 		return nil
-	})
-	return err
+	}
+	fenced := seen.DeepCopy()
+	fenced.Spec.Approved = false
+	metav1.SetMetaDataLabel(&fenced.ObjectMeta, hub.LabelMachineRef, hub.Fence)
+	return j.Hub.Live.Patch(ctx, fenced, client.MergeFromWithOptions(seen, client.MergeFromWithOptimisticLock{}))
 }
 
+// prove reads past the caches that nothing uses the VM, and fences its Agent. It holds for one step only,
+// because a Machine that has let go strips the fence every few seconds.
 func (j *job) prove(ctx context.Context) (fenced bool, err error) {
 	usage, err := j.Hub.LiveUsage(ctx, j.Host(j.va))
 	if err != nil {
 		return false, err
 	}
-	return usage.Agent != nil, j.fence(ctx, usage)
+	agent, err := j.fence(ctx, usage)
+	return agent != nil, err
 }
 
 // RemoveRecords deletes the Agent of a destroyed VM, and then the VsphereAgent.
@@ -158,15 +181,17 @@ func (a *Activities) RemoveRecords(ctx context.Context, ref VMRef) (Outcome, err
 	})
 }
 
+// deleteAgent also frees a Machine that has let go: the provider drops its hook once the Agent is gone.
 func (j *job) deleteAgent(ctx context.Context) error {
 	usage, err := j.Hub.LiveUsage(ctx, j.Host(j.va))
 	if err != nil || usage.Agent == nil {
 		return err
 	}
-	if err := j.fence(ctx, usage); err != nil {
+	agent, err := j.fence(ctx, usage)
+	if err != nil || agent == nil {
 		return err
 	}
-	return client.IgnoreNotFound(j.Hub.Live.Delete(ctx, usage.Agent, client.Preconditions{UID: &usage.Agent.UID}))
+	return client.IgnoreNotFound(j.Hub.Live.Delete(ctx, agent, client.Preconditions{UID: &agent.UID}))
 }
 
 func (a *Activities) removeMember(ctx context.Context, va *vmResource) error {

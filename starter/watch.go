@@ -79,7 +79,7 @@ func (s *Starter) watch(b *builder.Builder) *builder.Builder {
 		}, func(ctx context.Context, m *hub.AgentMachine) (poolKeys, error) {
 			return s.poolsOfMachine(ctx, m, m.AgentName())
 		})).
-		Watches(&hub.Machine{}, on(s, func(a, b *hub.Machine) bool { return a.Running() == b.Running() },
+		Watches(&hub.Machine{}, on(s, func(a, b *hub.Machine) bool { return a.Running() == b.Running() && a.Drained() == b.Drained() },
 			func(ctx context.Context, m *hub.Machine) (poolKeys, error) {
 				return s.poolsOfMachine(ctx, m, m.AgentName())
 			})).

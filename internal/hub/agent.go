@@ -16,6 +16,9 @@ const (
 	LabelMachineRef            = "agentMachineRef"
 	LabelInfraEnv              = "infraenvs.agent-install.openshift.io"
 	annotationMachineNamespace = "agentMachineRefNamespace"
+	// These two repeat the status as whole JSON documents.
+	annotationInventory   = "agent.agent-install.openshift.io/inventory"
+	annotationValidations = "agent.agent-install.openshift.io/validations-info"
 )
 
 // Fence is the value of LabelMachineRef that keeps a retiring Agent from being bound.
@@ -82,12 +85,34 @@ func (a *Agent) Returning() bool {
 	return strings.HasPrefix(state, "unbinding") || strings.HasPrefix(state, "reclaiming")
 }
 
-// Healthy reports whether the host is connected and passes its validations.
-func (a *Agent) Healthy() bool {
-	return isTrue(a.Status.Conditions, "Validated") && isTrue(a.Status.Conditions, "Connected")
+// stillNode reports whether the host has yet to leave the installation that it joined its cluster with.
+func (a *Agent) stillNode() bool {
+	state := a.Status.DebugInfo.State
+	return state == "added-to-existing-cluster" || strings.HasPrefix(state, "reclaiming")
 }
 
-// Free reports whether the provider would bind the Agent now.
+// Discovering reports whether the host's inventory has yet to arrive. Until then Validated can be True with
+// no check made, and a returning host still shows its earlier inventory.
+func (a *Agent) Discovering() bool {
+	state := a.Status.DebugInfo.State
+	return state == "" || strings.HasPrefix(state, "discovering")
+}
+
+// InstallationFailed reports whether the host is in error. Its other conditions stay True then.
+func (a *Agent) InstallationFailed() bool {
+	return a.Status.DebugInfo.State == "error" || condition(a.Status.Conditions, "Installed").Reason == "InstallationFailed"
+}
+
+// Healthy reports whether the host is connected, has been examined and found fit, and assisted-service accepts its spec.
+func (a *Agent) Healthy() bool {
+	conditions := a.Status.Conditions
+	if a.Discovering() || a.InstallationFailed() || condition(conditions, "SpecSynced").Status == metav1.ConditionFalse {
+		return false
+	}
+	return isTrue(conditions, "Validated") && isTrue(conditions, "Connected")
+}
+
+// Free reports whether the Agent is healthy and the provider would bind it now.
 func (a *Agent) Free() bool {
 	return a.Spec.Approved && a.Healthy() && !a.Bound() && !a.Fenced() && !a.Returning() &&
 		!isTrue(a.Status.Conditions, "Bound") && a.DeletionTimestamp == nil
@@ -98,7 +123,13 @@ func (a *Agent) Installed() bool { return isTrue(a.Status.Conditions, "Installed
 
 // Complaint says why the host is not healthy, in assisted-service's words.
 func (a *Agent) Complaint() string {
+	if a.InstallationFailed() {
+		return cmp.Or(condition(a.Status.Conditions, "Installed").Message, "it reports no cause")
+	}
 	var failed []string
+	if synced := condition(a.Status.Conditions, "SpecSynced"); synced.Status == metav1.ConditionFalse {
+		failed = append(failed, cmp.Or(synced.Message, synced.Reason))
+	}
 	for _, category := range slices.Sorted(maps.Keys(a.Status.ValidationsInfo)) {
 		for _, v := range a.Status.ValidationsInfo[category] {
 			if v.failed() {
@@ -110,6 +141,9 @@ func (a *Agent) Complaint() string {
 		if c := condition(a.Status.Conditions, kind); len(failed) == 0 && c.Status == metav1.ConditionFalse {
 			failed = append(failed, cmp.Or(c.Message, c.Reason))
 		}
+	}
+	if len(failed) == 0 && a.Discovering() {
+		return "its inventory has not arrived"
 	}
 	return strings.Join(failed, "; ")
 }

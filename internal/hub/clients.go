@@ -84,12 +84,14 @@ func strip(in any) (any, error) {
 	}
 	switch object := in.(type) {
 	case *Agent:
+		delete(object.Annotations, annotationInventory)
+		delete(object.Annotations, annotationValidations)
 		for category, checks := range object.Status.ValidationsInfo {
 			object.Status.ValidationsInfo[category] = slices.Clone(slices.DeleteFunc(checks, func(v Validation) bool { return !v.failed() }))
 		}
 	case *Machine:
 		object.Status.Conditions = slices.Clone(slices.DeleteFunc(object.Status.Conditions, func(c Condition) bool {
-			return !strings.HasPrefix(c.Type, "Node")
+			return !strings.HasPrefix(c.Type, "Node") && c.Type != conditionDeleting && c.Type != conditionHookSucceeded
 		}))
 	case *hypershift.NodePool:
 		object.Status = hypershift.NodePoolStatus{Replicas: object.Status.Replicas}

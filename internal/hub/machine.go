@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,19 @@ const (
 	AnnotationNodePool = "hypershift.openshift.io/nodePool"
 	annotationPaused   = "cluster.x-k8s.io/paused"
 	providerScheme     = "agent://"
+	providerFinalizer  = "agentmachine.agent-install.openshift.io/deprovision"
+
+	preTerminateHooks = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/"
+	providerHook      = preTerminateHooks + "agentmachine"
+	// A deletion's progress is the reason of conditionDeleting. At v1beta1 conditionHookSucceeded appears after the drain.
+	conditionDeleting      = "Deleting"
+	conditionHookSucceeded = "PreTerminateDeleteHookSucceeded"
 )
+
+// afterDrain are the steps of a Machine's deletion from the pre-terminate hooks on.
+var afterDrain = []string{
+	"WaitingForPreTerminateHook", "WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted",
+}
 
 // AgentName is the Agent that the AgentMachine has taken, if any.
 func (m *AgentMachine) AgentName() string {
@@ -36,6 +49,18 @@ func (m *AgentMachine) Waiting() bool {
 	})
 }
 
+// SeenByProvider reports whether the provider has ever worked on the AgentMachine. It adds its finalizer first.
+func (m *AgentMachine) SeenByProvider() bool { return slices.Contains(m.Finalizers, providerFinalizer) }
+
+// ProviderError is the error that keeps the provider from looking for an Agent, if it reports one.
+func (m *AgentMachine) ProviderError() string {
+	reserved := condition(m.Status.Conditions, "AgentReserved")
+	if reserved.Reason != "AgentNotYetFound" {
+		return ""
+	}
+	return cmp.Or(reserved.Message, reserved.Reason)
+}
+
 // AgentName is the Agent that the Machine runs on, if any.
 func (m *Machine) AgentName() string { return strings.TrimPrefix(m.Spec.ProviderID, providerScheme) }
 
@@ -44,6 +69,21 @@ func (m *Machine) Running() bool {
 	return m.Status.NodeRef != nil && !slices.ContainsFunc(m.Status.Conditions, func(c Condition) bool {
 		return (c.Type == "NodeReady" || c.Type == "NodeHealthy") && c.Status != metav1.ConditionTrue
 	})
+}
+
+// Drained reports whether a deleted Machine needs its host no more: Cluster API has drained it, seen its volumes
+// detached, and reached or passed the provider's hook. The hook of any other controller still claims the host.
+func (m *Machine) Drained() bool {
+	if m.DeletionTimestamp == nil {
+		return false
+	}
+	for name := range m.Annotations {
+		if strings.HasPrefix(name, preTerminateHooks) && name != providerHook {
+			return false
+		}
+	}
+	step := condition(m.Status.Conditions, conditionDeleting).Reason
+	return slices.Contains(afterDrain, step) || condition(m.Status.Conditions, conditionHookSucceeded).Status != ""
 }
 
 // Pair is a Machine and its AgentMachine, which share a name. Either can exist without the other.

@@ -154,10 +154,16 @@ type Machine struct {
 	Status            MachineStatus `json:"status,omitzero"`
 }
 
-// MachineSpec names the Machine's host.
+// MachineSpec names the Machine's host and its user data.
 // +kubebuilder:object:generate=true
 type MachineSpec struct {
-	ProviderID string `json:"providerID,omitempty"`
+	ProviderID string    `json:"providerID,omitempty"`
+	Bootstrap  Bootstrap `json:"bootstrap,omitzero"`
+}
+
+// Bootstrap names the Secret that the provider must read before it looks for an Agent.
+type Bootstrap struct {
+	DataSecretName string `json:"dataSecretName,omitempty"`
 }
 
 // MachineStatus names the Machine's Node, once it has joined.

@@ -28,6 +28,9 @@ type Usage struct {
 	Elsewhere *Agent
 	// Machine is nil if none uses the host. One that is not draining takes precedence.
 	Machine *Pair
+	// LetGo says that Machine needs the host no more: it is drained, the provider has unbound the Agent, and no
+	// other Machine names that. All that it waits for is the host's reclaim.
+	LetGo bool
 }
 
 // Get reads an object, or returns nil if it does not exist. From a cache the object is shared: copy it to change it.
@@ -90,10 +93,14 @@ func (c *Clients) LiveUsage(ctx context.Context, host Host) (Usage, error) {
 		}
 	}
 	// A bind writes to the Agent first. With no Agent to tell of one, only the Machines themselves can.
-	if search.usage.Agent == nil || c.Cache == nil {
-		if err := search.addListed(ctx, c.Live, client.InNamespace(host.MachineNamespace)); err != nil {
-			return Usage{}, err
-		}
+	switch nearby := client.InNamespace(host.MachineNamespace); {
+	case search.usage.Agent == nil || c.Cache == nil:
+		err = search.addListed(ctx, c.Live, nearby)
+	case search.mayHideBind():
+		err = search.addAgentMachines(ctx, c.Live, nearby)
+	}
+	if err != nil {
+		return Usage{}, err
 	}
 	return search.finish(ctx, func(types.NamespacedName) client.Reader { return c.Live })
 }
@@ -175,6 +182,15 @@ func (s *search) add(key types.NamespacedName) {
 	}
 }
 
+// mayHideBind reports whether a second AgentMachine may have bound the Agent and left no trace on it, because a
+// dying one strips every binding. That takes an approved host that is back from its cluster, so it is rare,
+// and the list that settles it is not read for each step of each release.
+func (s *search) mayHideBind() bool {
+	agent := s.usage.Agent
+	served := len(s.candidates) > 0
+	return served && agent.Spec.Approved && !agent.Bound() && !agent.stillNode()
+}
+
 func (s *search) addIndexed(ctx context.Context, cache client.Reader) error {
 	for _, name := range s.names {
 		if err := s.addListed(ctx, cache, client.MatchingFields{IndexAgent: name}); err != nil {
@@ -184,7 +200,7 @@ func (s *search) addIndexed(ctx context.Context, cache client.Reader) error {
 	return nil
 }
 
-func (s *search) addListed(ctx context.Context, r client.Reader, filter client.ListOption) error {
+func (s *search) addAgentMachines(ctx context.Context, r client.Reader, filter client.ListOption) error {
 	var claims AgentMachineList
 	if err := r.List(ctx, &claims, filter); err != nil {
 		return err
@@ -193,6 +209,13 @@ func (s *search) addListed(ctx context.Context, r client.Reader, filter client.L
 		if slices.Contains(s.names, claims.Items[i].AgentName()) {
 			s.add(client.ObjectKeyFromObject(&claims.Items[i]))
 		}
+	}
+	return nil
+}
+
+func (s *search) addListed(ctx context.Context, r client.Reader, filter client.ListOption) error {
+	if err := s.addAgentMachines(ctx, r, filter); err != nil {
+		return err
 	}
 	var machines MachineList
 	if err := r.List(ctx, &machines, filter); err != nil {
@@ -207,16 +230,28 @@ func (s *search) addListed(ctx context.Context, r client.Reader, filter client.L
 }
 
 func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) client.Reader) (Usage, error) {
+	users := 0
 	for _, key := range s.candidates {
 		pair, err := GetPair(ctx, reader(key), key)
 		if err != nil {
 			return Usage{}, err
 		}
-		if s.uses(pair) && (s.usage.Machine == nil || s.usage.Machine.Draining()) {
+		if !s.uses(pair) {
+			continue
+		}
+		users++
+		if s.usage.Machine == nil || s.usage.Machine.Draining() {
 			s.usage.Machine = &pair
 		}
 	}
+	s.usage.LetGo = users == 1 && s.usage.drainedAndUnbound()
 	return s.usage, nil
+}
+
+func (u Usage) drainedAndUnbound() bool {
+	machine := u.Machine.Machine
+	unbound := u.Agent != nil && !u.Agent.Bound() && u.Elsewhere == nil
+	return unbound && machine != nil && machine.Drained()
 }
 
 func (s *search) uses(pair Pair) bool {

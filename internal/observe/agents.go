@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -49,9 +50,28 @@ func (w *World) Host(va *v1alpha1.VsphereAgent) hub.Host {
 	return host
 }
 
-// Configure gives an Agent the pool's hostname, role, labels and approval. It reports false while the
-// system disk of a VM with several cannot be told: approved earlier, the host could install on another.
+// hostRole is the spec.role for an Agent of a pool with that role. assisted-service stops syncing an Agent whose
+// role it does not know, and to it an infra node is a worker. The label keeps the pool's own word.
+func hostRole(role string) string {
+	if slices.Contains([]string{"master", "arbiter", "auto-assign"}, role) {
+		return role
+	}
+	return "worker"
+}
+
+// offeredAlready reports whether the NodePool can take the Agent with no write of ours, as under autoApprove.
+func (w *World) offeredAlready(agent *hub.Agent) bool {
+	selector, err := w.selector()
+	return err == nil && agent.Spec.Approved && selector.Matches(labels.Set(agent.Labels))
+}
+
+// Configure gives an Agent the pool's hostname, role, labels and approval. It reports false until the inventory
+// has arrived. Offered earlier, a host could be bound and then fail its validations, or install on the wrong disk.
 func (w *World) Configure(agent *hub.Agent, va *v1alpha1.VsphereAgent) bool {
+	// If waiting cannot prevent the bind, the hostname had better come before it.
+	if agent.Discovering() && !w.offeredAlready(agent) {
+		return false
+	}
 	if disks := va.Status.Record.Disks; len(disks) > 1 {
 		id := agent.DiskID(disks[0])
 		if id == "" {
@@ -59,7 +79,8 @@ func (w *World) Configure(agent *hub.Agent, va *v1alpha1.VsphereAgent) bool {
 		}
 		agent.Spec.InstallationDiskID = id
 	}
-	agent.Spec.Hostname, agent.Spec.Role = Hostname(status.VMName(va)), w.Pool.Spec.Agent.Role
+	agent.Spec.Hostname = Hostname(status.VMName(va))
+	agent.Spec.Role = hostRole(w.Pool.Spec.Agent.Role)
 	agent.Spec.Approved = agent.Spec.Approved || w.approves()
 	for key := range strings.SplitSeq(agent.Annotations[v1alpha1.AnnotationAppliedLabels], ",") {
 		delete(agent.Labels, key)

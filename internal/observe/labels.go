@@ -49,6 +49,11 @@ func (w *World) appliedLabels(domain string) labels.Set {
 	return set
 }
 
+// lateLabels begin the keys that assisted-service adds once it knows the hardware. They get the benefit of the doubt.
+var lateLabels = []string{
+	"agent-install.openshift.io/", "inventory.agent-install.openshift.io/", "agentclassification.agent-install.openshift.io/",
+}
+
 // couldMatch reports whether the Agent of a new VM in a domain would match.
 func (w *World) couldMatch(selector labels.Selector, domain string) bool {
 	expected := labels.Set{hub.LabelInfraEnv: w.Pool.Spec.InfraEnvRef.Name}
@@ -58,8 +63,7 @@ func (w *World) couldMatch(selector labels.Selector, domain string) bool {
 	maps.Copy(expected, w.appliedLabels(domain))
 	requirements, _ := selector.Requirements()
 	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		// assisted-service adds these later, from the hardware, so they get the benefit of the doubt.
-		late := strings.HasPrefix(r.Key(), "inventory.agent-install.openshift.io/") || strings.HasPrefix(r.Key(), "agent-install.openshift.io/")
+		late := slices.ContainsFunc(lateLabels, func(prefix string) bool { return strings.HasPrefix(r.Key(), prefix) })
 		return !r.Matches(expected) && (!late || expected.Has(r.Key()))
 	})
 }

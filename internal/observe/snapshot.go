@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -159,7 +160,10 @@ func (o *Observation) claim(pair hub.Pair, served bool) plan.Claim {
 	claim := plan.Claim{
 		Name: am.Name, Waiting: am.Waiting(), HasAgent: served || am.AgentName() != "", Ready: am.Ready(),
 		Deleting: pair.Deleting(), Paused: am.Paused(), Running: pair.Machine != nil && pair.Machine.Running(),
-		Selector: labels.Nothing(),
+		Selector: labels.Nothing(), CreatedAt: am.CreationTimestamp.Time,
+	}
+	if !claim.HasAgent && !claim.Waiting {
+		claim.Silence = whySilent(pair)
 	}
 	if !claim.HasAgent {
 		narrowed := Narrowed(am.Spec.AgentLabelSelector, o.Overlapping)
@@ -169,6 +173,21 @@ func (o *Observation) claim(pair hub.Pair, served bool) plan.Claim {
 		}
 	}
 	return claim
+}
+
+// whySilent names the likely cause when an AgentMachine has no Agent and the provider does not ask for one.
+func whySilent(pair hub.Pair) string {
+	am, namespace := pair.AgentMachine, pair.Key.Namespace
+	switch {
+	case am.Paused():
+		return "remove the annotation cluster.x-k8s.io/paused from the AgentMachine"
+	case am.ProviderError() != "":
+		return "mend the error that the provider reports: " + am.ProviderError()
+	case am.SeenByProvider() && pair.Machine != nil && pair.Machine.Spec.Bootstrap.DataSecretName != "":
+		return fmt.Sprintf("the user-data Secret %s/%s is probably missing or unreadable; see the NodePool's conditions and the provider's log",
+			namespace, pair.Machine.Spec.Bootstrap.DataSecretName)
+	}
+	return "the provider is probably not running; see its pod and its log in the namespace " + namespace
 }
 
 // Stage says how far a VsphereAgent's VM has come.
@@ -205,15 +224,18 @@ func (o *Observation) Add(m Member) {
 		_, labelled := agent.ClaimedBy()
 		vm.Agent = &plan.Agent{
 			Labelled: labelled, InCluster: agent.InCluster(), Free: agent.Free(), Healthy: agent.Healthy(),
-			Returning: agent.Returning(), Fenced: agent.Fenced(),
+			Returning: agent.Returning(), Fenced: agent.Fenced(), InstallationFailed: agent.InstallationFailed(),
+		}
+		if !vm.Agent.Healthy {
+			vm.Agent.Complaint = agent.Complaint()
 		}
 		if !agent.Bound() {
-			vm.Agent.Complaint = agent.Complaint()
 			vm.Agent.Configured, vm.Agent.Configurable = o.configured(agent, va)
 		}
 	}
 	if pair := m.Machine; pair != nil {
-		vm.Machine = &plan.Machine{Name: pair.Key.Name, Draining: pair.Draining()}
+		vm.Machine = &plan.Machine{Name: pair.Key.Name, Draining: pair.Draining(), LetGo: m.LetGo}
+		vm.Machine.Installed = pair.AgentMachine != nil && pair.AgentMachine.Ready()
 		vm.Machine.Own = pair.Machine != nil && pair.Key.Namespace == o.MachineNamespace &&
 			pair.Machine.Annotations[hub.AnnotationNodePool] == o.nodePoolKey().String()
 	}

@@ -17,6 +17,7 @@ func (p *planner) capacity() Verdict {
 	}
 	available := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseAvailable })
 	waiting := p.out.Counts.WaitingAgentMachines
+	overdue := p.silentTooLong()
 	switch {
 	case p.Policy.Deleting:
 		return Verdict{OK: waiting == 0, Finding: Finding{"PoolDeleted", "the pool is being deleted and makes no more VMs"}}
@@ -38,10 +39,19 @@ func (p *planner) capacity() Verdict {
 		return unmet("InsufficientCapacity", "every failure domain is out of capacity; free some, or add a domain")
 	case p.short > 0 && p.Blocked != "":
 		return unmet("Blocked", "%d more VMs are wanted, but %s", p.short, p.Blocked)
+	case len(overdue) > 0:
+		return unmet("ProviderSilent", "the agent provider neither binds an Agent nor asks for one for the AgentMachines %s, "+
+			"so no VM is made for them: %s", claimNames(overdue), overdue[0].Silence)
+	case p.needed > 0 && available >= p.needed && p.offerIgnored():
+		return unmet("AgentsNotTaken", "%d Machines wait although Agents are free; check that the Agents have the labels that the "+
+			"NodePool selects, such as an AgentClassification's, that its user-data Secret exists, and the agent provider's log", p.needed)
 	case waiting > 0 && available >= p.needed:
 		return unmet(ReasonProvisioning, "%d Machines are waiting for the agent provider to bind free Agents", waiting)
 	case available < p.wanted:
 		return unmet(ReasonProvisioning, "%d of the %d VMs wanted for waiting Machines and spares are ready", available, p.wanted)
+	case len(p.silent) > 0:
+		return unmet(ReasonProvisioning, "waiting for the agent provider to look at the AgentMachines %s; if this lasts, %s",
+			claimNames(p.silent), p.silent[0].Silence)
 	}
 	return Verdict{OK: true, Finding: Finding{"Satisfied", "no Machine is waiting for a host"}}
 }

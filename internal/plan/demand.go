@@ -26,6 +26,9 @@ func (p *planner) countDemand() {
 		counts.AgentMachinesWithoutAgent++
 		if claim.Waiting {
 			counts.WaitingAgentMachines++
+			p.lastWaiting = later(p.lastWaiting, claim.CreatedAt)
+		} else {
+			p.silent = append(p.silent, claim)
 		}
 		if claim.Reselect && p.DemandKnown {
 			p.out.Reselect = append(p.out.Reselect, claim.Name)

@@ -99,6 +99,12 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 	case machine != nil && agent == nil:
 		return alarm(v1alpha1.PhaseBound, Finding{"AgentMissing",
 			fmt.Sprintf("the VM serves the Machine %s, but its Agent is gone; delete that Machine to replace the VM", machine.Name)}), true
+	case machine != nil && agent.InstallationFailed:
+		return alarm(v1alpha1.PhaseBound, Finding{"InstallationFailed",
+			fmt.Sprintf("the host is in error: %s; delete its Machine %s to replace the VM", agent.Complaint, machine.Name)}), true
+	case machine != nil && p.bindingLost(vm):
+		return alarm(v1alpha1.PhaseBound, Finding{"BindingLost", fmt.Sprintf("the Machine %s has taken the Agent, but the Agent "+
+			"is in no cluster and will never install; delete that Machine to replace the VM", machine.Name)}), true
 	case machine != nil && vm.Deleting:
 		return state(v1alpha1.PhaseBound, "WaitingForMachine",
 			fmt.Sprintf("the VsphereAgent was deleted, but the VM stays while it serves the Machine %s", machine.Name)), true
@@ -110,6 +116,15 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 			"not in use, remove the Agent's spec.clusterDeploymentName and its label agentMachineRef"}), true
 	}
 	return State{}, false
+}
+
+// bindingLost reports whether a dying AgentMachine has stripped its successor's binding, which nothing restores.
+// A fresh bind looks the same for a moment if the AgentMachine's change is seen before the Agent's.
+func (p *planner) bindingLost(vm *VM) bool {
+	if vm.Agent.InCluster || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
+		return false
+	}
+	return p.reached(vm.PhaseSince.Add(providerPatience))
 }
 
 func (p *planner) judgeWait(vm *VM, agent *Agent) State {

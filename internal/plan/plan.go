@@ -45,6 +45,9 @@ type planner struct {
 	// needed counts the waiting Machines that only a VM can serve; unservable ones no VM can.
 	needed, undecided int
 	unservable        []string
+	// silent are the Machines with no Agent about which the provider says nothing. lastWaiting is when the newest of the others came.
+	silent      []Claim
+	lastWaiting time.Time
 	// target is how many unbound VMs the pool should have; wanted is that without the ceiling.
 	target, wanted int
 	// short is how many VMs are missing from wanted after this plan.

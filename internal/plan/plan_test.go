@@ -23,7 +23,7 @@ func snapshot(vms ...VM) Snapshot {
 
 func waiting(n int) (claims []Claim) {
 	for i := range n {
-		claims = append(claims, Claim{Name: fmt.Sprint("waiting-", i), Selector: labels.Everything(), Servable: true, Waiting: true})
+		claims = append(claims, Claim{Name: fmt.Sprint("waiting-", i), CreatedAt: epoch, Selector: labels.Everything(), Servable: true, Waiting: true})
 	}
 	return claims
 }

@@ -77,7 +77,7 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 			destroys := task.Kind == Release && task.Due && !abandons
 			require.False(t, policy.Paused || (policy.ObserveOnly && !abandons), "a frozen pool acts")
 			if destroys {
-				require.Nil(t, vm.Machine, "destroys a VM that a Machine uses")
+				require.True(t, vm.Machine == nil || (vm.Machine.Draining && vm.Machine.LetGo), "destroys a VM that a Machine uses")
 				require.False(t, vm.Agent != nil && vm.Agent.InCluster, "destroys a VM whose Agent is bound")
 				require.False(t, policy.NoDeletions || (policy.Retain && vm.Stage != Pending), "destroys against the policy")
 			}

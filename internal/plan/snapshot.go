@@ -58,8 +58,9 @@ type Domain struct{ Name, TemplateHash string }
 
 // Claim is an AgentMachine.
 type Claim struct {
-	Name     string
-	Selector labels.Selector
+	Name      string
+	CreatedAt time.Time
+	Selector  labels.Selector
 	// Servable says that the Agent of a new VM would match Selector.
 	Servable bool
 	// Reselect says that the stored selector has yet to become Selector.
@@ -68,6 +69,8 @@ type Claim struct {
 	Waiting, HasAgent, Ready, Deleting, Paused bool
 	// Running says that the Machine has a healthy Node.
 	Running bool
+	// Silence is the likely cause, with its remedy, if it has no Agent and is not Waiting either.
+	Silence string
 }
 
 // Stage is how far a VM's creation has come.
@@ -113,6 +116,15 @@ type VM struct {
 	HadAgent, HadMachine bool
 }
 
+// heldByMachine reports whether a Machine still needs the VM.
+func (vm *VM) heldByMachine() bool {
+	if vm.Machine == nil {
+		return false
+	}
+	unbound := vm.Agent != nil && !vm.Agent.InCluster
+	return !vm.Machine.LetGo || !unbound
+}
+
 // Finding is a reason with its explanation.
 type Finding struct{ Reason, Message string }
 
@@ -123,14 +135,18 @@ type Agent struct {
 	// Labelled is true when the Agent names an AgentMachine, and InCluster when it is assigned to a cluster.
 	Labelled, InCluster bool
 
-	Free, Healthy, Returning, Fenced bool
-	Complaint                        string
+	Free, Healthy, Returning, Fenced, InstallationFailed bool
+	Complaint                                            string
 }
 
 // Machine is the Machine that uses a VM.
 type Machine struct {
 	Name     string
 	Draining bool
+	// LetGo says that it is drained and unbound, and waits only for the host's reclaim.
+	LetGo bool
+	// Installed says that the provider has seen the host's installation end well.
+	Installed bool
 	// Own says that it belongs to the pool's NodePool.
 	Own bool
 }

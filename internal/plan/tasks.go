@@ -66,7 +66,7 @@ func (p *planner) assignTasks() {
 			}
 			switch {
 			case p.Policy.Frozen():
-			case vm.Machine != nil || p.Policy.NoDeletions:
+			case vm.heldByMachine() || p.Policy.NoDeletions:
 				if !vm.ReleaseBegun { // only the unapproval can be done yet
 					light = append(light, Task{Release, i, false})
 				}

@@ -220,8 +220,10 @@ func TestKillAfterEveryWrite(t *testing.T) {
 					recoveries = append(recoveries, time.Since(killedAt))
 					mu.Unlock()
 				} else if aimed {
-					// Changes that come close together share a status write, so only those vary in number.
-					require.True(t, strings.HasSuffix(target.kind, "/status") && target.nth > 1, "%s: no write %v", st.name, target)
+					// Changes that come close together share a status write, and a fence is written again only
+					// if the provider has stripped it. No other write varies in number.
+					varies := strings.HasSuffix(target.kind, "/status") || target.kind == "api patch agents"
+					require.True(t, varies && target.nth > 1, "%s: no write %v", st.name, target)
 					t.Logf("%s: no write %v this time", st.name, target)
 				}
 			}
