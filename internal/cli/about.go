@@ -30,12 +30,16 @@ type build struct {
 	Platform  string `json:"platform"`
 }
 
+func thisBuild(release string) build {
+	return build{Version(release), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+}
+
 func versionCommand(release string) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			b := build{Version(release), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			b := thisBuild(release)
 			return output.print(cmd.OutOrStdout(), b, func(w io.Writer) { _, _ = fmt.Fprintln(w, b.Version) })
 		},
 	}

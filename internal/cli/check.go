@@ -3,23 +3,17 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/poolforge/poolforge/internal/preflight"
 	"github.com/poolforge/poolforge/workflows"
 )
 
 type checker struct {
-	kube
-	output  format
-	files   []string
-	strict  bool
-	options preflight.Options
+	poolSource
+	output format
+	strict bool
 }
 
 type checkResult struct {
@@ -38,11 +32,8 @@ func checkCommand() *cobra.Command {
 	c.bindAllNamespaces(cmd)
 	c.output.bind(cmd)
 	f := cmd.Flags()
-	f.StringArrayVarP(&c.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
 	f.BoolVar(&c.strict, "strict", false, "Fail on warnings too")
-	f.StringVar(&c.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
 	f.StringVar(&c.options.TaskQueue, "task-queue", workflows.DefaultTaskQueue, "The workers' Temporal task queue")
-	f.BoolVar(&c.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
 	return cmd
 }
 
@@ -71,58 +62,22 @@ func (c *checker) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *checker) checkLive(cmd *cobra.Command, args []string) ([]preflight.Report, error) {
-	if err := c.connect(); err != nil {
-		return nil, err
-	}
-	pools, err := c.pools(cmd.Context(), args)
+	pools, err := c.livePools(cmd, args)
 	if err != nil {
 		return nil, err
 	}
-	if len(pools.Items) == 0 {
-		return nil, fmt.Errorf("%w; to check a file, use -f", c.noPool(args))
-	}
-	return preflight.Live(cmd.Context(), c.client, pools.Items, c.options), nil
+	return preflight.Live(cmd.Context(), c.client, pools, c.options), nil
 }
 
 func (c *checker) checkFiles(cmd *cobra.Command, args []string) ([]preflight.Report, error) {
 	if len(args) > 0 || c.allNamespaces {
 		return nil, exitf(exitUsage, "-f cannot be combined with a pool's name or -A")
 	}
-	var objects []*unstructured.Unstructured
-	for _, name := range c.files {
-		read, err := readFile(name, cmd.InOrStdin())
-		if err != nil {
-			return nil, exitf(exitUsage, "-f %s: %w", name, err)
-		}
-		objects = append(objects, read...)
-	}
-	if !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == poolKind }) {
-		return nil, exitf(exitUsage, "there is no object of the kind %s in %s", poolKind, strings.Join(c.files, ", "))
-	}
-	if err := c.connect(); err != nil {
-		return nil, err
-	}
-	for _, object := range objects {
-		switch asked, has := c.overrides.Context.Namespace, object.GetNamespace(); {
-		case has == "":
-			object.SetNamespace(c.namespace)
-		case asked != "" && has != asked && object.GetKind() == poolKind:
-			return nil, exitf(exitUsage, "the pool %s is in the namespace %s, not %s; leave out -n", object.GetName(), has, asked)
-		}
-	}
-	return preflight.Files(cmd.Context(), c.client, objects, c.options), nil
-}
-
-func readFile(name string, stdin io.Reader) ([]*unstructured.Unstructured, error) {
-	if name == "-" {
-		return preflight.ReadObjects(stdin)
-	}
-	file, err := os.Open(name)
+	objects, err := c.fileObjects(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	return preflight.ReadObjects(file)
+	return preflight.Files(cmd.Context(), c.client, objects, c.options), nil
 }
 
 func drawFindings(table io.Writer, reports []preflight.Report) {

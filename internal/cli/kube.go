@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -27,6 +28,7 @@ type kube struct {
 	allNamespaces  bool
 	requestTimeout time.Duration
 
+	config    *rest.Config
 	client    client.WithWatch
 	namespace string
 }
@@ -70,6 +72,7 @@ func (k *kube) connect() error {
 		return exitError{err, exitUsage}
 	}
 	config.QPS, config.Timeout = -1, k.requestTimeout
+	k.config = config
 	scheme, err := hub.NewScheme(config)
 	if err == nil {
 		k.client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})

@@ -48,11 +48,8 @@ func Files(ctx context.Context, hub client.Reader, objects []*unstructured.Unstr
 		if object.GetKind() != PoolKind {
 			continue
 		}
-		r := Report{Namespace: object.GetNamespace(), Name: object.GetName()}
-		pool, err := admit(ctx, object)
-		r.judge(Manifest, err, "the API server would accept it")
+		pool, r := checkManifest(ctx, object)
 		if pool == nil {
-			r.skip("a complete manifest", Hardware, NodePool, ISO, Login, Inventory, Privileges, Space)
 			r.Findings = append(r.Findings, c.temporal...)
 		} else {
 			c.check(ctx, &r, pool)
@@ -61,6 +58,17 @@ func Files(ctx context.Context, hub client.Reader, objects []*unstructured.Unstr
 		reports = append(reports, r)
 	}
 	return reports
+}
+
+// checkManifest begins the report of a pool from a file. The pool is nil if too little of it is valid to check further.
+func checkManifest(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.VsphereAgentPool, Report) {
+	r := Report{Namespace: object.GetNamespace(), Name: object.GetName()}
+	pool, err := admit(ctx, object)
+	r.judge(Manifest, err, "the API server would accept it")
+	if pool == nil {
+		r.skip("a complete manifest", Hardware, NodePool, ISO, Login, Inventory, Privileges, Space)
+	}
+	return pool, r
 }
 
 type checker struct {
@@ -74,7 +82,13 @@ type checker struct {
 }
 
 func newChecker(ctx context.Context, hub client.Reader, options Options) *checker {
-	return &checker{Options: options, hub: hub, sessions: vsphere.NewSessions(&oneTry{}, 1), temporal: checkTemporal(ctx, options.TaskQueue)}
+	c := withoutTemporal(hub, options)
+	c.temporal = checkTemporal(ctx, options.TaskQueue)
+	return c
+}
+
+func withoutTemporal(hub client.Reader, options Options) *checker {
+	return &checker{Options: options, hub: hub, sessions: vsphere.NewSessions(&oneTry{}, 1)}
 }
 
 // needs is what the pool will ask of the datastores, as far as is known.

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/preflight"
+)
+
+// poolSource is the flags with which check and verify take pools from files or from the hub.
+type poolSource struct {
+	kube
+	files   []string
+	options preflight.Options
+}
+
+func (s *poolSource) bind(cmd *cobra.Command) {
+	s.kube.bind(cmd)
+	f := cmd.Flags()
+	f.StringArrayVarP(&s.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
+	f.StringVar(&s.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
+	f.BoolVar(&s.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
+}
+
+// livePools connects, and returns at least one pool of the hub.
+func (s *poolSource) livePools(cmd *cobra.Command, args []string) ([]v1alpha1.VsphereAgentPool, error) {
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	pools, err := s.pools(cmd.Context(), args)
+	if err != nil {
+		return nil, err
+	}
+	if len(pools.Items) == 0 {
+		return nil, fmt.Errorf("%w; to %s a file, use -f", s.noPool(args), cmd.Name())
+	}
+	return pools.Items, nil
+}
+
+// fileObjects connects, and returns the objects of the files. Each has a namespace, and at least one is a pool.
+func (s *poolSource) fileObjects(cmd *cobra.Command) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	for _, name := range s.files {
+		read, err := readFile(name, cmd.InOrStdin())
+		if err != nil {
+			return nil, exitf(exitUsage, "-f %s: %w", name, err)
+		}
+		objects = append(objects, read...)
+	}
+	if !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == poolKind }) {
+		return nil, exitf(exitUsage, "there is no object of the kind %s in %s", poolKind, strings.Join(s.files, ", "))
+	}
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		switch asked, has := s.overrides.Context.Namespace, object.GetNamespace(); {
+		case has == "":
+			object.SetNamespace(s.namespace)
+		case asked != "" && has != asked && object.GetKind() == poolKind:
+			return nil, exitf(exitUsage, "the pool %s is in the namespace %s, not %s; leave out -n", object.GetName(), has, asked)
+		}
+	}
+	return objects, nil
+}
+
+func readFile(name string, stdin io.Reader) ([]*unstructured.Unstructured, error) {
+	if name == "-" {
+		return preflight.ReadObjects(stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return preflight.ReadObjects(file)
+}
+
+// onePool returns the pool that args names, or the only one that there is.
+func (s *poolSource) onePool(cmd *cobra.Command, args []string) (*preflight.Subject, error) {
+	if len(s.files) > 0 {
+		return s.onePoolOfFiles(cmd, args)
+	}
+	pools, err := s.livePools(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(pools) > 1 {
+		var names []string
+		for _, pool := range pools {
+			names = append(names, pool.Name)
+		}
+		return nil, severalPools(names)
+	}
+	return preflight.FromHub(s.client, &pools[0], s.options), nil
+}
+
+func (s *poolSource) onePoolOfFiles(cmd *cobra.Command, args []string) (*preflight.Subject, error) {
+	objects, err := s.fileObjects(cmd)
+	if err != nil {
+		return nil, err
+	}
+	var chosen *unstructured.Unstructured
+	var names []string
+	for _, object := range objects {
+		if object.GetKind() != poolKind || (len(args) > 0 && bare(args[0]) != object.GetName()) {
+			continue
+		}
+		if chosen != nil && chosen.GetName() == object.GetName() && chosen.GetNamespace() != object.GetNamespace() {
+			return nil, exitf(exitUsage, "there is a pool %s in several namespaces; give a file with one of them", object.GetName())
+		}
+		// Of two documents for one pool the later counts, as it would once both were applied.
+		chosen = object
+		if !slices.Contains(names, object.GetName()) {
+			names = append(names, object.GetName())
+		}
+	}
+	if chosen == nil {
+		return nil, exitf(exitNotFound, "there is no pool %s in %s", bare(args[0]), strings.Join(s.files, ", "))
+	}
+	if len(names) > 1 {
+		return nil, severalPools(names)
+	}
+	return preflight.FromFile(cmd.Context(), s.client, chosen, objects, s.options), nil
+}
+
+func severalPools(names []string) error {
+	return exitf(exitUsage, "there are several pools; name one of: %s", strings.Join(names, ", "))
+}
