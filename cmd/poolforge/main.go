@@ -18,6 +18,8 @@ var version string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first Ctrl-C lets a command tidy up. A second one ends it at once.
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
 	root := &cobra.Command{Use: "poolforge", Short: "vSphere VMs for HyperShift NodePools on the Agent platform", Version: cli.Version(version)}
 	root.AddCommand(cli.Commands(version)...)
 	root.AddCommand(
