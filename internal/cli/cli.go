@@ -47,7 +47,9 @@ func hubError(err error) error {
 
 // Commands returns every command but the servers. version is the release build's, or empty.
 func Commands(version string) []*cobra.Command {
-	return []*cobra.Command{checkCommand(), statusCommand(), refreshCommand(), releaseCommand(), crdsCommand(), versionCommand(version)}
+	return []*cobra.Command{
+		checkCommand(), verifyCommand(version), statusCommand(), refreshCommand(), releaseCommand(), crdsCommand(), versionCommand(version),
+	}
 }
 
 // Execute runs the command line and returns the exit code.

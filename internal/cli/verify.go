@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/discovery"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/verify"
+)
+
+type verifier struct {
+	poolSource
+	release    string
+	output     format
+	cleanup    bool
+	domain     string
+	reportPath string
+	scratchDir string
+	timeout    time.Duration
+}
+
+func verifyCommand(release string) *cobra.Command {
+	v := &verifier{release: release}
+	cmd := &cobra.Command{
+		Use: "verify [POOL] [-f FILE]", Short: "Take one VM of a pool from upload to a validated Agent, and remove it again",
+		Example: "  poolforge verify -f pool.yaml --report verify.json\n  poolforge verify workers -n clusters --failure-domain east\n" +
+			"  poolforge verify -f pool.yaml --cleanup",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: v.names(poolKind), RunE: v.run,
+	}
+	v.bind(cmd)
+	v.output.bind(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&v.cleanup, "cleanup", false, "Make nothing, and remove what killed runs of this pool left")
+	f.StringVar(&v.domain, "failure-domain", "", "The failure domain for the VM; defaults to the pool's first")
+	f.StringVar(&v.reportPath, "report", "", "Write versions, steps and faults to this file as JSON, with no secret")
+	f.StringVar(&v.scratchDir, "scratch-dir", "", "Directory for the ISO's download; defaults to the system's temporary one")
+	f.DurationVar(&v.timeout, "timeout", 30*time.Minute, "How long the steps before the release may take together; 0 means for ever")
+	return cmd
+}
+
+func (v *verifier) run(cmd *cobra.Command, args []string) error {
+	if v.timeout < 0 {
+		return exitf(exitUsage, "--timeout cannot be negative; 0 means for ever")
+	}
+	report, err := v.createReport(cmd)
+	if err != nil {
+		return err
+	}
+	result := verify.NewResult()
+	b := thisBuild(v.release)
+	result.Versions = verify.Versions{Poolforge: b.Version, Go: b.GoVersion, Platform: b.Platform}
+	err = v.verify(cmd, args, result)
+	result.Conclude(err)
+	if report != nil {
+		err = errors.Join(err, writeReport(report, result))
+	}
+	if len(result.Steps) == 0 {
+		return err
+	}
+	return errors.Join(err, v.output.print(cmd.OutOrStdout(), result, func(w io.Writer) { drawSteps(w, result) }))
+}
+
+func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Result) error {
+	subject, err := v.onePool(cmd, args)
+	if err != nil {
+		return err
+	}
+	defer subject.Close()
+	if err := v.checkDomain(subject.Pool); err != nil {
+		return err
+	}
+	result.Versions.Kubernetes = v.kubernetesVersion()
+	ctx, stop := outlivingTerminal(cmd.Context())
+	defer stop()
+	work := verify.Run
+	if v.cleanup {
+		work = verify.Cleanup
+	}
+	err = work(ctx, verify.Options{
+		Hub:            v.client,
+		Subject:        subject,
+		Domain:         v.domain,
+		Timeout:        v.timeout,
+		Images:         iso.Client{CAFile: v.options.ISOCAFile, ScratchDir: v.scratchDir},
+		CleanupCommand: v.cleanupCommand(subject.Key().Namespace, subject.Key().Name),
+		Progress:       newNarrator(cmd.ErrOrStderr()),
+	}, result)
+	switch {
+	case problem.Is(err, verify.ReasonTimedOut):
+		return exitError{err, exitTimeout}
+	case problem.Is(err, verify.ReasonHubFailed):
+		return exitError{err, exitHub}
+	}
+	return err
+}
+
+// checkDomain refuses a --failure-domain that the pool lacks. A pool that is nil fails its check instead.
+func (v *verifier) checkDomain(pool *v1alpha1.VsphereAgentPool) error {
+	if v.domain == "" || pool == nil {
+		return nil
+	}
+	var names []string
+	for _, domain := range pool.Spec.VSphere.FailureDomains {
+		names = append(names, domain.Name)
+	}
+	switch {
+	case len(names) == 0:
+		return exitf(exitUsage, "the pool %s has no failure domains; leave out --failure-domain", pool.Name)
+	case !slices.Contains(names, v.domain):
+		return exitf(exitUsage, "the pool %s has no failure domain %q; name one of: %s", pool.Name, v.domain, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// kubernetesVersion is empty if the API server does not tell. It only serves the report.
+func (v *verifier) kubernetesVersion() string {
+	api, err := discovery.NewDiscoveryClientForConfig(v.config)
+	if err != nil {
+		return ""
+	}
+	version, err := api.ServerVersion()
+	if err != nil {
+		return ""
+	}
+	return version.GitVersion
+}
+
+// outlivingTerminal keeps the process alive for the release when its terminal or its pipe goes away.
+// A hang-up counts as Ctrl-C, except under nohup. Ctrl-C also ends a `tee` that reads our output.
+func outlivingTerminal(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Ignore(syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
+// cleanupCommand is the command line that finds this run's pool and hub again.
+func (v *verifier) cleanupCommand(namespace, pool string) string {
+	words := []string{"poolforge", "verify", pool, "-n", namespace}
+	for _, file := range v.files {
+		words = append(words, "-f", file)
+	}
+	if v.kubeconfig != "" {
+		words = append(words, "--kubeconfig", v.kubeconfig)
+	}
+	if v.overrides.CurrentContext != "" {
+		words = append(words, "--context", v.overrides.CurrentContext)
+	}
+	if v.options.AllowCrossNamespaceSecrets {
+		words = append(words, "--allow-cross-namespace-secrets")
+	}
+	for i, word := range words {
+		words[i] = shellQuote(word)
+	}
+	return strings.Join(words, " ") + " --cleanup"
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// createReport opens the file of --report, if there is one, so that a bad path is refused before anything is made.
+func (v *verifier) createReport(cmd *cobra.Command) (*os.File, error) {
+	if !cmd.Flags().Changed("report") {
+		return nil, nil
+	}
+	if v.reportPath == "" || v.reportPath == "-" {
+		return nil, exitf(exitUsage, "--report needs the name of a file; for standard output, use -o json")
+	}
+	inputs := slices.Concat(v.files, v.loader().ConfigAccess().GetLoadingPrecedence(), []string{v.options.ISOCAFile})
+	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, v.reportPath) }) {
+		return nil, exitf(exitUsage, "--report %s would overwrite a file that this command reads; choose another name", v.reportPath)
+	}
+	file, err := os.Create(v.reportPath)
+	if err != nil {
+		return nil, exitf(exitUsage, "--report: %w; choose a file that you can write", err)
+	}
+	return file, nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func writeReport(file *os.File, result *verify.Result) error {
+	encoding := asJSON
+	err := errors.Join(encoding.print(file, result, nil), file.Close())
+	if err != nil {
+		return fmt.Errorf("--report: %w", err)
+	}
+	return nil
+}
