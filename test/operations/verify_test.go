@@ -381,7 +381,7 @@ func verifyRestartsABoundVM(t *testing.T, s *trialSite) {
 	run.says("no Agent has registered yet")
 	run.signal(syscall.SIGTERM)
 	assert.Contains(t, faultsOf(run.ends(1)), "release VMInUse")
-	assert.Zero(t, s.VCenter.Count(vcenter.Destroy))
+	require.Len(t, s.VCenter.VMs(), 1)
 	assert.True(t, s.VCenter.VMs()[0].PoweredOn)
 }
 
