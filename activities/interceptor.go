@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/problem"
@@ -24,16 +25,26 @@ const (
 // Interceptor gives every activity a heartbeat, a logger, and errors that say whether to retry.
 func Interceptor() interceptor.WorkerInterceptor { return &workerInterceptor{} }
 
-type workerInterceptor struct {
-	interceptor.WorkerInterceptorBase
+// InterceptorWithLeases is Interceptor, and also lets an ISO transfer outlast an outage of Temporal.
+// It keeps a Lease in the namespace for each transfer under way.
+func InterceptorWithLeases(leases client.Client, namespace string) interceptor.WorkerInterceptor {
+	return &workerInterceptor{leases: leases, leaseNamespace: namespace}
 }
 
-func (*workerInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}}
+type workerInterceptor struct {
+	interceptor.WorkerInterceptorBase
+	// leases may be nil.
+	leases         client.Client
+	leaseNamespace string
+}
+
+func (w *workerInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}, w}
 }
 
 type activityInterceptor struct {
 	interceptor.ActivityInboundInterceptorBase
+	worker *workerInterceptor
 }
 
 // pulse is what a heartbeat carries.
@@ -65,6 +76,8 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 		logger = logger.WithValues("pool", input.String())
 	case PlanInput:
 		logger = logger.WithValues("pool", input.Pool.String())
+	case Predecessors:
+		logger = logger.WithValues("pool", input.Pool.String())
 	case ISOCheck:
 		logger = logger.WithValues("pool", input.Pool.String())
 	}
@@ -76,20 +89,9 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	}
 	var beat atomic.Pointer[pulse]
 	beat.Store(&earlier)
-	ctx, stop := context.WithCancel(context.WithValue(log.IntoContext(ctx, logger), pulseKey{}, &beat))
-	defer stop()
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(HeartbeatInterval):
-				activity.RecordHeartbeat(ctx, beat.Load())
-			}
-		}
-	}()
+	ctx = context.WithValue(log.IntoContext(ctx, logger), pulseKey{}, &beat)
 
-	result, err := i.Next.ExecuteActivity(ctx, in)
+	result, err := i.execute(ctx, in)
 	if err == nil {
 		return result, nil
 	}
@@ -101,4 +103,33 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	}
 	// Only the vetted message enters history, not the chain of causes.
 	return nil, temporal.NewApplicationErrorWithOptions(p.Message, p.Reason, options)
+}
+
+// execute runs the activity and sends its heartbeats. A heartbeat that fails cancels any step but an ISO transfer:
+// the others are short, or their retry rejoins the task in vCenter.
+func (i *activityInterceptor) execute(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
+	check, isTransfer := in.Args[0].(ISOCheck)
+	if isTransfer && i.worker.leases != nil {
+		guard := newTransferGuard(i.worker.leases, i.worker.leaseNamespace, check.Pool)
+		err = guard.run(ctx, func(ctx context.Context) (err error) {
+			result, err = i.Next.ExecuteActivity(ctx, in)
+			return err
+		})
+		return result, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go sendHeartbeats(ctx)
+	return i.Next.ExecuteActivity(ctx, in)
+}
+
+func sendHeartbeats(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(HeartbeatInterval):
+			activity.RecordHeartbeat(ctx, currentPulse(ctx).Load())
+		}
+	}
 }

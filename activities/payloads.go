@@ -116,6 +116,14 @@ type ISOCheck struct {
 	LastModified string `json:"lastModified,omitempty"`
 }
 
+// Predecessors are children that an earlier release may have left running, under IDs that are now shortened.
+type Predecessors struct {
+	Pool PoolRef  `json:"pool"`
+	IDs  []string `json:"ids"`
+	// Signal is the name of the signal to send them.
+	Signal string `json:"signal"`
+}
+
 // Names of the search attributes, both of type Keyword.
 const (
 	SearchAttributePool = "PoolforgePool"

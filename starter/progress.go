@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/temporalconn"
 	"github.com/poolforge/poolforge/workflows"
 )
 
@@ -22,6 +24,18 @@ const stalledAfter = 3 * time.Minute
 type progress struct {
 	mu       sync.Mutex
 	observed map[activities.PoolRef]time.Time
+	// refused holds the pools whose last query Temporal turned down. That they seem stalled says nothing about their workers.
+	refused map[activities.PoolRef]error
+}
+
+// noteAnswer remembers whether Temporal turned a pool's query down.
+func (p *progress) noteAnswer(ref activities.PoolRef, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.refused == nil {
+		p.refused = map[activities.PoolRef]error{}
+	}
+	p.refused[ref] = temporalconn.Refusal(err)
 }
 
 // age counts from the first time that it is asked, for a pool that has not answered yet.
@@ -40,6 +54,11 @@ func (p *progress) age(ref activities.PoolRef) time.Duration {
 func (p *progress) problem(ref activities.PoolRef, taskQueue string) error {
 	if p.age(ref) < stalledAfter {
 		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if refusal := p.refused[ref]; refusal != nil {
+		return fmt.Errorf("the pool's workflow cannot be asked whether it makes progress: %w", refusal)
 	}
 	return problem.Config("NotProgressing", "the pool has not been observed for minutes; check that a worker polls the task queue %q, "+
 		"and look at the workflow %s", taskQueue, workflows.PoolID(ref))
@@ -82,18 +101,21 @@ func (s *Starter) askWorkflows(ctx context.Context) error {
 	s.progress.mu.Lock()
 	defer s.progress.mu.Unlock()
 	maps.DeleteFunc(s.progress.observed, func(ref activities.PoolRef, _ time.Time) bool { return !exists[ref] })
+	maps.DeleteFunc(s.progress.refused, func(ref activities.PoolRef, _ error) bool { return !exists[ref] })
 	return err
 }
 
 func (s *Starter) askWorkflow(ctx context.Context, ref activities.PoolRef) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*signalTimeout)
-	defer cancel()
-	answer, err := s.Temporal.QueryWorkflow(ctx, workflows.PoolID(ref), "", workflows.QueryStatus)
-	if err != nil {
-		return err
-	}
 	var summary activities.PoolSummary
-	if err := answer.Get(&summary); err != nil || summary.ObservedAt.IsZero() {
+	err := temporalconn.Call(ctx, 2*signalTimeout, func(ctx context.Context) error {
+		answer, err := s.Temporal.QueryWorkflow(ctx, workflows.PoolID(ref), "", workflows.QueryStatus)
+		if err != nil {
+			return err
+		}
+		return answer.Get(&summary)
+	})
+	s.progress.noteAnswer(ref, err)
+	if err != nil || summary.ObservedAt.IsZero() {
 		return err
 	}
 	s.progress.mu.Lock()

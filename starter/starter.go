@@ -3,12 +3,11 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	temporal "go.temporal.io/sdk/client"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -48,6 +47,7 @@ type Starter struct {
 
 	changes  changes
 	progress progress
+	backoff  backoff
 }
 
 // AddTo registers the controller and the pools' gauges. Both run on the leader only.
@@ -61,13 +61,17 @@ func (s *Starter) AddTo(mgr manager.Manager) error {
 
 func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	ref := activities.PoolRef{Namespace: req.Namespace, Name: req.Name}
+	// A change must not cut a back-off short, or a burst would keep an overloaded Temporal busy.
+	if pause := s.backoff.remaining(ref, time.Now()); pause > 0 {
+		return reconcile.Result{RequeueAfter: pause}, nil
+	}
 	changed := s.changes.take(req.NamespacedName)
 	pool, err := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if pool == nil || (pool.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(pool, v1alpha1.FinalizerPool)) {
-		return reconcile.Result{}, s.farewell(ctx, ref)
+		return s.reconcileMissing(ctx, ref)
 	}
 	pool, err = status.Patch(ctx, s.Hub.Live, pool, func(pool *v1alpha1.VsphereAgentPool) error {
 		if pool.DeletionTimestamp == nil {
@@ -79,57 +83,39 @@ func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconci
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	result, failure := reconcile.Result{RequeueAfter: resync}, s.signal(ctx, ref)
-	if _, busy := errors.AsType[*serviceerror.ResourceExhausted](failure); busy { // the run is just closing
-		return reconcile.Result{RequeueAfter: time.Second}, nil
+	pause, inGrace := s.backoff.record(ref, failure, time.Now())
+	if inGrace {
+		return reconcile.Result{RequeueAfter: pause}, nil
 	}
 	if failure != nil {
 		log.FromContext(ctx).Info("Cannot signal the pool's workflow", "pool", ref.String(), "workflowID", workflows.PoolID(ref), "error", failure.Error())
-		failure = problem.Passing("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+
-			"check Temporal and the TEMPORAL_* settings", failure)
-		result.RequeueAfter = signalRetry
+		failure = explainSignal(failure)
+		result.RequeueAfter = cmp.Or(pause, signalRetry)
 	} else if failure = s.progress.problem(ref, s.TaskQueue); changed && !s.SharesCache {
 		result.RequeueAfter = echo
 	}
 	return result, client.IgnoreNotFound(s.report(ctx, pool, failure))
 }
 
-func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
-	ctx, cancel := context.WithTimeout(ctx, signalTimeout)
-	defer cancel()
-	id := workflows.PoolID(ref)
-	_, err := s.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalPoolChanged, nil, temporal.StartWorkflowOptions{
-		ID: id, TaskQueue: s.TaskQueue, StaticSummary: fmt.Sprintf("Keep the Machines of the pool `%s` supplied with VMs", ref),
-	}, workflows.PoolWorkflow, workflows.PoolInput{Pool: ref})
-	return err
-}
-
-// farewell lets the workflow of a missing pool end, and has one started if VsphereAgents need to be told.
-func (s *Starter) farewell(ctx context.Context, ref activities.PoolRef) error {
-	var members v1alpha1.VsphereAgentList
-	if err := s.Hub.Cache.List(ctx, &members, client.MatchingFields{hub.IndexPool: ref.String()}); err != nil {
-		return err
+// reconcileMissing is reconcile for a pool that is gone, and so has no status to report on.
+func (s *Starter) reconcileMissing(ctx context.Context, ref activities.PoolRef) (reconcile.Result, error) {
+	err := s.farewell(ctx, ref)
+	pause, _ := s.backoff.record(ref, err, time.Now())
+	if pause > 0 {
+		return reconcile.Result{RequeueAfter: pause}, nil
 	}
-	if len(members.Items) > 0 {
-		return s.signal(ctx, ref)
-	}
-	ctx, cancel := context.WithTimeout(ctx, signalTimeout)
-	defer cancel()
-	err := s.Temporal.SignalWorkflow(ctx, workflows.PoolID(ref), "", workflows.SignalPoolChanged, nil)
-	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
-		return nil
-	}
-	return err
+	return reconcile.Result{}, err
 }
 
 func (s *Starter) report(ctx context.Context, pool *v1alpha1.VsphereAgentPool, failure error) error {
+	running := "the workflow is " + workflows.PoolID(activities.PoolRef{Namespace: pool.Namespace, Name: pool.Name})
 	// The wording of a network error varies from try to try, which is not worth a write.
 	said := status.OfPool(pool).Get(v1alpha1.ConditionWorkflowRunning)
-	if (failure == nil && said.Reason == "Signalled") || problem.Is(failure, said.Reason) {
+	if (failure == nil && said.Message == running) || problem.Is(failure, said.Reason) {
 		return nil
 	}
 	_, err := status.Writer{Client: s.Hub.Live, Events: s.Events}.Pool(ctx, pool, func(pool *v1alpha1.VsphereAgentPool) error {
-		status.OfPool(pool).Result(v1alpha1.ConditionWorkflowRunning, failure, "Signalled", "the workflow is "+
-			workflows.PoolID(activities.PoolRef{Namespace: pool.Namespace, Name: pool.Name}))
+		status.OfPool(pool).Result(v1alpha1.ConditionWorkflowRunning, failure, "Signalled", running)
 		return nil
 	})
 	return err

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	sdk "go.temporal.io/sdk/worker"
@@ -45,7 +46,7 @@ type Worker struct {
 	TaskQueue string
 	Hub       *hub.Clients
 	Events    record.EventRecorder
-	// Namespace holds the Leases that limit failed logins.
+	// Namespace holds the Leases that limit failed logins, and those of ISO transfers.
 	Namespace string
 }
 
@@ -59,6 +60,7 @@ const (
 	vsphereSlots = 5000
 	stopTimeout  = 5 * time.Second
 	startRetry   = 2 * time.Second
+	reachTimeout = 10 * time.Second
 )
 
 // Start works until ctx ends, waiting for Temporal whenever it is not there, and then logs out of vCenter.
@@ -82,8 +84,17 @@ func (w *Worker) Start(ctx context.Context) error {
 	}
 }
 
+// reachTemporal asks whether Temporal is there, with a call that any credential may make. Temporal Cloud refuses
+// the health check to the API key of a namespace.
+func (w *Worker) reachTemporal(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	_, err := w.Temporal.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{})
+	return err
+}
+
 func (w *Worker) poll(ctx context.Context, steps *activities.Activities) error {
-	if _, err := w.Temporal.CheckHealth(ctx, nil); err != nil {
+	if err := w.reachTemporal(ctx); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -98,7 +109,7 @@ func (w *Worker) poll(ctx context.Context, steps *activities.Activities) error {
 			StickyScheduleToStartTimeout:       3 * time.Second,
 			DeadlockDetectionTimeout:           5 * time.Second, // a throttled pod is slow, not stuck
 			WorkerStopTimeout:                  stopTimeout,
-			Interceptors:                       []interceptor.WorkerInterceptor{activities.Interceptor()},
+			Interceptors:                       []interceptor.WorkerInterceptor{activities.InterceptorWithLeases(w.Hub.Live, w.Namespace)},
 			OnFatalError:                       stop,
 		})
 		worker.RegisterActivity(steps)

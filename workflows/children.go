@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -15,6 +16,10 @@ var (
 	vmAttribute   = temporal.NewSearchAttributeKeyKeyword(activities.SearchAttributeVM)
 )
 
+func poolValue(pool activities.PoolRef) temporal.SearchAttributeUpdate {
+	return poolAttribute.ValueSet(shorten(pool.String()))
+}
+
 const (
 	// remindAfter is how soon a child that a plan still asks for is prodded again.
 	remindAfter = 15 * time.Second
@@ -28,9 +33,12 @@ type children struct {
 	pool       activities.PoolRef
 	ended      func()
 	searchable bool
+	handover   handover
 
-	known            map[string]*child
-	active, starting int
+	known  map[string]*child
+	active int
+	// starting holds the IDs of the children whose start Temporal has yet to confirm.
+	starting []string
 	// lostTrack says that a child is gone without its end being reported, as after a reset. Only a new run can start it again.
 	lostTrack bool
 	retry     time.Duration
@@ -44,10 +52,27 @@ type child struct {
 }
 
 func newChildren(pool activities.PoolRef, ended func()) *children {
-	return &children{pool: pool, ended: ended, known: map[string]*child{}}
+	return &children{pool: pool, ended: ended, known: map[string]*child{}, handover: handover{ended: map[string]bool{}}}
 }
 
 func (c *children) running(id string) bool { return c.known[id] != nil && c.known[id].running }
+
+// refreshingISO reports whether this run's RefreshISO is running, under either form of its ID.
+func (c *children) refreshingISO() bool {
+	return c.running(ISOID(c.pool)) || c.running(fullISOID(c.pool))
+}
+
+// allStarted reports whether no start is worth waiting for. A SQL store never confirms one under a long ID.
+func (c *children) allStarted() bool {
+	return !slices.ContainsFunc(c.starting, func(id string) bool { return c.handover.id(id) == id })
+}
+
+// retryWithin asks for another plan within that time.
+func (c *children) retryWithin(delay time.Duration) {
+	if c.retry == 0 || delay < c.retry {
+		c.retry = delay
+	}
+}
 
 // takeRetry returns how soon a child that was held back may start, or zero.
 func (c *children) takeRetry() time.Duration {
@@ -58,8 +83,8 @@ func (c *children) takeRetry() time.Duration {
 
 func (c *children) ensureVM(ctx workflow.Context, task activities.Task) {
 	in := VMInput{VM: activities.VMRef{Pool: c.pool, Name: task.VM, UID: task.UID}, Due: task.Due, Deadline: task.Deadline}
-	id := VMID(c.pool, task.VM, task.Kind)
-	if !c.needsStart(ctx, id, task.Due) {
+	id, free := c.claim(ctx, fullVMID(c.pool, task.VM, task.Kind))
+	if !free || !c.needsStart(ctx, id, task.Due) {
 		return
 	}
 	switch name := text(task.VM); task.Kind {
@@ -69,16 +94,32 @@ func (c *children) ensureVM(ctx workflow.Context, task activities.Task) {
 		c.start(ctx, id, workflow.ExecuteChildWorkflow(c.options(ctx, id, task.VM, "Approve the Agent of "+name), ApproveAgent, in))
 	case KindRelease:
 		if task.EndsApproval {
-			workflow.SignalExternalWorkflow(ctx, VMID(c.pool, task.VM, KindApprove), "", SignalLookAgain, nil)
+			workflow.SignalExternalWorkflow(ctx, c.handover.id(fullVMID(c.pool, task.VM, KindApprove)), "", SignalLookAgain, nil)
 		}
 		c.start(ctx, id, workflow.ExecuteChildWorkflow(c.options(ctx, id, task.VM, "Release the VM "+name+" ("+text(task.Why)+")"), ReleaseVM, in))
 	}
 }
 
 func (c *children) ensureISO(ctx workflow.Context) {
-	if id := ISOID(c.pool); c.needsStart(ctx, id, true) {
+	id, free := c.claim(ctx, fullISOID(c.pool))
+	if free && c.needsStart(ctx, id, true) {
 		c.start(ctx, id, workflow.ExecuteChildWorkflow(c.options(ctx, id, "", "Bring the discovery ISO up to date"), RefreshISO, c.pool))
 	}
+}
+
+// claim returns the ID to use for a child, and whether its predecessor under the full ID has ended.
+func (c *children) claim(ctx workflow.Context, full string) (id string, free bool) {
+	id = c.handover.id(full)
+	// A predecessor whose start this run has just asked for cannot be found yet.
+	imminent := id != full && slices.Contains(c.starting, full) && workflow.Now(ctx).Before(c.known[full].quietUntil)
+	if imminent {
+		delete(c.handover.ended, full)
+	}
+	if c.handover.waits(full) {
+		c.retryWithin(predecessorRetry)
+		return id, false
+	}
+	return id, true
 }
 
 // needsStart reports whether to try starting a child. A running one is signalled instead.
@@ -90,8 +131,8 @@ func (c *children) needsStart(ctx workflow.Context, id string, due bool) bool {
 	}
 	news := due && !known.due && !known.ended
 	if left := known.quietUntil.Sub(now); left > 0 && !news {
-		if !known.running && due && (c.retry == 0 || left < c.retry) {
-			c.retry = left
+		if !known.running && due {
+			c.retryWithin(left)
 		}
 		return false
 	}
@@ -121,7 +162,7 @@ func (c *children) options(ctx workflow.Context, id, vm, summary string) workflo
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 	}
 	if c.searchable {
-		attributes := []temporal.SearchAttributeUpdate{poolAttribute.ValueSet(c.pool.String())}
+		attributes := []temporal.SearchAttributeUpdate{poolValue(c.pool)}
 		if vm != "" {
 			attributes = append(attributes, vmAttribute.ValueSet(vm))
 		}
@@ -135,10 +176,10 @@ func (c *children) start(ctx workflow.Context, id string, future workflow.ChildW
 	known := c.known[id]
 	known.running, known.missedSignals = true, 0
 	c.active++
-	c.starting++
+	c.starting = append(c.starting, id)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		err := future.GetChildWorkflowExecution().Get(ctx, nil)
-		c.starting--
+		c.starting = slices.DeleteFunc(c.starting, func(other string) bool { return other == id })
 		var out activities.Outcome
 		if err == nil {
 			err = future.Get(ctx, &out)
@@ -154,7 +195,7 @@ func (c *children) start(ctx workflow.Context, id string, future workflow.ChildW
 		known.ended, known.quietUntil = true, workflow.Now(ctx).Add(restartAfter)
 		if err == nil && out.Result == activities.Done {
 			known.quietUntil = workflow.Now(ctx).Add(time.Second) // time for the caches to show what it did
-			if id != ISOID(c.pool) {
+			if id != ISOID(c.pool) && id != fullISOID(c.pool) {
 				return // it changed a resource that the starter watches
 			}
 		}

@@ -34,8 +34,9 @@ func details(pool activities.PoolRef, s activities.PoolSummary) string {
 	}
 	return fmt.Sprintf("**%s**: %s\n\n"+
 		"- Machines: %d, of which %d wait for a host\n- VMs: %d, of which %d are outdated\n- Agents: %d bound, %d unbound\n\n"+
-		"This workflow keeps the pool's Machines supplied with VMs. Each VM's story is in the workflows `%s/<vm>/provision`, `approve` and `release`. "+
+		"This workflow keeps the pool's Machines supplied with VMs. Each VM's story is in the workflows `%s/<vm>/provision`, `approve` and `release` "+
+		"(an ID of over 255 characters is shortened). "+
 		"Send the signal `%s` to download the ISO again. For more: `kubectl describe vap -n %s %s`",
 		state, text(s.Message), s.Counts.AgentMachines, s.Counts.WaitingAgentMachines, s.Counts.VMs, s.Counts.OutdatedVMs,
-		s.Counts.BoundAgents, s.Counts.AvailableAgents, PoolID(pool), SignalRefreshISO, pool.Namespace, pool.Name)
+		s.Counts.BoundAgents, s.Counts.AvailableAgents, FullPoolID(pool), SignalRefreshISO, pool.Namespace, pool.Name)
 }

@@ -91,12 +91,13 @@ func (p *pool) plan(ctx workflow.Context) (next activities.PlanResult, err error
 	workflow.SetCurrentDetails(ctx, details(p.Pool, p.Summary))
 	if next.SearchAttributes {
 		p.children.searchable = true
-		err = workflow.UpsertTypedSearchAttributes(ctx, poolAttribute.ValueSet(p.Pool.String()))
+		err = workflow.UpsertTypedSearchAttributes(ctx, poolValue(p.Pool))
 	}
 	return next, err
 }
 
 func (p *pool) dispatch(ctx workflow.Context, next activities.PlanResult) {
+	p.children.handover.prepare(ctx, p.Pool, next)
 	for _, task := range next.Tasks {
 		p.children.ensureVM(ctx, task)
 	}
@@ -118,7 +119,7 @@ func (p *pool) dispatch(ctx workflow.Context, next activities.PlanResult) {
 
 // finish reports whether the deleted pool is cleaned up. It waits for work that could still add to vCenter.
 func (p *pool) finish(ctx workflow.Context) bool {
-	if p.surveying || p.children.running(ISOID(p.Pool)) {
+	if p.surveying || p.children.refreshingISO() {
 		return false
 	}
 	out, err := outcome(ctx, workflow.ExecuteActivity(onVSphere(ctx, "Remove the pool's ISOs, DRS rules and finalizer"), act.FinishPool, p.Pool))
@@ -155,7 +156,7 @@ func (p *pool) shouldContinueAsNew(ctx workflow.Context) bool {
 
 // continueAsNew leaves the children running. One that has not started yet would never start.
 func (p *pool) continueAsNew(ctx workflow.Context) error {
-	if err := workflow.Await(ctx, func() bool { return p.children.starting == 0 }); err != nil {
+	if err := workflow.Await(ctx, p.children.allStarted); err != nil {
 		return err
 	}
 	p.takeSignals(ctx)

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/temporalconn"
 )
 
@@ -29,9 +30,16 @@ func checkTemporal(ctx context.Context, taskQueue string) []Finding {
 		return r.Findings
 	}
 	namespace := cmp.Or(options.Namespace, client.DefaultNamespace)
-	workers, err := countWorkers(ctx, options, taskQueue)
+	var workers int
+	err = temporalconn.Call(ctx, temporalTimeout, func(ctx context.Context) (err error) {
+		workers, err = countWorkers(ctx, options, taskQueue)
+		return err
+	})
+	refusal := temporalconn.Refusal(err)
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		r.add(Temporal, Failed, "NamespaceNotFound", "Temporal at %s has no namespace %q; create it or correct TEMPORAL_NAMESPACE", options.HostPort, namespace)
+	} else if refusal != nil {
+		r.add(Temporal, Failed, problem.Of(refusal).Reason, "cannot use the namespace %q at %s: %v", namespace, options.HostPort, refusal)
 	} else if err != nil {
 		r.add(Temporal, Failed, "TemporalUnreachable", "cannot use Temporal at %s: %v; check it and the TEMPORAL_* settings", options.HostPort, err)
 	} else if workers == 0 {
@@ -44,8 +52,6 @@ func checkTemporal(ctx context.Context, taskQueue string) []Finding {
 }
 
 func countWorkers(ctx context.Context, options client.Options, taskQueue string) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
-	defer cancel()
 	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 	connection, err := client.DialContext(ctx, options)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/poolforge/poolforge/internal/sandbox/apiproxy"
 	"github.com/poolforge/poolforge/internal/sandbox/proc"
+	"github.com/poolforge/poolforge/internal/sandbox/temporalproxy"
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
@@ -41,10 +42,12 @@ type ProductOptions struct {
 	NoWait bool
 }
 
-// Product is the real binary as a child process. Its proxy, ports, log and scratch directory outlast restarts.
+// Product is the real binary as a child process. Its proxies, ports, log and scratch directory outlast restarts.
 type Product struct {
 	// API is the product's only way to the API server.
 	API *apiproxy.Proxy
+	// Temporal is its only way to Temporal.
+	Temporal *temporalproxy.Proxy
 	// MetricsURL and HealthURL have no path.
 	MetricsURL, HealthURL string
 	ScratchDir, LogFile   string
@@ -106,10 +109,13 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 		p.args = append(p.args, "--task-queue="+options.TaskQueue)
 	}
 	p.args = append(p.args, options.Args...)
+	if p.Temporal, err = temporal.StartProxy(); err != nil {
+		return nil, err
+	}
 	// A developer's own Temporal settings must not lead the product out of the sandbox.
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TEMPORAL_") })
 	p.env = slices.Concat(inherited, []string{
-		"KUBECONFIG=" + kubeconfig, "TEMPORAL_ADDRESS=" + temporal.Address, "TEMPORAL_CONFIG_FILE=" + os.DevNull,
+		"KUBECONFIG=" + kubeconfig, "TEMPORAL_ADDRESS=" + p.Temporal.Address, "TEMPORAL_CONFIG_FILE=" + os.DevNull,
 	}, options.Env)
 
 	identity := rest.CopyConfig(h.Config)
@@ -117,6 +123,7 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 		identity.Impersonate.UserName = "system:serviceaccount:" + strings.Replace(options.ServiceAccount, "/", ":", 1)
 	}
 	if p.API, err = apiproxy.Start(identity); err != nil {
+		p.Temporal.Close()
 		return nil, err
 	}
 	h.onClose(p.Close)
@@ -168,10 +175,11 @@ func (p *Product) Restart(ctx context.Context) error {
 	return p.Start(ctx)
 }
 
-// Close kills the process and stops its proxy. The log stays until the Hub closes.
+// Close kills the process and stops its proxies. The log stays until the Hub closes.
 func (p *Product) Close() {
 	p.Kill()
 	p.API.Close()
+	p.Temporal.Close()
 }
 
 // Logs returns the output of every run so far.

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"github.com/poolforge/poolforge/internal/sandbox/proc"
+	"github.com/poolforge/poolforge/internal/sandbox/temporalproxy"
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
@@ -25,12 +26,15 @@ type TemporalOptions struct {
 	SearchAttributes bool
 	// Headless leaves out the Web UI.
 	Headless bool
+	// LongIDs takes workflow IDs of up to 1,000 characters, as Temporal Cloud does. Otherwise the limit is a SQL store's 255.
+	LongIDs bool
 	// Args are further flags for "temporal server start-dev".
 	Args []string
 }
 
 // Temporal is a development server with the namespace "default". It keeps its ports across restarts.
 type Temporal struct {
+	// Address has every right, and is for the sandbox and for people. The product goes through a proxy.
 	Address string
 	// UI is the Web UI's URL, or empty when headless.
 	UI string
@@ -67,6 +71,9 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 	if options.SearchAttributes {
 		t.args = append(t.args, "--search-attribute=PoolforgePool=Keyword", "--search-attribute=PoolforgeVM=Keyword")
 	}
+	if !options.LongIDs {
+		t.args = append(t.args, "--dynamic-config-value=limit.maxIDLength=255")
+	}
 	t.args = append(t.args, options.Args...)
 
 	if t.Client, err = client.NewLazyClient(t.clientOptions()); err == nil {
@@ -77,6 +84,11 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 		return nil, err
 	}
 	return t, nil
+}
+
+// StartProxy starts a way to the server that has only the rights of a Temporal Cloud API key. The caller closes it.
+func (t *Temporal) StartProxy() (*temporalproxy.Proxy, error) {
+	return temporalproxy.Start(t.Address, client.DefaultNamespace)
 }
 
 func (t *Temporal) clientOptions() client.Options {

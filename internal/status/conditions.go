@@ -106,6 +106,7 @@ func (c Conditions) Remove(kind string) { meta.RemoveStatusCondition(c.list, kin
 var passing = []string{
 	plan.ReasonProvisioning, "Error", "VCenterError", "VCenterUnreachable", "TemporalUnreachable", "ImageNotReady", "ISOMissing",
 	"SessionClosed", "LoginPending", "CreateUnsettled", "WaitingForMachines", "ReleasingVMs", "CleaningUp",
+	"TemporalBusy",
 }
 
 // conclude sets Ready, and the two conditions that kstatus reads.

@@ -23,7 +23,7 @@ func Options() (client.Options, error) {
 	connection := &options.ConnectionOptions
 	connection.GrpcCompression = &client.GrpcCompressionNone{} // payloads are tiny, and a compressor is not
 	reconnect := backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}
-	connection.DialOptions = append(connection.DialOptions,
+	connection.DialOptions = append(connection.DialOptions, grpc.WithChainUnaryInterceptor(noteRefusal),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}))
 	if connection.TLS != nil {
 		connection.DialOptions = append(connection.DialOptions, grpc.WithTransportCredentials(rereading{credentials.NewTLS(connection.TLS)}))

@@ -10,19 +10,25 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	temporal "go.temporal.io/sdk/client"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
+	"github.com/poolforge/poolforge/internal/temporalconn"
 	"github.com/poolforge/poolforge/test/rig"
 )
 
-// frontend terminates TLS before the sandbox's Temporal, and demands a client certificate or else an API key.
+// frontend terminates TLS before a proxy with an API key's rights, and demands a client certificate or else an API key.
 type frontend struct {
 	*httptest.Server
 	config atomic.Pointer[tls.Config]
@@ -31,10 +37,16 @@ type frontend struct {
 }
 
 func startFrontend(r *rig.Rig, apiKey string) *frontend {
+	cloud, err := r.Hub.Temporal.StartProxy()
+	r.Must(err)
+	r.T.Cleanup(func() {
+		cloud.Close()
+		assert.Empty(r.T, cloud.Denied())
+	})
 	quiet := log.New(io.Discard, "", 0)
 	transport := &http.Transport{Protocols: &http.Protocols{}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: r.Hub.Temporal.Address})
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: cloud.Address})
 	proxy.Transport, proxy.ErrorLog = transport, quiet
 	f := &frontend{}
 	f.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -128,4 +140,45 @@ func TestAPIKeyGoesWithEveryRequest(t *testing.T) {
 
 	found := check(r, shellOn(t, r.Hub).with(env...).with("TEMPORAL_API_KEY=revoked"), 1, "-n", r.Namespace)
 	assert.Contains(t, found["failed temporal TemporalUnreachable"], "401")
+}
+
+func TestTheProxyGrantsOnlyWhatAnAPIKeyHas(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	cloud, err := rig.Hub.Temporal.StartProxy()
+	require.NoError(t, err)
+	t.Cleanup(cloud.Close)
+	connection, err := temporal.DialContext(ctx, temporal.Options{HostPort: cloud.Address})
+	require.NoError(t, err)
+	t.Cleanup(connection.Close)
+	service := connection.WorkflowService()
+
+	_, err = service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: "default"})
+	require.NoError(t, err)
+	_, health := connection.CheckHealth(ctx, nil)
+	_, operator := connection.OperatorService().ListSearchAttributes(ctx, &operatorservice.ListSearchAttributesRequest{Namespace: "default"})
+	_, register := service.RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{Namespace: "default"})
+	_, other := service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: "temporal-system"})
+	for _, err := range []error{health, operator, register, other} {
+		assert.ErrorContains(t, err, "Request unauthorized")
+	}
+	assert.Equal(t, 4, cloud.Denied().Total())
+
+	_, err = connection.ExecuteWorkflow(ctx, temporal.StartWorkflowOptions{ID: strings.Repeat("x", 256), TaskQueue: "unserved"}, "Any")
+	assert.True(t, temporalconn.NotRunning(err), "want a refusal of the ID's length, have %v", err)
+}
+
+func TestAKeyForAnotherNamespaceIsNamedAsTheCause(t *testing.T) {
+	r := rig.New(t, sandbox.ClusterOptions{})
+	const otherNamespace = "TEMPORAL_NAMESPACE=other"
+	options := r.ProductOptions()
+	options.Command, options.Env = "starter", []string{otherNamespace}
+	starter, err := r.Hub.StartProduct(t.Context(), options)
+	r.Must(err)
+	t.Cleanup(starter.Close)
+	r.Apply(nil)
+	assert.Contains(t, r.Condition(v1alpha1.ConditionWorkflowRunning, metav1.ConditionFalse, "TemporalDenied").Message, "TEMPORAL_NAMESPACE")
+
+	sh := shellOn(t, r.Hub).with("TEMPORAL_ADDRESS="+starter.Temporal.Address, otherNamespace)
+	assert.Contains(t, check(r, sh, 1, "-n", r.Namespace)["failed temporal TemporalDenied"], "API key")
 }

@@ -129,7 +129,8 @@ func (k *saboteur) wrote(description string) (dropReply bool) {
 	if words[0] == "api" {
 		kind += " " + words[2]
 	}
-	if strings.HasSuffix(kind, " events") {
+	// Whether a Lease is renewed depends on how long its holder takes.
+	if strings.HasSuffix(kind, " events") || kind == "api update leases" {
 		return false
 	}
 	k.mu.Lock()

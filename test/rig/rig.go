@@ -40,7 +40,7 @@ func New(t *testing.T, options sandbox.ClusterOptions) *Rig {
 }
 
 // On is New for any hub, without marking the test. Whatever else it checks, the test fails if a VM in use
-// was stopped, or if the chart's roles refused a request.
+// was stopped, or if the chart's roles or Temporal's proxy refused a request.
 func On(t *testing.T, hub *sandbox.Hub, options sandbox.ClusterOptions) *Rig {
 	t.Helper()
 	vcenter, err := hub.StartVCenter(t.Context())
@@ -54,6 +54,7 @@ func On(t *testing.T, hub *sandbox.Hub, options sandbox.ClusterOptions) *Rig {
 		for _, p := range r.products {
 			p.Close()
 			assert.Empty(t, p.API.Forbidden(), "the chart's roles lack a verb")
+			assert.Empty(t, p.Temporal.Denied(), "a Temporal Cloud API key may not make these calls")
 			assert.NotContains(t, p.Logs(), "DATA RACE")
 			assert.NotContains(t, p.Logs(), "panic")
 		}
