@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,10 +86,13 @@ func (r *run) agentKey() string { return r.record.AgentNamespace + "/" + r.recor
 
 func (r *run) stillRunning(ctx context.Context) error {
 	vm, err := r.madeVM(ctx)
-	if err == nil && !vm.PoweredOn {
-		err = problem.Config("VMPoweredOff", "the VM %s has stopped; see its events in vCenter", r.name)
+	if err != nil {
+		return err
 	}
-	return err
+	if trouble := vm.Trouble(); trouble != nil {
+		return fmt.Errorf("%s: %w; see its events in vCenter", r.name, trouble)
+	}
+	return nil
 }
 
 func (r *run) validate(ctx context.Context) (string, error) {
@@ -120,8 +122,7 @@ func lackOf(agent *hub.Agent, disks []string) string {
 	inventory := agent.Status.Inventory
 	arrived := inventory.SystemVendor.SerialNumber != "" || len(inventory.Disks) > 0
 	switch {
-	// While a host is being discovered, Validated is true for results that are only pending.
-	case !arrived || strings.HasPrefix(agent.Status.DebugInfo.State, "discovering"):
+	case !arrived || agent.Discovering():
 		return "the Agent's inventory has not arrived or not been validated yet"
 	case !agent.Healthy():
 		return "the Agent does not pass its validations: " + cmp.Or(agent.Complaint(), "they are pending")

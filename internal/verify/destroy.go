@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/poolforge/poolforge/internal/problem"
@@ -99,6 +100,9 @@ func (r *run) destroyVM(ctx context.Context) error {
 			return err
 		}
 		r.warn("somebody attached %s to the VM; that is detached and stays", problem.List(teardown.Detached))
+	}
+	if paths, why := teardown.LeftBehind(); len(paths) > 0 {
+		r.warn("%s stays on the datastore, because %s", strings.Join(paths, ", "), why)
 	}
 	return r.vcenter.Destroy(ctx, teardown)
 }

@@ -24,7 +24,7 @@ func (r *run) resolve(ctx context.Context, maxAge time.Duration) (*vsphere.Site,
 }
 
 func (r *run) create(interruptible context.Context) (string, error) {
-	// The transfers may have taken long, and a folder that has appeared meanwhile is not ours to remove.
+	// The transfers may have taken long, so the hosts and datastores are read again.
 	site, err := r.resolve(interruptible, 0)
 	if err != nil {
 		return "", err
@@ -38,20 +38,13 @@ func (r *run) create(interruptible context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r.record.Folders = placement.MissingFolders()
-	if err := r.save(interruptible); err != nil {
-		return "", err
-	}
 	ctx, cancel := withGrace(interruptible, changeGrace)
 	defer cancel()
-	folderID, err := r.vcenter.EnsureFolder(ctx, placement)
-	if err != nil {
-		return "", err
-	}
 	if err := interruptible.Err(); err != nil {
 		return "", err
 	}
-	vm, err := r.createOnce(ctx, blueprint, folderID)
+	// No folder is made, because the account may not delete one, and vCenter destroys a folder's VMs with it.
+	vm, err := r.createOnce(ctx, blueprint, placement.ExistingFolder())
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/observe"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // Each run has a Lease in the pool's namespace. Its renewal shows that the run is alive, and its
@@ -34,8 +33,7 @@ type record struct {
 	AgentNamespace   string `json:"agentNamespace"`
 	MachineNamespace string `json:"machineNamespace"`
 	// ISODatastore is the ID of the datastore with the run's directory.
-	ISODatastore string             `json:"isoDatastore,omitempty"`
-	Folders      vsphere.NewFolders `json:"folders,omitzero"`
+	ISODatastore string `json:"isoDatastore,omitempty"`
 	// Creating is set while a create call may yet make the VM.
 	Creating *createCall `json:"creating,omitempty"`
 	VMID     string      `json:"vmID,omitempty"`

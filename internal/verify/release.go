@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,14 +34,14 @@ func (r *run) release(ctx context.Context) (string, error) {
 		if err := r.remove(ctx, thing); err != nil {
 			errs = append(errs, err)
 			r.leave(thing.what())
-		} else if what := thing.what(); what != "" {
-			gone = append(gone, what)
+		} else {
+			gone = append(gone, thing.what())
 		}
 	}
 	if r.record.VMID != "" || r.record.Creating != nil {
 		attempt(made{func() string { return "the VM " + r.name }, r.destroyVM})
 	}
-	// A VM that stays needs its Agent, its ISO and its folder.
+	// A VM that stays needs its Agent and its ISO.
 	vmStays := len(errs) > 0
 	for _, thing := range r.besideVM() {
 		if vmStays {
@@ -69,9 +68,6 @@ func (r *run) besideVM() []made {
 	if r.record.ISODatastore != "" {
 		things = append(things, made{func() string { return "the ISO directory " + r.isoDirectory() }, r.removeISO})
 	}
-	if len(r.record.Folders.Names) > 0 {
-		things = append(things, made{r.describeFolders, r.removeFolders})
-	}
 	return things
 }
 
@@ -83,9 +79,7 @@ func (r *run) remove(ctx context.Context, thing made) error {
 
 // leave notes something that stays.
 func (r *run) leave(what string) {
-	if what != "" {
-		r.result.Left = append(r.result.Left, Leftover{What: what, Command: r.CleanupCommand})
-	}
+	r.result.Left = append(r.result.Left, Leftover{What: what, Command: r.CleanupCommand})
 }
 
 func (r *run) describeAgent() string {
@@ -93,39 +87,4 @@ func (r *run) describeAgent() string {
 		return "any Agent of the VM"
 	}
 	return "the Agent " + r.agentKey()
-}
-
-// describeFolders is empty once the folders have been handed over to the pool.
-func (r *run) describeFolders() string {
-	if len(r.record.Folders.Names) == 0 {
-		return ""
-	}
-	return "the VM folder " + strings.Join(r.record.Folders.Names, "/")
-}
-
-// removeFolders deletes the VM folders that the run created. The pool would create them too, so one that
-// is in use, or that the account may not delete, stays with only a warning.
-func (r *run) removeFolders(ctx context.Context) error {
-	inv, err := r.vcenter.Inventory(ctx, 0)
-	if err != nil {
-		return err
-	}
-	folders := inv.Folders(r.record.Folders)
-	for _, folder := range slices.Backward(folders) {
-		gone, err := r.vcenter.RemoveEmptyFolder(ctx, folder.ID)
-		switch {
-		case gone:
-			continue
-		case problem.Is(err, "NoPermission"):
-			r.warn("the new VM folder %s stays, because the account lacks Folder.Delete. The pool will use it; "+
-				"or remove it, while it holds no VM, with: govc object.destroy Folder:%s", folders[0].Path, folders[0].ID)
-		case err == nil:
-			r.warn("the new VM folder %s stays, because something else is in it now", folder.Path)
-		default:
-			return err
-		}
-		r.record.Folders.Names = nil
-		return nil
-	}
-	return nil
 }

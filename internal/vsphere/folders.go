@@ -104,3 +104,6 @@ func (s *Session) EnsureFolder(ctx context.Context, p *Placement) (string, error
 	}
 	return at.Value, nil
 }
+
+// ExistingFolder returns the ID of the deepest part of the placement's folder that exists.
+func (p *Placement) ExistingFolder() string { return p.folder.existing.ref.Value }

@@ -155,3 +155,15 @@ func (s *Session) reconfigure(ctx context.Context, id string, spec types.Virtual
 func (s *Session) Mark(ctx context.Context, vm *VM, marker Marker) error {
 	return s.explain("marking the VM", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: marker.into(vm.notes)}))
 }
+
+// InstanceUUID reads the UUID that no two VMs of a vCenter share, not even a VM and its restored copy.
+func (s *Session) InstanceUUID(ctx context.Context, id string) (string, error) {
+	vm, err := readOne[mo.VirtualMachine](ctx, s, vmRef(id), "config.instanceUuid")
+	if err != nil {
+		return "", s.explain("reading the VM", err)
+	}
+	if vm.Config == nil {
+		return "", nil
+	}
+	return strings.ToLower(vm.Config.InstanceUuid), nil
+}

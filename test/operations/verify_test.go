@@ -35,7 +35,7 @@ func TestVerify(t *testing.T) {
 	onSite(t, hub, "refuses before making anything", verifyRefuses)
 	onSite(t, hub, "refuses a user who could not release", verifyRefusesAUser)
 	onSite(t, hub, "names failing validations", verifyNamesValidations)
-	onSite(t, hub, "removes only an empty folder that it made", verifyRemovesItsFolder)
+	onSite(t, hub, "makes no folder", verifyMakesNoFolder)
 	onSite(t, hub, "removes an Agent that registers at the last moment", verifyRemovesALateAgent)
 	onSite(t, hub, "keeps a VM that a Machine has bound", verifyKeepsABoundVM)
 	onSite(t, hub, "restarts a VM that is bound as it stops", verifyRestartsABoundVM)
@@ -67,6 +67,21 @@ func verifyPasses(t *testing.T, hub *sandbox.Hub) {
 				assert.Len(s.T, tags, 1)
 				assert.Len(s.T, vm.Disks(), 2)
 				assert.Contains(s.T, vm.ISO, vm.Name+"-iso/")
+			},
+		},
+		{
+			name: "on a vSAN cluster without DRS",
+			arrange: func(s *trialSite, p *v1alpha1.VsphereAgentPool) {
+				s.Must(s.VCenter.EnableVSAN(s.T.Context(), vcenter.ClusterA))
+				s.Must(s.VCenter.SetDRS(s.T.Context(), vcenter.ClusterA, vcenter.DRSOff))
+				s.VCenter.SetHostState(s.VCenter.Hosts(vcenter.ClusterA)[0], vcenter.HostInMaintenance)
+				p.Spec.VSphere.DatastoreCluster = ""
+				p.Spec.VSphere.Datastore = vcenter.VSANDatastore
+				p.Spec.VSphere.ISODatastore = vcenter.VSANDatastore
+			},
+			examine: func(s *trialSite, vm vcenter.VM) {
+				assert.Regexp(s.T, `^\[`+vcenter.VSANDatastore+`\] [0-9a-f-]{35,36}/discovery.iso$`, vm.ISO)
+				assert.NotEqual(s.T, s.VCenter.Hosts(vcenter.ClusterA)[0], vm.Host)
 			},
 		},
 		{
@@ -290,38 +305,19 @@ func verifyNamesValidations(t *testing.T, s *trialSite) {
 	s.assertNothingLeft()
 }
 
-func verifyRemovesItsFolder(t *testing.T, s *trialSite) {
-	exists := func(path string) bool {
-		_, err := s.VCenter.Finder.Folder(t.Context(), "/"+vcenter.Datacenter+"/vm/"+path)
-		return err == nil
-	}
-	useFolder := func(path string) {
-		s.usePool(func(p *v1alpha1.VsphereAgentPool) { p.Spec.VSphere.Folder = path })
-	}
+func verifyMakesNoFolder(t *testing.T, s *trialSite) {
 	_, err := s.VCenter.EnsureFolder(t.Context(), "theirs")
 	s.Must(err)
+	s.usePool(func(p *v1alpha1.VsphereAgentPool) { p.Spec.VSphere.Folder = "theirs/new/deeper" })
+	s.Tune(func(b *actors.Behavior) { b.FailValidation = "held for the test" })
+	run := s.start()
+	assert.Equal(t, "/"+vcenter.Datacenter+"/vm/theirs", s.onlyVM().Folder)
+	s.Tune(func(b *actors.Behavior) { b.FailValidation = "" })
+	run.ends(0)
 
-	// Whether the sandbox's account may delete folders is not this test's to say.
-	useFolder("theirs/new/deeper")
-	warnings := fmt.Sprint(s.verify(0).Warnings)
-	assert.Equal(t, strings.Contains(warnings, "Folder.Delete"), exists("theirs/new"), warnings)
-	assert.True(t, exists("theirs"))
-
-	useFolder("shared")
-	result := s.startUntil("PowerOnVM_Task", func(*trial) bool {
-		_, err := s.VCenter.CreateVM(t.Context(), vcenter.ForeignVM{Name: "newcomer", Folder: "shared"})
-		assert.NoError(t, err)
-		return false
-	}).ends(0)
-	assert.Contains(t, fmt.Sprint(result.Warnings), "something else is in it")
-	_, survived := s.VCenter.VM("newcomer")
-	assert.True(t, survived)
-
-	useFolder("denied")
-	s.refuse("Folder", "Destroy_Task")
-	assert.Regexp(t, "/vm/denied stays.*govc object.destroy Folder:", s.verify(0).Warnings)
-	assert.True(t, exists("denied"))
-	assert.Empty(t, s.leases())
+	_, err = s.VCenter.Finder.Folder(t.Context(), "/"+vcenter.Datacenter+"/vm/theirs/new")
+	assert.ErrorContains(t, err, "not found")
+	s.assertNothingLeft()
 }
 
 func verifyRemovesALateAgent(t *testing.T, s *trialSite) {
