@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,12 @@ import (
 
 // DestroyVM proves once more that the VM is ours and unused, powers it off, detaches foreign disks and destroys it.
 func (a *Activities) DestroyVM(ctx context.Context, ref VMRef) (Outcome, error) {
-	return a.step(ctx, ref, v1alpha1.ConditionReleasing, func(j *job) (Outcome, error) {
+	return a.step(ctx, ref, v1alpha1.ConditionReleasing, func(j *job) (_ Outcome, failure error) {
+		defer func() {
+			if isDead(failure) {
+				failure = errors.Join(failure, j.freeMachine(ctx))
+			}
+		}()
 		if err := j.load(ctx); err != nil {
 			return Outcome{}, err
 		}
@@ -137,4 +143,19 @@ func (j *job) stop(ctx context.Context, vm *vsphere.VM) (*vsphere.VM, error) {
 		return nil, err
 	}
 	return j.vcenter.Get(ctx, vm.ID)
+}
+
+// isDead reports whether a release is held by a VM that will not come back to its Machine's provider either.
+func isDead(failure error) bool {
+	reasons := []string{vsphere.ReasonInaccessible, vsphere.ReasonHostDisconnected, vsphere.ReasonOrphaned, vsphere.ReasonSuspended, vsphere.ReasonQuestion}
+	return failure != nil && slices.Contains(reasons, problem.Of(failure).Reason)
+}
+
+// freeMachine deletes the Agent of a held VM if a Machine that has let go waits for its reclaim.
+func (j *job) freeMachine(ctx context.Context) error {
+	usage, err := j.Hub.LiveUsage(ctx, j.Host(j.va))
+	if err != nil || !usage.LetGo {
+		return err
+	}
+	return j.deleteAgent(ctx)
 }

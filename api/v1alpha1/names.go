@@ -83,6 +83,7 @@ const (
 	// The following are present only while they apply.
 
 	ConditionDeleting        = "Deleting"
+	ConditionHostsShared     = "HostsShared"
 	ConditionPaused          = "Paused"
 	ConditionRollingOut      = "RollingOut"
 	ConditionSelectorOverlap = "SelectorOverlap"

@@ -106,7 +106,8 @@ type LocalObjectReference struct {
 
 // AgentSpec describes the Agents of the pool's VMs.
 type AgentSpec struct {
-	// The Agent's `spec.role` and its label `hypershift.openshift.io/nodepool-role`.
+	// The Agent's label `hypershift.openshift.io/nodepool-role`, and its `spec.role`. There a role that
+	// assisted-service does not know, such as `infra`, becomes `worker`.
 	// +kubebuilder:default=worker
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63

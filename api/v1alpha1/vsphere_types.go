@@ -175,6 +175,3 @@ type AdditionalNetwork struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.-]+$`
 	AdapterType string `json:"adapterType,omitempty"`
 }
-
-// ConditionHostsShared is present on a pool while it has more VMs to keep apart than there are hosts.
-const ConditionHostsShared = "HostsShared"

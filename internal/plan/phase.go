@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -15,10 +16,16 @@ const (
 	ReasonDiscoveryTimeout   = "DiscoveryTimeout"
 	ReasonVMMissing          = "VMMissing"
 	ReasonVMPoweredOff       = "VMPoweredOff"
+	ReasonVMSuspended        = "VMSuspended"
+	ReasonVMOrphaned         = "VMOrphaned"
+	ReasonVMAwaitsAnswer     = "VMAwaitsAnswer"
 	ReasonNameTaken          = "NameTaken"
 	// ReasonDomainFull is a capacity fault in a pool that has another failure domain to try.
 	ReasonDomainFull = "FailureDomainFull"
 )
+
+// stopped are the troubles of a VM that is known not to run. One that merely cannot be reached may run, and its Agent tells.
+var stopped = []string{ReasonVMMissing, ReasonVMPoweredOff, ReasonVMSuspended, ReasonVMOrphaned, ReasonVMAwaitsAnswer}
 
 // State is a VM's phase and the why of it.
 type State struct {
@@ -66,7 +73,7 @@ func (p *planner) judge(vm *VM) State {
 		return state(v1alpha1.PhaseReleased, cmp.Or(vm.Reason, reasonSurplus), notNeeded)
 	case vm.ProvisionFailure.Reason == ReasonNameTaken || vm.ProvisionFailure.Reason == ReasonDomainFull:
 		return alarm(v1alpha1.PhaseOrphaned, vm.ProvisionFailure)
-	case vm.Trouble.Reason == ReasonVMMissing || vm.Trouble.Reason == ReasonVMPoweredOff:
+	case slices.Contains(stopped, vm.Trouble.Reason):
 		return alarm(v1alpha1.PhaseOrphaned, vm.Trouble)
 	case vm.Agent == nil && vm.HadAgent:
 		return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonAgentVanished, "the VM's Agent was deleted"})

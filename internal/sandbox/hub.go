@@ -1,6 +1,6 @@
 // Package sandbox is the local world of the demo, the end-to-end tests and the benchmarks: a real API server and
 // Temporal server, a simulated vCenter, stand-ins for the hub's controllers, and the product as a child process.
-// It shares no logic with the product and listens on loopback only.
+// It takes nothing from the product but the table of privileges, and listens on loopback only.
 package sandbox
 
 import (

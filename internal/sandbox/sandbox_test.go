@@ -193,6 +193,9 @@ func testVCenter(t *testing.T, c *sandbox.Cluster) {
 	t.Run("a hook drops the reply to a write", func(t *testing.T) {
 		datastore, err := finder.Datastore(ctx, vcenter.ISODatastore)
 		require.NoError(t, err)
+		datacenter, err := finder.Datacenter(ctx, vcenter.Datacenter)
+		require.NoError(t, err)
+		require.NoError(t, object.NewFileManager(client.Client).MakeDirectory(ctx, datastore.Path("dir"), datacenter, true))
 		v.AfterWrite(func(string) bool { return true })
 		defer v.AfterWrite(nil)
 		require.Error(t, datastore.Upload(ctx, http.NoBody, "dir/file", &soap.DefaultUpload))
