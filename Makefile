@@ -26,7 +26,7 @@ test: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 12 -timeout 20m ./test/reliability ./...
 
 race: tools build
-	go test -race ./internal/iso ./internal/plan ./internal/vsphere ./workflows
+	go test -race ./internal/iso ./internal/plan ./internal/platform/vsphere ./workflows
 	go build -race -o bin/poolforge-race ./cmd/poolforge
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge-race bin/poolforge-sandbox chaos --seed 1 --faults 20
 

@@ -12,9 +12,9 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // DestroyVM proves once more that the VM is ours and unused, powers it off, detaches foreign disks and destroys it.
@@ -55,7 +55,7 @@ func (a *Activities) DestroyVM(ctx context.Context, ref VMRef) (Outcome, error) 
 		looked := j.va.Status.Record
 		return Outcome{Done, note}, j.write(ctx, func(va *vmResource) error {
 			if now := va.Status.Record; vm == nil && (now.ID != looked.ID || !now.CreatingSince.Equal(looked.CreatingSince)) {
-				return problem.Passing("CreateUnsettled", "the VM is being created after all")
+				return problem.Transient("CreateUnsettled", "the VM is being created after all")
 			}
 			if err := j.mayDestroy(va); vm == nil && err != nil {
 				return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/status"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // A refused ejection is repeated after firstEjectDelay, and then after twice as long each time, up to lastEjectDelay.

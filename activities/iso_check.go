@@ -15,9 +15,9 @@ import (
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // refresh is one step's work on a pool's ISO cache.

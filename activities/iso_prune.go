@@ -40,7 +40,7 @@ func (a *Activities) PruneISOs(ctx context.Context, ref PoolRef) (Outcome, error
 // the deleted ones, and those that another pool keeps and will delete in its turn.
 func (r *refresh) prune(ctx context.Context, candidates []v1alpha1.ISOVersion) (settled []v1alpha1.ISOVersion, err error) {
 	// Read before the VMs: one that is created in between is then in one list or the other.
-	members, err := r.members(ctx, PoolRef{r.Pool.Namespace, r.Pool.Name})
+	members, err := r.members(ctx, PoolRef{Namespace: r.Pool.Namespace, Name: r.Pool.Name})
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,10 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
-// PoolRef names a VsphereAgentPool.
+// PoolRef names a pool.
 type PoolRef struct {
+	// Kind names the pool's platform in lower case. It is empty for a VsphereAgentPool, as in the first release's payloads.
+	Kind      string `json:"kind,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 const (
@@ -88,7 +88,7 @@ func (j *job) create(ctx context.Context) (*vsphere.VM, string, error) {
 	}
 	placement := found.Placement(j.va.Annotations[v1alpha1.AnnotationFailureDomain])
 	name := status.VMName(j.va)
-	blueprint, err := j.vcenter.Draw(ctx, placement, vsphere.NewVM{
+	createSpec, err := j.vcenter.BuildSpec(ctx, placement, vsphere.NewVM{
 		Name: name, UUID: expectedUUID(j.va), InstanceUUID: string(j.va.UID), ISO: image,
 		Marker: markerFor(j.va, 1+len(j.Pool.Spec.Template.AdditionalDisks)),
 	})
@@ -99,11 +99,11 @@ func (j *job) create(ctx context.Context) (*vsphere.VM, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	since, err := j.recordIntent(ctx, placement.Domain, folder, blueprint.Datastore)
+	since, err := j.recordIntent(ctx, placement.Domain, folder, createSpec.Datastore)
 	if err != nil {
 		return nil, "", err
 	}
-	id, err := j.vcenter.Create(ctx, blueprint, folder, since.Add(sendWindow), func(task string) {
+	id, err := j.vcenter.Create(ctx, createSpec, folder, since.Add(sendWindow), func(task string) {
 		currentPulse(ctx).Store(&pulse{Task: task})
 	})
 	if err != nil {
@@ -112,9 +112,9 @@ func (j *job) create(ctx context.Context) (*vsphere.VM, string, error) {
 	}
 	vm, err := j.vcenter.Get(ctx, id)
 	if err == nil && vm == nil {
-		err = problem.Passing("VCenterError", "the VM vanished right after its creation")
+		err = problem.Transient("VCenterError", "the VM vanished right after its creation")
 	}
-	return vm, fmt.Sprintf("created the VM %s on %s", name, blueprint.Datastore), err
+	return vm, fmt.Sprintf("created the VM %s on %s", name, createSpec.Datastore), err
 }
 
 func (j *job) bootImage(ctx context.Context, store vsphere.Datastore) (vsphere.File, error) {
@@ -125,7 +125,7 @@ func (j *job) bootImage(ctx context.Context, store vsphere.Datastore) (vsphere.F
 			return image, err
 		}
 	}
-	return image, problem.Passing(reasonISOMissing, "waiting for the discovery ISO to be on the datastore; see the pool's ISOReady condition")
+	return image, problem.Transient(reasonISOMissing, "waiting for the discovery ISO to be on the datastore; see the pool's ISOReady condition")
 }
 
 func (j *job) recordIntent(ctx context.Context, domain, folder, datastore string) (time.Time, error) {
@@ -135,7 +135,7 @@ func (j *job) recordIntent(ctx context.Context, domain, folder, datastore string
 			return err
 		}
 		if !equality.Semantic.DeepEqual(va.Status.Record, looked) {
-			return problem.Passing("CreateUnsettled", "another attempt is creating the VM")
+			return problem.Transient("CreateUnsettled", "another attempt is creating the VM")
 		}
 		va.Status.VM.Name, va.Status.VM.BIOSUUID = status.VMName(va), expectedUUID(va)
 		va.Status.Record = v1alpha1.VMRecord{
@@ -183,7 +183,7 @@ func (j *job) afterRefusal(ctx context.Context, failure error) (*vsphere.VM, err
 // orAnotherDomain gives up on a full failure domain if there is another. With only one, waiting is all there is.
 func (j *job) orAnotherDomain(err error) error {
 	if problem.Is(err, vsphere.ReasonNoCapacity) && len(j.Pool.Spec.VSphere.FailureDomains) > 1 {
-		return final{problem.Passing(plan.ReasonDomainFull, "failure domain %s: %w",
+		return final{problem.Transient(plan.ReasonDomainFull, "failure domain %s: %w",
 			j.Domain(j.va.Annotations[v1alpha1.AnnotationFailureDomain]).Name, err)}
 	}
 	return err

@@ -64,10 +64,10 @@ func (g *transferGuard) run(ctx context.Context, transfer func(context.Context) 
 		upkeepers.Go(func() { stop(keepConfirming(upkeep, g.lock.Renew, lease.ErrLost, cutOff)) })
 		err = transfer(ctx)
 	} else {
-		err = problem.Passing("Error", "cannot take the Lease %s: %w", g.lock.Key, err)
+		err = problem.Transient("Error", "cannot take the Lease %s: %w", g.lock.Key, err)
 	}
 	if err != nil && ctx.Err() != nil {
-		return problem.Passing("Error", "the transfer was stopped: %w", context.Cause(ctx))
+		return problem.Transient("Error", "the transfer was stopped: %w", context.Cause(ctx))
 	}
 	return err
 }

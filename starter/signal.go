@@ -74,6 +74,6 @@ func explainSignal(err error) error {
 	if refusal := temporalconn.Refusal(err); refusal != nil {
 		return fmt.Errorf("the pool's workflow cannot be signalled, so nothing is scaled: %w", refusal)
 	}
-	return problem.Passing("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+
+	return problem.Transient("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+
 		"check Temporal and the TEMPORAL_* settings", err)
 }

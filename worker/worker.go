@@ -18,8 +18,8 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/logins"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/status"
-	"github.com/poolforge/poolforge/internal/vsphere"
 	"github.com/poolforge/poolforge/workflows"
 )
 

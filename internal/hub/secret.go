@@ -24,7 +24,7 @@ func Secret(ctx context.Context, live client.Reader, pool *v1alpha1.VsphereAgent
 	key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, pool.Namespace), Name: ref.Name}
 	secret, err := Get[corev1.Secret](ctx, live, key)
 	if err != nil {
-		return nil, problem.Passing("SecretUnreadable", "%s: cannot read the Secret %s: %w", SecretField, key, err)
+		return nil, problem.Transient("SecretUnreadable", "%s: cannot read the Secret %s: %w", SecretField, key, err)
 	}
 	// One answer for missing and for withheld, so that a tenant cannot probe other namespaces.
 	if key.Namespace != pool.Namespace && !anyNamespace && (secret == nil || !consents(secret, pool.Namespace)) {

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 const (
@@ -55,7 +55,7 @@ func (g *Gate) Try(ctx context.Context, creds vsphere.Credentials, login func() 
 	}
 	lease, err := g.take(ctx, "poolforge-login-"+hex.EncodeToString(sum[:4]))
 	if err != nil {
-		return problem.Passing("LoginPending", "cannot take the login Lease in the namespace %s: %w", g.Namespace, err)
+		return problem.Transient("LoginPending", "cannot take the login Lease in the namespace %s: %w", g.Namespace, err)
 	}
 	if *lease.Spec.HolderIdentity == holderRefused {
 		g.refused.Store(key, expiry(lease))

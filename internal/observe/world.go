@@ -117,7 +117,7 @@ func (w *World) InfraEnvProblem() error {
 	}
 	// Its message is not quoted: it may hold the URL.
 	if created, reason := w.InfraEnv.ImageCreated(); !created {
-		return problem.Passing("ImageNotReady", "spec.infraEnvRef: the InfraEnv %s has no ISO yet (%s); see its ImageCreated condition",
+		return problem.Transient("ImageNotReady", "spec.infraEnvRef: the InfraEnv %s has no ISO yet (%s); see its ImageCreated condition",
 			name, cmp.Or(reason, "no status"))
 	}
 	return nil

@@ -14,8 +14,8 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // PoolKind is the kind of the objects that Files checks.
@@ -153,7 +153,7 @@ func (c *checker) otherPools(ctx context.Context, pool *v1alpha1.VsphereAgentPoo
 		err = c.hub.List(ctx, &list, client.InNamespace(pool.Namespace))
 	}
 	if err != nil && !meta.IsNoMatchError(err) {
-		return nil, problem.Passing("HubUnreadable", "cannot list the other pools: %w; check your permissions", err)
+		return nil, problem.Transient("HubUnreadable", "cannot list the other pools: %w; check your permissions", err)
 	}
 	others := slices.Clone(c.earlier)
 	for _, live := range list.Items {

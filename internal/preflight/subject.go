@@ -9,7 +9,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/observe"
-	"github.com/poolforge/poolforge/internal/vsphere"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
 // Subject is one pool for a command that goes on to use what was checked: the same view of the hub,

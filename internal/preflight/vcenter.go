@@ -9,8 +9,8 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // oneTry sends a refused password once, however many pools share it, so that a check cannot lock the account.

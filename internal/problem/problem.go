@@ -28,8 +28,8 @@ func Config(reason, format string, args ...any) error {
 	return &Problem{Reason: reason, Message: err.Error(), NeedsPerson: true, cause: errors.Unwrap(err)}
 }
 
-// Passing is a problem that may go away by itself. The format may use %w.
-func Passing(reason, format string, args ...any) error {
+// Transient is a problem that may go away by itself. The format may use %w.
+func Transient(reason, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	return &Problem{Reason: reason, Message: err.Error(), cause: errors.Unwrap(err)}
 }

@@ -75,13 +75,13 @@ func Refusal(err error) error {
 	}
 	switch ShortageOf(err) {
 	case WorkflowBusy:
-		return problem.Passing("TemporalBusy", "Temporal keeps finding the workflow busy (%v): %w; "+
+		return problem.Transient("TemporalBusy", "Temporal keeps finding the workflow busy (%v): %w; "+
 			"if this lasts, check that a worker completes the workflow's tasks, and the latency of Temporal's database", exhausted.Cause, err)
 	case LimitReached:
 		return problem.Config("TemporalLimitReached", "Temporal has reached a limit (%v): %w; "+
 			"its operator must raise that limit or free what counts against it", exhausted.Cause, err)
 	default:
-		return problem.Passing("TemporalBusy", "Temporal is throttling calls (%v): %w; "+
+		return problem.Transient("TemporalBusy", "Temporal is throttling calls (%v): %w; "+
 			"if this lasts, raise the namespace's rate limits or give Temporal more capacity", exhausted.Cause, err)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // locate returns the VM that the run made, or nil if vCenter says that there is none. A clone has the

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/poolforge/poolforge/internal/vsphere"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
 const namePrefix = "poolforge-verify-"

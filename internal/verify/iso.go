@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // uploadStall is how long an upload may go without progress, including vCenter's answer at its end.
@@ -69,7 +69,7 @@ func (r *run) send(interruptible context.Context, to vsphere.File) error {
 		})
 	}, r.image.Size)
 	if err != nil && ctx.Err() != nil && interruptible.Err() == nil {
-		return problem.Passing("UploadStalled", "the upload to %v made no progress for %s; check the datastore and the network to vCenter", to, uploadStall)
+		return problem.Transient("UploadStalled", "the upload to %v made no progress for %s; check the datastore and the network to vCenter", to, uploadStall)
 	}
 	return err
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // sendWindow is how long after recording its intent a run may still send the create call.
@@ -31,7 +31,7 @@ func (r *run) create(interruptible context.Context) (string, error) {
 	}
 	placement := site.Placement(r.Domain)
 	r.result.FailureDomain = placement.Domain
-	blueprint, err := r.vcenter.Draw(interruptible, placement, vsphere.NewVM{
+	createSpec, err := r.vcenter.BuildSpec(interruptible, placement, vsphere.NewVM{
 		Name: r.name, UUID: r.biosUUID(), InstanceUUID: r.instanceUUID(), ISO: r.isoFile,
 		Marker: r.marker(1 + len(r.Subject.Pool.Spec.Template.AdditionalDisks)),
 	})
@@ -44,11 +44,11 @@ func (r *run) create(interruptible context.Context) (string, error) {
 		return "", err
 	}
 	// No folder is made, because the account may not delete one, and vCenter destroys a folder's VMs with it.
-	vm, err := r.createOnce(ctx, blueprint, placement.ExistingFolder())
+	vm, err := r.createOnce(ctx, createSpec, placement.ExistingFolder())
 	if err != nil {
 		return "", err
 	}
-	note := fmt.Sprintf("%s (%s) on %s", vm.Name, vm.ID, blueprint.Datastore)
+	note := fmt.Sprintf("%s (%s) on %s", vm.Name, vm.ID, createSpec.Datastore)
 	if placement.Domain != "" {
 		note += ", in the failure domain " + placement.Domain
 	}
@@ -56,14 +56,14 @@ func (r *run) create(interruptible context.Context) (string, error) {
 }
 
 // createOnce sends the create call between saving the intent and saving the outcome.
-func (r *run) createOnce(ctx context.Context, blueprint *vsphere.Blueprint, folderID string) (*vsphere.VM, error) {
+func (r *run) createOnce(ctx context.Context, createSpec *vsphere.CreateSpec, folderID string) (*vsphere.VM, error) {
 	call := &createCall{FolderID: folderID, SendBy: time.Now().Add(sendWindow)}
 	r.record.Creating = call
 	if err := r.save(ctx); err != nil {
 		r.record.Creating = nil
 		return nil, err
 	}
-	id, err := r.vcenter.Create(ctx, blueprint, folderID, call.SendBy, func(taskID string) { call.TaskID = taskID })
+	id, err := r.vcenter.Create(ctx, createSpec, folderID, call.SendBy, func(taskID string) { call.TaskID = taskID })
 	if err == nil || vsphere.Answered(err) {
 		r.record.Creating = nil
 	}

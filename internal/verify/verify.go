@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/preflight"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // Reasons that callers act on.
@@ -155,9 +155,9 @@ func (c *command) stopped(ctx context.Context) error {
 		detail = ": " + c.awaited
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return problem.Passing(ReasonTimedOut, "not done within the --timeout of %s%s", c.Timeout, detail)
+		return problem.Transient(ReasonTimedOut, "not done within the --timeout of %s%s", c.Timeout, detail)
 	}
-	return problem.Passing("Interrupted", "interrupted%s", detail)
+	return problem.Transient("Interrupted", "interrupted%s", detail)
 }
 
 func (c *command) skip(name StepName, why string) {

@@ -87,5 +87,5 @@ func hubProblem(doing string, err error) error {
 	case meta.IsNoMatchError(err):
 		return problem.Config(ReasonHubFailed, "%s: %w; check that this is the hub, with HyperShift and assisted-service", doing, err)
 	}
-	return problem.Passing(ReasonHubFailed, "%s: %w; check the connection to the hub", doing, err)
+	return problem.Transient(ReasonHubFailed, "%s: %w; check the connection to the hub", doing, err)
 }

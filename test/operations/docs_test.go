@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/poolforge/poolforge/internal/vsphere"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
 func TestDocsListThePrivilegesThatCheckAsksFor(t *testing.T) {

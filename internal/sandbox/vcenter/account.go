@@ -8,7 +8,7 @@ import (
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 
-	"github.com/poolforge/poolforge/internal/vsphere"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
 type moRef = types.ManagedObjectReference

@@ -174,7 +174,7 @@ func (s *Session) loginREST(ctx context.Context) error {
 
 func (s *Session) attempt(ctx context.Context, api string, login func() error) error {
 	if s.closed.Load() {
-		return problem.Passing("SessionClosed", "the session with vCenter %s was closed", s.creds.Server)
+		return problem.Transient("SessionClosed", "the session with vCenter %s was closed", s.creds.Server)
 	}
 	return s.gate.Try(ctx, s.creds, func() error {
 		err := metrics.Logins.Count(api, login())

@@ -10,8 +10,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 type moRef = types.ManagedObjectReference

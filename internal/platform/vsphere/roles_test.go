@@ -17,8 +17,8 @@ import (
 	_ "github.com/vmware/govmomi/cli/role"
 	"github.com/vmware/govmomi/object"
 
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // TestMain lets the test binary be govc, whose commands are packages of govmomi.
@@ -36,7 +36,7 @@ func (s *site) runRoleScript(args ...string) {
 	dir := s.t.TempDir()
 	s.must(os.Symlink(self, filepath.Join(dir, "govc")))
 	account, _ := s.Credentials()
-	script := exec.CommandContext(s.t.Context(), "../../deploy/vsphere-roles.sh", slices.Concat([]string{
+	script := exec.CommandContext(s.t.Context(), "../../../deploy/vsphere-roles.sh", slices.Concat([]string{
 		"--account", account, "--datacenter", "/DC0", "--folder", "/DC0/vm/demo", "--resource-pool", "/DC0/host/" + vcenter.ResourcePoolA,
 		"--network", "/DC0/network/" + vcenter.Network,
 	}, args)...)

@@ -11,8 +11,8 @@ import (
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // useFeature makes the site's spec one that needs a feature's privileges.

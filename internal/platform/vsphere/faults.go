@@ -40,25 +40,25 @@ func (s *Session) explain(doing string, err error) error {
 			"or its fingerprint in thumbprint", s.creds.Server, rootCause(err))
 	}
 	if _, network := errors.AsType[*url.Error](err); network {
-		return problem.Passing(ReasonUnreachable, "cannot reach vCenter %s: %w; check the Secret's server and the network",
+		return problem.Transient(ReasonUnreachable, "cannot reach vCenter %s: %w; check the Secret's server and the network",
 			s.creds.Server, rootCause(err))
 	}
 	switch f := faultOf(err).(type) {
 	case nil:
-		return problem.Passing("VCenterError", "%s: %w", doing, err)
+		return problem.Transient("VCenterError", "%s: %w", doing, err)
 	case *types.NotAuthenticated: // It is a kind of NoPermission, but no privilege mends it.
-		return problem.Passing("VCenterError", "%s: vCenter ended the session: %w", doing, err)
+		return problem.Transient("VCenterError", "%s: vCenter ended the session: %w", doing, err)
 	case types.BaseNoPermission:
 		return problem.Config(reasonNoPermission, "%s: %w; grant the account %s", doing, err, s.missingPrivileges(f.GetNoPermission()))
 	case *types.DuplicateName:
 		return problem.Config(ReasonNameTaken, "%s: %w", doing, err)
 	case *types.NoDiskSpace, *types.InsufficientStorageSpace, types.BaseInsufficientResourcesFault, types.BaseNoCompatibleHost,
 		*types.NoActiveHostInCluster, *types.RuleViolation:
-		return problem.Passing(ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
+		return problem.Transient(ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
 	case *types.InvalidName, types.BaseInvalidVmConfig, types.BaseInvalidDatastore, types.BaseInvalidArgument:
 		return problem.Config(reasonRefused, "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(f))
 	default:
-		return problem.Passing("VCenterError", "%s: %w (%s)", doing, err, faultName(f))
+		return problem.Transient("VCenterError", "%s: %w (%s)", doing, err, faultName(f))
 	}
 }
 

@@ -3,4 +3,4 @@ package vsphere
 import "github.com/vmware/govmomi/vim25/types"
 
 // Config shows the external tests what the create call would send.
-func (b *Blueprint) Config() *types.VirtualMachineConfigSpec { return b.config }
+func (b *CreateSpec) Config() *types.VirtualMachineConfigSpec { return b.config }

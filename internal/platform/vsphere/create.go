@@ -19,8 +19,8 @@ type NewVM struct {
 	ISO                      File
 }
 
-// Blueprint is a VM that is ready to be created with one call.
-type Blueprint struct {
+// CreateSpec is a VM that is ready to be created with one call.
+type CreateSpec struct {
 	// Datastore is the name of the one chosen.
 	Datastore string
 
@@ -30,11 +30,11 @@ type Blueprint struct {
 	config *types.VirtualMachineConfigSpec
 }
 
-// Draw builds a VM's configuration and chooses its datastore and, without DRS, its host. It changes nothing in vCenter.
-func (s *Session) Draw(ctx context.Context, p *Placement, vm NewVM) (_ *Blueprint, err error) {
+// BuildSpec builds a VM's configuration and chooses its datastore and, without DRS, its host. It changes nothing in vCenter.
+func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *CreateSpec, err error) {
 	defer func() { s.learn(p, err) }()
 	if p.outage != nil {
-		return nil, problem.Passing(ReasonNoCapacity, "%w", p.outage)
+		return nil, problem.Transient(ReasonNoCapacity, "%w", p.outage)
 	}
 	if err := s.confirmTags(ctx, p.tagIDs); err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (s *Session) Draw(ctx context.Context, p *Placement, vm NewVM) (_ *Blueprin
 			disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).Datastore = &chosen.datastore.ref
 		}
 	}
-	return &Blueprint{Datastore: chosen.datastore.shortName(), placement: p, host: chosen.host, config: config}, nil
+	return &CreateSpec{Datastore: chosen.datastore.shortName(), placement: p, host: chosen.host, config: config}, nil
 }
 
 func (s *Session) chooseSpot(ctx context.Context, p *Placement, vm NewVM, config *types.VirtualMachineConfigSpec) (spot, error) {
@@ -99,7 +99,7 @@ func (s *Session) learn(p *Placement, err error) {
 
 // Create sends the one create call, no later than sendBy, tells started of its task, and returns the VM's ID.
 // Unless Answered(err), a failed call may still create the VM.
-func (s *Session) Create(ctx context.Context, b *Blueprint, folderID string, sendBy time.Time, started func(taskID string)) (id string, err error) {
+func (s *Session) Create(ctx context.Context, b *CreateSpec, folderID string, sendBy time.Time, started func(taskID string)) (id string, err error) {
 	defer func() {
 		err = s.explain("creating the VM", metrics.VMOperations.Count("create", err))
 		s.learn(b.placement, err)

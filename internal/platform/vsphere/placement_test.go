@@ -13,9 +13,9 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 func portGroupOf(t *testing.T, vm vcenter.VM) string {
@@ -160,7 +160,7 @@ func TestDatastoreClusterMembers(t *testing.T) {
 	a.Summary.FreeSpace = 1 << 30
 	found, err := s.resolve()
 	require.NoError(t, err)
-	_, err = s.session.Draw(t.Context(), found.Placement(""), vsphere.NewVM{Name: "full"})
+	_, err = s.session.BuildSpec(t.Context(), found.Placement(""), vsphere.NewVM{Name: "full"})
 	assert.True(t, problem.Is(err, vsphere.ReasonNoCapacity), err)
 
 	a.Summary.MaintenanceMode = "inMaintenance"
@@ -176,7 +176,7 @@ func TestOutageOfOneFailureDomain(t *testing.T) {
 	assert.Contains(t, s.build().Disks()[0].File, vcenter.PodMemberA)
 	found, err := s.resolve()
 	require.NoError(t, err)
-	_, err = s.session.Draw(t.Context(), found.Placement("down"), vsphere.NewVM{Name: "down"})
+	_, err = s.session.BuildSpec(t.Context(), found.Placement("down"), vsphere.NewVM{Name: "down"})
 	assert.True(t, problem.Is(err, vsphere.ReasonNoCapacity), err)
 
 	s.datastore(vcenter.PodMemberA).Summary.Accessible = false
@@ -198,10 +198,10 @@ func TestPolicyAndTemplateAreInTheCreateCall(t *testing.T) {
 	s.spec.Template.AdditionalDisks = []v1alpha1.AdditionalDisk{{SizeGiB: 1}}
 	found, err := s.resolve()
 	require.NoError(t, err)
-	blueprint, err := s.session.Draw(t.Context(), found.Placement(""), vsphere.NewVM{Name: "copy"})
+	createSpec, err := s.session.BuildSpec(t.Context(), found.Placement(""), vsphere.NewVM{Name: "copy"})
 	require.NoError(t, err)
 
-	config := blueprint.Config()
+	config := createSpec.Config()
 	assert.Equal(t, "vmx-19", config.Version)
 	assert.Equal(t, []*bool{new(true), new(true)}, []*bool{config.NestedHVEnabled, config.BootOptions.EfiSecureBootEnabled})
 	require.Len(t, config.VmProfile, 1)
@@ -247,7 +247,7 @@ func TestTags(t *testing.T) {
 	admin, err := s.AdminREST(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, tags.NewManager(admin).DeleteTag(t.Context(), &tags.Tag{ID: short}))
-	_, err = s.session.Draw(t.Context(), found.Placement(""), vsphere.NewVM{})
+	_, err = s.session.BuildSpec(t.Context(), found.Placement(""), vsphere.NewVM{})
 	require.ErrorContains(t, err, "spec.vsphere.vmTags")
 
 	// A tag that was deleted and made again has a new ID, which the next attempt finds.

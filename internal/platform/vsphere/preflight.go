@@ -107,7 +107,7 @@ func (in *Inspection) lacking(ctx context.Context, n *node, ids []string) ([]str
 			return nil, s.explain("reading the session", err)
 		}
 		if manager.CurrentSession == nil {
-			return nil, problem.Passing("VCenterError", "vCenter %s ended the session; try again", s.creds.Server)
+			return nil, problem.Transient("VCenterError", "vCenter %s ended the session; try again", s.creds.Server)
 		}
 		in.sessionKey = manager.CurrentSession.Key
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 // site is a simulated vCenter, a session on it, and a valid spec for a test to edit.
@@ -113,7 +113,7 @@ func (s *site) create(found *vsphere.Site) (vcenter.VM, error) {
 	ctx := s.t.Context()
 	id := uuid.NewString()
 	marker := vsphere.Marker{UID: id, Name: id, Pool: "demo/workers", Disks: 1}
-	blueprint, err := s.session.Draw(ctx, found.Placement(""), vsphere.NewVM{Name: id, UUID: id, InstanceUUID: id, ISO: isoOf(found), Marker: marker})
+	createSpec, err := s.session.BuildSpec(ctx, found.Placement(""), vsphere.NewVM{Name: id, UUID: id, InstanceUUID: id, ISO: isoOf(found), Marker: marker})
 	if err != nil {
 		return vcenter.VM{}, err
 	}
@@ -121,7 +121,7 @@ func (s *site) create(found *vsphere.Site) (vcenter.VM, error) {
 	if err != nil {
 		return vcenter.VM{}, err
 	}
-	_, err = s.session.Create(ctx, blueprint, folder, time.Now().Add(time.Minute), func(string) {})
+	_, err = s.session.Create(ctx, createSpec, folder, time.Now().Add(time.Minute), func(string) {})
 	vm, _ := s.VM(id)
 	return vm, err
 }

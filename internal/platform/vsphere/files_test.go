@@ -8,8 +8,8 @@ import (
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
-	"github.com/poolforge/poolforge/internal/vsphere"
 )
 
 func (s *site) attached(file vsphere.File) bool {
