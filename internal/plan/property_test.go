@@ -22,12 +22,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func oneIn(t *rapid.T, n int, what string) bool { return rapid.IntRange(1, n).BuildSpec(t, what) == n }
+func oneIn(t *rapid.T, n int, what string) bool { return rapid.IntRange(1, n).Draw(t, what) == n }
 
 func anyPolicy(t *rapid.T) Policy {
 	policy := snapshot().Policy
-	policy.Spares, policy.MaxSize = rapid.IntRange(0, 3).BuildSpec(t, "spares"), rapid.IntRange(0, 12).BuildSpec(t, "maxSize")
-	policy.MaxConcurrent, policy.MaxUnavailable = rapid.IntRange(1, 4).BuildSpec(t, "maxConcurrent"), rapid.IntRange(0, 2).BuildSpec(t, "maxUnavailable")
+	policy.Spares, policy.MaxSize = rapid.IntRange(0, 3).Draw(t, "spares"), rapid.IntRange(0, 12).Draw(t, "maxSize")
+	policy.MaxConcurrent, policy.MaxUnavailable = rapid.IntRange(1, 4).Draw(t, "maxConcurrent"), rapid.IntRange(0, 2).Draw(t, "maxUnavailable")
 	if oneIn(t, 2, "domains") {
 		policy.Domains = []Domain{{"a", "new"}, {"b", "new"}, {"c", "new"}}
 	}
@@ -47,18 +47,18 @@ func anySnapshot(t *rapid.T) Snapshot {
 	s.Claims = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Claim {
 		return Claim{Selector: labels.Everything(), Servable: !oneIn(t, 6, "unservable"), Waiting: oneIn(t, 2, "waiting"), HasAgent: oneIn(t, 2, "has Agent"),
 			Ready: oneIn(t, 2, "ready"), Running: oneIn(t, 2, "running"), Deleting: oneIn(t, 6, "deleting")}
-	}), 0, 6).BuildSpec(t, "claims")
+	}), 0, 6).Draw(t, "claims")
 	phases := []v1alpha1.Phase{"", v1alpha1.PhaseProvisioning, v1alpha1.PhaseAvailable, v1alpha1.PhaseBound, v1alpha1.PhaseReleased, v1alpha1.PhaseOrphaned}
-	for i := range rapid.IntRange(0, 8).BuildSpec(t, "VMs") {
+	for i := range rapid.IntRange(0, 8).Draw(t, "VMs") {
 		vm := booting(fmt.Sprint("vm-", i))
-		vm.Stage, vm.Phase = Stage(rapid.IntRange(0, 3).BuildSpec(t, "stage")), rapid.SampledFrom(phases).BuildSpec(t, "phase")
-		vm.StartedAt = epoch.Add(-time.Duration(rapid.IntRange(0, 60).BuildSpec(t, "age")) * time.Minute)
-		vm.Domain, vm.TemplateHash = s.Policy.Domains[0].Name, rapid.SampledFrom([]string{"new", "old"}).BuildSpec(t, "template")
-		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, ReasonVMPoweredOff}).BuildSpec(t, "trouble")
+		vm.Stage, vm.Phase = Stage(rapid.IntRange(0, 3).Draw(t, "stage")), rapid.SampledFrom(phases).Draw(t, "phase")
+		vm.StartedAt = epoch.Add(-time.Duration(rapid.IntRange(0, 60).Draw(t, "age")) * time.Minute)
+		vm.Domain, vm.TemplateHash = s.Policy.Domains[0].Name, rapid.SampledFrom([]string{"new", "old"}).Draw(t, "template")
+		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, ReasonVMPoweredOff}).Draw(t, "trouble")
 		for _, fact := range []*bool{&vm.Manual, &vm.Restored, &vm.Deleting, &vm.Destroying, &vm.HadAgent, &vm.HadMachine} {
 			*fact = oneIn(t, 5, "fact")
 		}
-		vm.Agent, vm.Machine = rapid.Ptr(rapid.Make[Agent](), true).BuildSpec(t, "Agent"), rapid.Ptr(rapid.Make[Machine](), true).BuildSpec(t, "Machine")
+		vm.Agent, vm.Machine = rapid.Ptr(rapid.Make[Agent](), true).Draw(t, "Agent"), rapid.Ptr(rapid.Make[Machine](), true).Draw(t, "Machine")
 		s.VMs = append(s.VMs, vm)
 	}
 	return s

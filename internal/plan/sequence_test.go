@@ -126,7 +126,7 @@ func (m *model) pass(runs func() bool) bool {
 func (m *model) onVM(edit func(*VM)) func(*rapid.T) {
 	return func(t *rapid.T) {
 		if len(m.VMs) > 0 {
-			edit(&m.VMs[rapid.IntRange(0, len(m.VMs)-1).BuildSpec(t, "VM")])
+			edit(&m.VMs[rapid.IntRange(0, len(m.VMs)-1).Draw(t, "VM")])
 		}
 	}
 }
@@ -135,9 +135,9 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{t: t, Snapshot: snapshot()}
 		m.Policy = anyPolicy(t)
-		m.Policy.MaxSize, m.Policy.HoldOnFailure = max(m.Policy.MaxSize, 6), time.Duration(rapid.IntRange(0, 1).BuildSpec(t, "hold"))*time.Hour
+		m.Policy.MaxSize, m.Policy.HoldOnFailure = max(m.Policy.MaxSize, 6), time.Duration(rapid.IntRange(0, 1).Draw(t, "hold"))*time.Hour
 		t.Repeat(map[string]func(*rapid.T){
-			"scale":   func(t *rapid.T) { m.Policy.Replicas = rapid.IntRange(0, 6).BuildSpec(t, "replicas"); m.scale() },
+			"scale":   func(t *rapid.T) { m.Policy.Replicas = rapid.IntRange(0, 6).Draw(t, "replicas"); m.scale() },
 			"plan":    func(t *rapid.T) { m.pass(func() bool { return !oneIn(t, 4, "crash") }) },
 			"work":    func(*rapid.T) { m.pass(func() bool { return true }); m.boot() },
 			"bind":    func(*rapid.T) { m.bind() },
