@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build tools generate demo test race lint chaos bench
+.PHONY: build tools generate demo unit test race lint chaos bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -20,6 +20,10 @@ generate: tools
 
 demo chaos bench: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge bin/poolforge-sandbox $@ $(ARGS)
+
+# These tests start no server and no process.
+unit:
+	go test $$(go list ./activities ./starter ./workflows ./test/lifecycle ./internal/... | grep -v -e /sandbox -e /platform/vsphere)
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest package starts first.
 test: tools build

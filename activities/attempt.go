@@ -10,6 +10,8 @@ import (
 	workflowapi "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
+
+	"github.com/poolforge/poolforge/internal/step"
 )
 
 var (
@@ -21,7 +23,7 @@ var (
 // the client because activity.RecordHeartbeat cancels the activity as soon as Temporal cannot be reached.
 func reportAttempt(ctx context.Context) error {
 	info := activity.GetInfo(ctx)
-	err := activity.GetClient(ctx).RecordActivityHeartbeat(ctx, info.TaskToken, currentPulse(ctx).Load())
+	err := activity.GetClient(ctx).RecordActivityHeartbeat(ctx, info.TaskToken, step.LatestHeartbeat(ctx))
 	if temporal.IsCanceledError(err) || errors.Is(err, activity.ErrActivityPaused) || errors.Is(err, activity.ErrActivityReset) {
 		return errNotWanted
 	}

@@ -2,9 +2,9 @@ package activities
 
 import (
 	"context"
-	"errors"
-	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/step"
 )
 
 const (
@@ -47,26 +48,25 @@ type activityInterceptor struct {
 	worker *workerInterceptor
 }
 
-// pulse is what a heartbeat carries.
-type pulse struct {
-	// Task is the vCenter task to rejoin after a crash.
-	Task string `json:"task,omitempty"`
-	// Progress is for people.
-	Progress string `json:"progress,omitempty"`
-}
-
-type pulseKey struct{}
-
-func currentPulse(ctx context.Context) *atomic.Pointer[pulse] {
-	return ctx.Value(pulseKey{}).(*atomic.Pointer[pulse])
-}
-
-// final marks an error that the pool, not a retry, must deal with.
-type final struct{ error }
-
-func (f final) Unwrap() error { return f.error }
-
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	ctx = withLogger(ctx, in)
+	ctx = step.WithHeartbeat(ctx, earlierHeartbeat(ctx))
+	result, err := i.execute(ctx, in)
+	if err == nil {
+		return result, nil
+	}
+	failure := problem.Of(err)
+	log.FromContext(ctx).Info("Step failed", "reason", failure.Reason, "error", failure.Message, "attempt", activity.GetInfo(ctx).Attempt)
+	options := temporal.ApplicationErrorOptions{NonRetryable: step.IsFinal(err)}
+	if failure.NeedsPerson {
+		options.NextRetryDelay = personDelay
+	}
+	// Only the vetted message enters history, not the chain of causes.
+	return nil, temporal.NewApplicationErrorWithOptions(failure.Message, failure.Reason, options)
+}
+
+// withLogger gives the activity a logger that names its workflow, its pool and its VM.
+func withLogger(ctx context.Context, in *interceptor.ExecuteActivityInput) context.Context {
 	info := activity.GetInfo(ctx)
 	logger := log.Log.WithValues("workflowID", info.WorkflowExecution.ID, "step", info.ActivityType.Name)
 	switch input := in.Args[0].(type) {
@@ -81,32 +81,23 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	case ISOCheck:
 		logger = logger.WithValues("pool", input.Pool.String())
 	}
-	var earlier pulse
-	if activity.HasHeartbeatDetails(ctx) {
-		if err := activity.GetHeartbeatDetails(ctx, &earlier); err != nil {
-			logger.Info("Ignoring an unreadable heartbeat", "error", err.Error())
-		}
-	}
-	var beat atomic.Pointer[pulse]
-	beat.Store(&earlier)
-	ctx = context.WithValue(log.IntoContext(ctx, logger), pulseKey{}, &beat)
+	return log.IntoContext(ctx, logger)
+}
 
-	result, err := i.execute(ctx, in)
-	if err == nil {
-		return result, nil
+// earlierHeartbeat returns the last heartbeat of the attempt before this one, if it sent any.
+func earlierHeartbeat(ctx context.Context) step.Heartbeat {
+	var earlier step.Heartbeat
+	if !activity.HasHeartbeatDetails(ctx) {
+		return earlier
 	}
-	p := problem.Of(err)
-	logger.Info("Step failed", "reason", p.Reason, "error", p.Message, "attempt", info.Attempt)
-	var options temporal.ApplicationErrorOptions
-	if _, options.NonRetryable = errors.AsType[final](err); p.NeedsPerson {
-		options.NextRetryDelay = personDelay
+	if err := activity.GetHeartbeatDetails(ctx, &earlier); err != nil {
+		log.FromContext(ctx).Info("Ignoring an unreadable heartbeat", "error", err.Error())
 	}
-	// Only the vetted message enters history, not the chain of causes.
-	return nil, temporal.NewApplicationErrorWithOptions(p.Message, p.Reason, options)
+	return earlier
 }
 
 // execute runs the activity and sends its heartbeats. A heartbeat that fails cancels any step but an ISO transfer:
-// the others are short, or their retry rejoins the task in vCenter.
+// the others are short, or their retry rejoins the call on the platform.
 func (i *activityInterceptor) execute(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
 	check, isTransfer := in.Args[0].(ISOCheck)
 	if isTransfer && i.worker.leases != nil {
@@ -123,13 +114,10 @@ func (i *activityInterceptor) execute(ctx context.Context, in *interceptor.Execu
 	return i.Next.ExecuteActivity(ctx, in)
 }
 
+// sendHeartbeats reports at every interval until ctx ends. A shorter activity sends nothing.
 func sendHeartbeats(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(HeartbeatInterval):
-			activity.RecordHeartbeat(ctx, currentPulse(ctx).Load())
-		}
-	}
+	_ = wait.PollUntilContextCancel(ctx, HeartbeatInterval, false, func(ctx context.Context) (bool, error) {
+		activity.RecordHeartbeat(ctx, step.LatestHeartbeat(ctx))
+		return false, nil
+	})
 }

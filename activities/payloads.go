@@ -16,7 +16,7 @@ type PoolRef struct {
 
 func (r PoolRef) String() string { return r.Namespace + "/" + r.Name }
 
-// VMRef names a VsphereAgent. The UID keeps a late child from acting on a namesake.
+// VMRef names the record of a VM. The UID keeps a late child from acting on a namesake.
 type VMRef struct {
 	Pool PoolRef `json:"pool"`
 	Name string  `json:"name"`
@@ -47,7 +47,7 @@ type PlanInput struct {
 	Pool PoolRef `json:"pool"`
 	// Announced is the previous result's.
 	Announced time.Time `json:"announced,omitzero"`
-	// Surveyed is the last survey of vSphere.
+	// Surveyed is the last survey of the platform.
 	Surveyed Survey `json:"surveyed,omitzero"`
 	// RefreshSignal identifies a refresh-iso signal that is not yet recorded on the pool.
 	RefreshSignal string `json:"refreshSignal,omitempty"`
@@ -55,7 +55,7 @@ type PlanInput struct {
 	FirstOfRun bool `json:"firstOfRun,omitempty"`
 }
 
-// Survey identifies a look at vSphere.
+// Survey identifies a look at the platform.
 type Survey struct {
 	// Cause changes when there is a new reason to look.
 	Cause string    `json:"cause"`
@@ -106,6 +106,8 @@ type PoolSummary struct {
 	Reason     string          `json:"reason"`
 	Message    string          `json:"message"`
 	Counts     v1alpha1.Counts `json:"counts"`
+	// Resource is the short name of the pool's kind, as kubectl takes it.
+	Resource string `json:"resource,omitempty"`
 }
 
 // ISOCheck says whether a download is needed.

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolforge/poolforge/internal/digest"
 	"github.com/poolforge/poolforge/internal/lease"
-	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -35,7 +35,7 @@ type transferGuard struct {
 }
 
 func newTransferGuard(leases client.Client, namespace string, pool PoolRef) *transferGuard {
-	key := client.ObjectKey{Namespace: namespace, Name: "poolforge-iso-" + plan.Hash(pool.String())}
+	key := client.ObjectKey{Namespace: namespace, Name: "poolforge-iso-" + digest.Short(pool.String())}
 	return &transferGuard{
 		lock:   &lease.Lock{Client: leases, Key: key, Holder: uuid.NewString(), Duration: transferLeaseDuration},
 		report: reportAttempt,

@@ -117,7 +117,9 @@ spec:
                     type: object
                   role:
                     default: worker
-                    description: The Agent's `spec.role` and its label `hypershift.openshift.io/nodepool-role`.
+                    description: |-
+                      The Agent's label `hypershift.openshift.io/nodepool-role`, and its `spec.role`. There a role that
+                      assisted-service does not know, such as `infra`, becomes `worker`.
                     maxLength: 63
                     minLength: 1
                     pattern: ^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
@@ -671,6 +673,11 @@ spec:
                 description: The same as `agentMachines`.
                 format: int32
                 type: integer
+              format:
+                description: The format of this status. Where it is unset, `survey`
+                  and `iso.checkedGeneration` are filled once from the conditions.
+                format: int32
+                type: integer
               fullDomains:
                 description: Failure domains that are avoided after a capacity fault.
                 items:
@@ -695,6 +702,11 @@ spec:
                     description: When the image service was last asked.
                     format: date-time
                     type: string
+                  checkedGeneration:
+                    description: The pool's generation at the last check that came
+                      to an end, well or badly.
+                    format: int64
+                    type: integer
                   datastore:
                     description: The ID of the datastore that holds the file.
                     type: string
@@ -988,6 +1000,18 @@ spec:
                   - type
                   type: object
                 type: array
+              survey:
+                description: What the last look at the platform found.
+                properties:
+                  readyGeneration:
+                    description: The generation for which the login worked and every
+                      name was found. Unset while something is wrong.
+                    format: int64
+                    type: integer
+                  strayVMs:
+                    description: Some VMs carry the pool's marker and have no record.
+                    type: boolean
+                type: object
               unreadyAgentMachines:
                 description: 'AgentMachines whose `Ready` is not True: waiting or
                   installing.'
@@ -1162,10 +1186,69 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              format:
+                description: The format of this status. Where it is unset, `progress`
+                  is filled once from the conditions.
+                format: int32
+                type: integer
               observedGeneration:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              progress:
+                description: How far the VM's steps have come, and which of them fail.
+                properties:
+                  agentSetUp:
+                    description: The Agent has been given its hostname, role, labels
+                      and approval, or was bound without them.
+                    type: boolean
+                  isoEjected:
+                    description: The discovery ISO has been taken out of the VM.
+                    type: boolean
+                  provisionFailure:
+                    description: Why the VM cannot be created or started, while that
+                      is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
+                  release:
+                    description: How far the VM's release has come.
+                    properties:
+                      failure:
+                        description: Why the release does not go on, while that is
+                          so.
+                        properties:
+                          message:
+                            description: The cause and its remedy.
+                            type: string
+                          reason:
+                            description: The cause in one word, as in a condition.
+                            type: string
+                        type: object
+                      result:
+                        description: What became of the VM, once it is destroyed.
+                        type: string
+                      stage:
+                        description: '`Begun`, `Destroying` or `Destroyed`.'
+                        type: string
+                    type: object
+                  trouble:
+                    description: Why a VM that was started does not run, while that
+                      is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
+                type: object
               record:
                 description: Where the VM is and what it was made from. Written before
                   the VM is created.

@@ -66,18 +66,17 @@ func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconci
 		return reconcile.Result{RequeueAfter: pause}, nil
 	}
 	changed := s.changes.take(req.NamespacedName)
-	pool, err := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, req.NamespacedName)
+	pool, err := hub.GetPool(ctx, s.Hub.Cache, hub.PoolKey{Kind: hub.VSphere, NamespacedName: req.NamespacedName})
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if pool == nil || (pool.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(pool, v1alpha1.FinalizerPool)) {
+	if pool == nil || (pool.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(pool.Object, pool.Kind.PoolFinalizer)) {
 		return s.reconcileMissing(ctx, ref)
 	}
-	pool, err = status.Patch(ctx, s.Hub.Live, pool, func(pool *v1alpha1.VsphereAgentPool) error {
+	pool, err = pool.PatchMetadata(ctx, s.Hub.Live, func(pool *hub.Pool) {
 		if pool.DeletionTimestamp == nil {
-			controllerutil.AddFinalizer(pool, v1alpha1.FinalizerPool)
+			controllerutil.AddFinalizer(pool.Object, pool.Kind.PoolFinalizer)
 		}
-		return nil
 	})
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -107,14 +106,14 @@ func (s *Starter) reconcileMissing(ctx context.Context, ref activities.PoolRef) 
 	return reconcile.Result{}, err
 }
 
-func (s *Starter) report(ctx context.Context, pool *v1alpha1.VsphereAgentPool, failure error) error {
+func (s *Starter) report(ctx context.Context, pool *hub.Pool, failure error) error {
 	running := "the workflow is " + workflows.PoolID(activities.PoolRef{Namespace: pool.Namespace, Name: pool.Name})
 	// The wording of a network error varies from try to try, which is not worth a write.
 	said := status.OfPool(pool).Get(v1alpha1.ConditionWorkflowRunning)
 	if (failure == nil && said.Message == running) || problem.Is(failure, said.Reason) {
 		return nil
 	}
-	_, err := status.Writer{Client: s.Hub.Live, Events: s.Events}.Pool(ctx, pool, func(pool *v1alpha1.VsphereAgentPool) error {
+	_, err := status.Writer{Client: s.Hub.Live, Events: s.Events}.Pool(ctx, pool, func(pool *hub.Pool) error {
 		status.OfPool(pool).Result(v1alpha1.ConditionWorkflowRunning, failure, "Signalled", running)
 		return nil
 	})

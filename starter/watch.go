@@ -106,8 +106,8 @@ func justPlanned(object client.Object) bool {
 
 // sameMember ignores the status writes that need no new plan.
 func sameMember(a, b *v1alpha1.VsphereAgent) bool {
-	before, _ := status.VMFailure(a)
-	after, _ := status.VMFailure(b)
+	before, _ := status.VMFailure(hub.VSphere.ViewMember(a))
+	after, _ := status.VMFailure(hub.VSphere.ViewMember(b))
 	return before.Reason == after.Reason && before.Message == after.Message && len(a.Finalizers) == len(b.Finalizers) &&
 		a.Status.Record.PoweredOnAt.Equal(b.Status.Record.PoweredOnAt)
 }
@@ -146,7 +146,7 @@ func (s *Starter) poolsOfAgent(ctx context.Context, agent *hub.Agent) (poolKeys,
 		return keys, err
 	}
 	return s.pools(ctx, func(pool *v1alpha1.VsphereAgentPool) bool {
-		_, namespace, err := observe.AgentNamespace(ctx, s.Hub.Cache, pool)
+		_, namespace, err := observe.AgentNamespace(ctx, s.Hub.Cache, hub.VSphere.ViewPool(pool))
 		return err == nil && namespace == agent.Namespace
 	})
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
-	"github.com/poolforge/poolforge/internal/logins"
-	"github.com/poolforge/poolforge/internal/platform/vsphere"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/vm"
 	"github.com/poolforge/poolforge/workflows"
 )
 
@@ -46,7 +46,8 @@ type Worker struct {
 	TaskQueue string
 	Hub       *hub.Clients
 	Events    record.EventRecorder
-	// Namespace holds the Leases that limit failed logins, and those of ISO transfers.
+	Drivers   platform.Drivers
+	// Namespace holds the Leases of ISO transfers.
 	Namespace string
 }
 
@@ -63,14 +64,17 @@ const (
 	reachTimeout = 10 * time.Second
 )
 
-// Start works until ctx ends, waiting for Temporal whenever it is not there, and then logs out of vCenter.
+// Start works until ctx ends, and waits for Temporal whenever that is not there.
 func (w *Worker) Start(ctx context.Context) error {
-	sessions := vsphere.NewSessions(&logins.Gate{Client: w.Hub.Live, Namespace: w.Namespace}, w.VSphereConcurrency)
-	defer sessions.Close()
 	steps := &activities.Activities{
-		Hub: w.Hub, Status: status.Writer{Client: w.Hub.Live, Events: w.Events}, Sessions: sessions,
-		Images:      &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
-		NoDeletions: w.DisableDeletions, AnySecret: w.AllowCrossNamespaceSecrets, SurveyInterval: w.VSphereCheckInterval,
+		Hub:            w.Hub,
+		Status:         status.Writer{Client: w.Hub.Live, Events: w.Events},
+		Drivers:        w.Drivers,
+		Turns:          &vm.Turns{PerServer: w.VSphereConcurrency},
+		Images:         &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
+		NoDeletions:    w.DisableDeletions,
+		AnySecret:      w.AllowCrossNamespaceSecrets,
+		SurveyInterval: w.VSphereCheckInterval,
 	}
 	for {
 		if err := w.poll(ctx, steps); err != nil {

@@ -52,6 +52,10 @@ type VsphereAgentStatus struct {
 	VM VMStatus `json:"vm,omitzero"`
 	// Where the VM is and what it was made from. Written before the VM is created.
 	Record VMRecord `json:"record,omitzero"`
+	// How far the VM's steps have come, and which of them fail.
+	Progress VMProgress `json:"progress,omitzero"`
+	// The format of this status. Where it is unset, `progress` is filled once from the conditions.
+	Format int32 `json:"format,omitempty"`
 	// `Ready` and the conditions it derives from.
 	// +listType=map
 	// +listMapKey=type

@@ -25,10 +25,22 @@ type VsphereAgentPoolStatus struct {
 	FullDomains []FullDomain `json:"fullDomains,omitempty"`
 	// The DRS rules that the pool keeps.
 	AntiAffinity *AntiAffinityStatus `json:"antiAffinity,omitempty"`
+	// What the last look at the platform found.
+	Survey SurveyStatus `json:"survey,omitzero"`
+	// The format of this status. Where it is unset, `survey` and `iso.checkedGeneration` are filled once from the conditions.
+	Format int32 `json:"format,omitempty"`
 	// `Ready` and the conditions it derives from.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SurveyStatus is what a pool remembers of its last look at the platform.
+type SurveyStatus struct {
+	// The generation for which the login worked and every name was found. Unset while something is wrong.
+	ReadyGeneration int64 `json:"readyGeneration,omitempty"`
+	// Some VMs carry the pool's marker and have no record.
+	StrayVMs bool `json:"strayVMs,omitempty"`
 }
 
 // Counts are the pool's demand and supply.
@@ -140,6 +152,8 @@ type ISOStatus struct {
 	SizeBytes int64 `json:"sizeBytes,omitempty"`
 	// When the image service was last asked.
 	CheckedAt *metav1.Time `json:"checkedAt,omitempty"`
+	// The pool's generation at the last check that came to an end, well or badly.
+	CheckedGeneration int64 `json:"checkedGeneration,omitempty"`
 	// When the file was uploaded.
 	UploadedAt *metav1.Time `json:"uploadedAt,omitempty"`
 	// The last value of the `force-iso-refresh` annotation that was handled.

@@ -107,7 +107,9 @@ spec:
                     type: object
                   role:
                     default: worker
-                    description: The Agent's `spec.role` and its label `hypershift.openshift.io/nodepool-role`.
+                    description: |-
+                      The Agent's label `hypershift.openshift.io/nodepool-role`, and its `spec.role`. There a role that
+                      assisted-service does not know, such as `infra`, becomes `worker`.
                     maxLength: 63
                     minLength: 1
                     pattern: ^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
@@ -661,6 +663,11 @@ spec:
                 description: The same as `agentMachines`.
                 format: int32
                 type: integer
+              format:
+                description: The format of this status. Where it is unset, `survey`
+                  and `iso.checkedGeneration` are filled once from the conditions.
+                format: int32
+                type: integer
               fullDomains:
                 description: Failure domains that are avoided after a capacity fault.
                 items:
@@ -685,6 +692,11 @@ spec:
                     description: When the image service was last asked.
                     format: date-time
                     type: string
+                  checkedGeneration:
+                    description: The pool's generation at the last check that came
+                      to an end, well or badly.
+                    format: int64
+                    type: integer
                   datastore:
                     description: The ID of the datastore that holds the file.
                     type: string
@@ -978,6 +990,18 @@ spec:
                   - type
                   type: object
                 type: array
+              survey:
+                description: What the last look at the platform found.
+                properties:
+                  readyGeneration:
+                    description: The generation for which the login worked and every
+                      name was found. Unset while something is wrong.
+                    format: int64
+                    type: integer
+                  strayVMs:
+                    description: Some VMs carry the pool's marker and have no record.
+                    type: boolean
+                type: object
               unreadyAgentMachines:
                 description: 'AgentMachines whose `Ready` is not True: waiting or
                   installing.'

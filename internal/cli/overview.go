@@ -14,6 +14,7 @@ import (
 
 	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/status"
 	"github.com/poolforge/poolforge/workflows"
 )
@@ -62,8 +63,8 @@ func (ui webUI) link(workflowID string) string {
 }
 
 func describePool(pool *v1alpha1.VsphereAgentPool, ui webUI) poolRow {
-	ready := status.OfPool(pool).Get(v1alpha1.ConditionReady)
-	paused := status.OfPool(pool).Get(v1alpha1.ConditionPaused)
+	ready := status.OfPool(hub.VSphere.ViewPool(pool)).Get(v1alpha1.ConditionReady)
+	paused := status.OfPool(hub.VSphere.ViewPool(pool)).Get(v1alpha1.ConditionPaused)
 	switch {
 	case ready.Status == "" || (ready.Status == metav1.ConditionTrue && ready.ObservedGeneration != pool.Generation):
 		ready = metav1.Condition{Status: metav1.ConditionUnknown, Reason: "NotObserved", Message: "if this lasts, check that Poolforge is running"}
@@ -89,9 +90,9 @@ func describeVM(va *v1alpha1.VsphereAgent, ui webUI) vmRow {
 	if vm.MachineRef != nil {
 		r.Machine = vm.MachineRef.Name
 	}
-	if failure, failed := status.VMFailure(va); failed {
+	if failure, failed := status.VMFailure(hub.VSphere.ViewMember(va)); failed {
 		r.LastError = failure.Reason + ": " + failure.Message
-	} else if usable := status.OfVM(va).Get(v1alpha1.ConditionAgentUsable); usable.Reason == "AgentNotReady" {
+	} else if usable := status.OfVM(hub.VSphere.ViewMember(va)).Get(v1alpha1.ConditionAgentUsable); usable.Reason == "AgentNotReady" {
 		// No failure yet, but this is where the installer's complaints about a host appear.
 		r.LastError = usable.Reason + ": " + usable.Message
 	}
@@ -106,7 +107,7 @@ func describeVM(va *v1alpha1.VsphereAgent, ui webUI) vmRow {
 
 // currentStep names the child workflow that has the VM, if any, and what it is doing.
 func currentStep(va *v1alpha1.VsphereAgent) (kind, doing string) {
-	conditions, vm := status.OfVM(va), &va.Status.VM
+	conditions, vm := status.OfVM(hub.VSphere.ViewMember(va)), &va.Status.VM
 	releasing, provisioned := conditions.Get(v1alpha1.ConditionReleasing), conditions.Get(v1alpha1.ConditionProvisioned)
 	switch {
 	case releasing.Status != "":

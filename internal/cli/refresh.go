@@ -59,9 +59,10 @@ func (r *refresher) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("no refresh was requested: %w", err)
 	}
 	result := refreshResult{Token: time.Now().UTC().Format(time.RFC3339Nano)}
-	before := client.MergeFrom(w.Pool.DeepCopy())
-	metav1.SetMetaDataAnnotation(&w.Pool.ObjectMeta, v1alpha1.AnnotationForceISORefresh, result.Token)
-	if err := r.client.Patch(ctx, w.Pool, before); err != nil {
+	_, err = w.Pool.PatchMetadata(ctx, r.client, func(pool *hub.Pool) {
+		metav1.SetMetaDataAnnotation(pool.ObjectMeta, v1alpha1.AnnotationForceISORefresh, result.Token)
+	})
+	if err != nil {
 		return hubError(err)
 	}
 	summary := "a refresh of the ISO of " + name + " is requested"
@@ -85,7 +86,7 @@ func (k *kube) world(ctx context.Context, name string) (*observe.World, error) {
 	if pool == nil {
 		return nil, k.noPool([]string{name})
 	}
-	w, err := observe.Read(ctx, k.client, pool)
+	w, err := observe.Read(ctx, k.client, hub.VSphere.ViewPool(pool))
 	return w, hubError(err)
 }
 
@@ -126,7 +127,7 @@ func (r *refresher) follow(ctx context.Context, name, token string, progress *me
 			return "", nil
 		case latest == "":
 			return "", errors.New("someone removed the annotation " + v1alpha1.AnnotationForceISORefresh + "; run this again")
-		case active.Failure != nil && active.Failure.Request == w.ISO(w.Pool).Request():
+		case active.Failure != nil && active.Failure.Request == w.ISO().Request():
 			return "", fmt.Errorf("the refresh failed, and the pool keeps trying: %s", explain(conditions, v1alpha1.ConditionISOReady))
 		}
 		if err := refreshObstacle(w); err != nil {

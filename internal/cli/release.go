@@ -13,7 +13,6 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
-	"github.com/poolforge/poolforge/internal/status"
 )
 
 type releaser struct {
@@ -87,7 +86,7 @@ func (r *releaser) find(ctx context.Context, name string) (*v1alpha1.VsphereAgen
 	if i := slices.IndexFunc(list.Items, func(va v1alpha1.VsphereAgent) bool { return va.Name == name }); i >= 0 {
 		return &list.Items[i], nil
 	}
-	switch named := slices.DeleteFunc(list.Items, func(va v1alpha1.VsphereAgent) bool { return status.VMName(&va) != name }); len(named) {
+	switch named := slices.DeleteFunc(list.Items, func(va v1alpha1.VsphereAgent) bool { return hub.VSphere.ViewMember(&va).VMName() != name }); len(named) {
 	case 0:
 		return nil, exitf(exitNotFound, "there is no VM %s in the namespace %s; `poolforge status -A` lists them", name, r.namespace)
 	case 1:
@@ -97,7 +96,7 @@ func (r *releaser) find(ctx context.Context, name string) (*v1alpha1.VsphereAgen
 }
 
 func (r *releaser) refuseInUse(ctx context.Context, w *observe.World, va *v1alpha1.VsphereAgent) error {
-	usage, err := (&hub.Clients{Live: r.client}).LiveUsage(ctx, w.Host(va))
+	usage, err := (&hub.Clients{Live: r.client}).LiveUsage(ctx, w.Host(hub.VSphere.ViewMember(va)))
 	if err != nil {
 		return hubError(fmt.Errorf("cannot tell whether %s is in use: %w", va.Name, err))
 	}

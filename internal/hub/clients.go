@@ -29,7 +29,7 @@ var providerVersion = schema.GroupVersion{Group: "capi-provider.agent-install.op
 
 // Clients are the two ways to the API server.
 type Clients struct {
-	// Cache has the indexes below. Its objects are shared: copy one to change it. The commands have none.
+	// Cache has the indexes of AddIndexes. Its objects are shared: copy one to change it. The commands have none.
 	Cache client.Reader
 	// Live reads past the cache, and writes.
 	Live client.Client
@@ -55,6 +55,11 @@ func NewScheme(config *rest.Config) (*runtime.Scheme, error) {
 	if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "machines" }) {
 		machineVersion.Version = "v1beta1"
 	}
+	return SchemeFor(machineVersion)
+}
+
+// SchemeFor registers all that Poolforge reads, with Machines at a given version.
+func SchemeFor(machineVersion schema.GroupVersion) (*runtime.Scheme, error) {
 	s := runtime.NewScheme()
 	s.AddKnownTypes(AgentVersion, &Agent{}, &AgentList{}, &InfraEnv{}, &InfraEnvList{})
 	s.AddKnownTypes(providerVersion, &AgentMachine{}, &AgentMachineList{})
@@ -106,41 +111,9 @@ func strip(in any) (any, error) {
 	return in, nil
 }
 
-// Indexes of the cache.
-const (
-	// IndexUUID finds Agents and VsphereAgents by BIOS UUID.
-	IndexUUID = "uuid"
-	// IndexAgent finds Machines and AgentMachines by their Agent's name.
-	IndexAgent = "agent"
-	// IndexNodePool finds AgentMachines and pools by "<namespace>/<NodePool>".
-	IndexNodePool = "nodePool"
-	// IndexPool finds VsphereAgents by "<namespace>/<pool>".
-	IndexPool = "pool"
-)
-
-func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, keys func(T) []string) error {
-	return indexer.IndexField(ctx, kind, name, func(object client.Object) []string {
-		return slices.DeleteFunc(keys(object.(T)), func(key string) bool { return key == "" })
-	})
-}
-
 // Watch starts caching every kind that is read, and adds the indexes.
 func Watch(ctx context.Context, c cache.Cache) error {
-	errs := []error{
-		index(ctx, c, &Agent{}, IndexUUID, (*Agent).UUIDs),
-		index(ctx, c, &Machine{}, IndexAgent, func(m *Machine) []string { return []string{m.AgentName()} }),
-		index(ctx, c, &AgentMachine{}, IndexAgent, func(m *AgentMachine) []string { return []string{m.AgentName()} }),
-		index(ctx, c, &AgentMachine{}, IndexNodePool, func(m *AgentMachine) []string { return []string{m.Annotations[AnnotationNodePool]} }),
-		index(ctx, c, &v1alpha1.VsphereAgentPool{}, IndexNodePool, func(p *v1alpha1.VsphereAgentPool) []string {
-			return []string{p.Namespace + "/" + p.Spec.NodePoolRef.Name}
-		}),
-		index(ctx, c, &v1alpha1.VsphereAgent{}, IndexPool, func(va *v1alpha1.VsphereAgent) []string {
-			return []string{va.Namespace + "/" + va.Spec.PoolRef.Name}
-		}),
-		index(ctx, c, &v1alpha1.VsphereAgent{}, IndexUUID, func(va *v1alpha1.VsphereAgent) []string {
-			return []string{strings.ToLower(va.Status.VM.BIOSUUID)}
-		}),
-	}
+	errs := []error{AddIndexes(ctx, c)}
 	for _, kind := range []client.Object{&InfraEnv{}, &hypershift.NodePool{}, &hypershift.HostedCluster{}} {
 		_, err := c.GetInformer(ctx, kind)
 		errs = append(errs, err)

@@ -1,39 +1,34 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// SecretField is the field that every problem with credentials names.
-const SecretField = "spec.vsphere.credentialsSecretRef"
-
 // Secret reads the pool's credentials. anyNamespace waives the consent of a Secret in another namespace.
-func Secret(ctx context.Context, live client.Reader, pool *v1alpha1.VsphereAgentPool, anyNamespace bool) (*corev1.Secret, error) {
-	ref := pool.Spec.VSphere.CredentialsSecretRef
-	key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, pool.Namespace), Name: ref.Name}
+func (p *Pool) Secret(ctx context.Context, live client.Reader, anyNamespace bool) (*corev1.Secret, error) {
+	key := p.Spec.Secret
+	field := p.Kind.SecretField
 	secret, err := Get[corev1.Secret](ctx, live, key)
 	if err != nil {
-		return nil, problem.Transient("SecretUnreadable", "%s: cannot read the Secret %s: %w", SecretField, key, err)
+		return nil, problem.Transient("SecretUnreadable", "%s: cannot read the Secret %s: %w", field, key, err)
 	}
-	// One answer for missing and for withheld, so that a tenant cannot probe other namespaces.
-	if key.Namespace != pool.Namespace && !anyNamespace && (secret == nil || !consents(secret, pool.Namespace)) {
+	// A missing Secret and a withheld one get the same answer, so that a tenant cannot probe other namespaces.
+	needsConsent := key.Namespace != p.Namespace && !anyNamespace
+	if needsConsent && (secret == nil || !consents(secret, p.Namespace)) {
 		return nil, problem.Config("SecretNotAllowed", "%s: the Secret %s must exist and list %q in its annotation %s",
-			SecretField, key, pool.Namespace, v1alpha1.AnnotationAllowedNamespaces)
+			field, key, p.Namespace, v1alpha1.AnnotationAllowedNamespaces)
 	}
 	if secret == nil {
-		return nil, problem.Config("SecretNotFound", "%s: there is no Secret %s; create it with the keys server, username and password",
-			SecretField, key)
+		return nil, problem.Config("SecretNotFound", "%s: there is no Secret %s; create it with the keys %s", field, key, p.Kind.SecretKeys)
 	}
 	return secret, nil
 }

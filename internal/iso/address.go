@@ -1,12 +1,11 @@
 package iso
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"net/url"
 	"path"
 	"strings"
 
+	"github.com/poolforge/poolforge/internal/digest"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -14,8 +13,7 @@ const redacted = "REDACTED"
 
 // HashURL identifies a download URL without giving it away.
 func HashURL(address string) string {
-	sum := sha256.Sum256([]byte(strings.TrimSpace(address)))
-	return hex.EncodeToString(sum[:8])
+	return digest.Short(strings.TrimSpace(address))
 }
 
 // Redact keeps of a download URL only what is known not to be its credential.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/status"
 )
 
 var notInHostname = regexp.MustCompile(`[^a-z0-9.-]+`)
@@ -30,19 +29,19 @@ func Hostname(name string) string {
 }
 
 // NamePrefix begins the names of the pool's VMs.
-func NamePrefix(pool *v1alpha1.VsphereAgentPool) string {
+func NamePrefix(pool *hub.Pool) string {
 	const limit = validation.DNS1123LabelMaxLength - len("-abcd")
-	prefix := cmp.Or(pool.Spec.Template.NamePrefix, pool.Spec.HostedClusterRef.Name+"-"+pool.Spec.Agent.Role)
+	prefix := cmp.Or(pool.Spec.NamePrefix, pool.Spec.HostedCluster+"-"+pool.Spec.Agent.Role)
 	prefix = strings.ReplaceAll(notInHostname.ReplaceAllString(strings.ToLower(prefix), "-"), ".", "-")
 	return prefix[:min(len(prefix), limit)]
 }
 
 // Host is what it takes to find a VM's Agent and Machine.
-func (w *World) Host(va *v1alpha1.VsphereAgent) hub.Host {
-	vm := &va.Status.VM
+func (w *World) Host(member *hub.Member) hub.Host {
+	vm := &member.Status.VM
 	host := hub.Host{
 		BIOSUUID: strings.ToLower(vm.BIOSUUID), MachineNamespace: w.MachineNamespace, AgentRef: vm.AgentRef, MachineRef: vm.MachineRef,
-		AgentNamespace: cmp.Or(va.Status.Record.AgentNamespace, w.AgentNamespace),
+		AgentNamespace: cmp.Or(member.Status.Record.AgentNamespace, w.AgentNamespace),
 	}
 	if vm.AgentRef != nil && vm.AgentRef.Namespace != "" {
 		host.AgentNamespace = vm.AgentRef.Namespace
@@ -67,25 +66,25 @@ func (w *World) offeredAlready(agent *hub.Agent) bool {
 
 // Configure gives an Agent the pool's hostname, role, labels and approval. It reports false until the inventory
 // has arrived. Offered earlier, a host could be bound and then fail its validations, or install on the wrong disk.
-func (w *World) Configure(agent *hub.Agent, va *v1alpha1.VsphereAgent) bool {
+func (w *World) Configure(agent *hub.Agent, member *hub.Member) bool {
 	// If waiting cannot prevent the bind, the hostname had better come before it.
 	if agent.Discovering() && !w.offeredAlready(agent) {
 		return false
 	}
-	if disks := va.Status.Record.Disks; len(disks) > 1 {
+	if disks := member.Status.Record.Disks; len(disks) > 1 {
 		id := agent.DiskID(disks[0])
 		if id == "" {
 			return false
 		}
 		agent.Spec.InstallationDiskID = id
 	}
-	agent.Spec.Hostname = Hostname(status.VMName(va))
+	agent.Spec.Hostname = Hostname(member.VMName())
 	agent.Spec.Role = hostRole(w.Pool.Spec.Agent.Role)
 	agent.Spec.Approved = agent.Spec.Approved || w.approves()
 	for key := range strings.SplitSeq(agent.Annotations[v1alpha1.AnnotationAppliedLabels], ",") {
 		delete(agent.Labels, key)
 	}
-	applied := w.appliedLabels(va.Status.Record.FailureDomain)
+	applied := w.appliedLabels(member.Status.Record.FailureDomain)
 	for key, value := range applied {
 		metav1.SetMetaDataLabel(&agent.ObjectMeta, key, value)
 	}
@@ -94,9 +93,9 @@ func (w *World) Configure(agent *hub.Agent, va *v1alpha1.VsphereAgent) bool {
 }
 
 // configured reports whether Configure would change nothing, and whether it can do its work.
-func (w *World) configured(agent *hub.Agent, va *v1alpha1.VsphereAgent) (done, possible bool) {
+func (w *World) configured(agent *hub.Agent, member *hub.Member) (done, possible bool) {
 	wanted := *agent
 	wanted.Labels, wanted.Annotations = maps.Clone(agent.Labels), maps.Clone(agent.Annotations)
-	possible = w.Configure(&wanted, va)
+	possible = w.Configure(&wanted, member)
 	return possible && maps.Equal(wanted.Labels, agent.Labels) && equality.Semantic.DeepEqual(wanted.Spec, agent.Spec), possible
 }

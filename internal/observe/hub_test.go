@@ -31,7 +31,7 @@ func TestLikelyCauseOfTheProvidersSilence(t *testing.T) {
 
 func TestAgentIsOfferedOnlyAfterItsInventory(t *testing.T) {
 	selected := map[string]string{"pool": "a"}
-	w := &World{Pool: &v1alpha1.VsphereAgentPool{}, NodePool: &hypershift.NodePool{}}
+	w := &World{Pool: hub.VSphere.ViewPool(&v1alpha1.VsphereAgentPool{}), NodePool: &hypershift.NodePool{}}
 	w.Pool.Spec.Agent.Labels = selected
 	w.NodePool.Spec.Platform.Agent = &hypershift.AgentNodePoolPlatform{AgentLabelSelector: &metav1.LabelSelector{MatchLabels: selected}}
 	for name, c := range map[string]struct {
@@ -47,7 +47,7 @@ func TestAgentIsOfferedOnlyAfterItsInventory(t *testing.T) {
 	} {
 		agent := &hub.Agent{ObjectMeta: metav1.ObjectMeta{Labels: c.labels}, Spec: hub.AgentSpec{Approved: c.approved}}
 		agent.Status.DebugInfo.State = c.state
-		assert.Equal(t, c.configured, w.Configure(agent, &v1alpha1.VsphereAgent{}), name)
+		assert.Equal(t, c.configured, w.Configure(agent, w.Pool.NewMember("vm")), name)
 		assert.Equal(t, c.configured, agent.Spec.Hostname != "", name)
 	}
 }

@@ -13,21 +13,11 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// LabelValue fits a name into a label value and keeps it distinct.
-func LabelValue(name string) string {
-	if len(name) <= validation.LabelValueMaxLength {
-		return name
-	}
-	hash := plan.Hash(name)
-	return name[:validation.LabelValueMaxLength-len(hash)-1] + "-" + hash
-}
-
-func poolID(pool *v1alpha1.VsphereAgentPool) string {
-	return LabelValue(pool.Namespace + "." + pool.Name)
+func poolID(pool *hub.Pool) string {
+	return hub.LabelValue(pool.Namespace + "." + pool.Name)
 }
 
 // specLabels are spec.agent.labels without the spaces that pasting adds, and that no label can contain.
@@ -56,7 +46,7 @@ var lateLabels = []string{
 
 // couldMatch reports whether the Agent of a new VM in a domain would match.
 func (w *World) couldMatch(selector labels.Selector, domain string) bool {
-	expected := labels.Set{hub.LabelInfraEnv: w.Pool.Spec.InfraEnvRef.Name}
+	expected := labels.Set{hub.LabelInfraEnv: w.Pool.Spec.InfraEnv}
 	if w.InfraEnv != nil {
 		maps.Copy(expected, w.InfraEnv.Spec.AgentLabels)
 	}
@@ -70,14 +60,16 @@ func (w *World) couldMatch(selector labels.Selector, domain string) bool {
 
 // servable reports whether a new VM in some domain would match.
 func (w *World) servable(selector labels.Selector) bool {
-	return slices.ContainsFunc(w.domains(), func(d v1alpha1.FailureDomain) bool { return w.couldMatch(selector, d.Name) })
+	return slices.ContainsFunc(w.Pool.Spec.Domains, func(domain string) bool { return w.couldMatch(selector, domain) })
 }
 
-func (w *World) matchingDomains() []v1alpha1.FailureDomain {
+// matchingDomains are the failure domains whose VMs the NodePool can take.
+func (w *World) matchingDomains() []string {
 	selector, err := w.selector()
-	return slices.DeleteFunc(slices.Clone(w.domains()), func(d v1alpha1.FailureDomain) bool {
-		return err != nil || !w.couldMatch(selector, d.Name)
-	})
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(w.Pool.Spec.Domains), func(domain string) bool { return !w.couldMatch(selector, domain) })
 }
 
 func (w *World) selector() (labels.Selector, error) {
@@ -117,12 +109,11 @@ func (w *World) labelProblem() error {
 }
 
 // Overlapping returns the pools that can take this pool's Agents, or whose Agents this pool's Machines can take.
-func (w *World) Overlapping(ctx context.Context, r client.Reader, pools []v1alpha1.VsphereAgentPool) ([]*v1alpha1.VsphereAgentPool, error) {
+func (w *World) Overlapping(ctx context.Context, r client.Reader, pools []*hub.Pool) ([]*hub.Pool, error) {
 	mine, invalid := w.selector()
-	var found []*v1alpha1.VsphereAgentPool
-	for i := range pools {
-		other := &pools[i]
-		if w.NodePool == nil || (other.Namespace == w.Pool.Namespace && other.Spec.NodePoolRef == w.Pool.Spec.NodePoolRef) {
+	var found []*hub.Pool
+	for _, other := range pools {
+		if w.NodePool == nil || (other.Namespace == w.Pool.Namespace && other.Spec.NodePool == w.Pool.Spec.NodePool) {
 			continue
 		}
 		if _, namespace, err := AgentNamespace(ctx, r, other); err != nil {
@@ -139,13 +130,13 @@ func (w *World) Overlapping(ctx context.Context, r client.Reader, pools []v1alph
 			found = append(found, other)
 		}
 	}
-	slices.SortFunc(found, func(a, b *v1alpha1.VsphereAgentPool) int { return strings.Compare(poolID(a), poolID(b)) })
+	slices.SortFunc(found, func(a, b *hub.Pool) int { return strings.Compare(poolID(a), poolID(b)) })
 	return found, nil
 }
 
 // Narrowed is an AgentMachine's selector without agent-forge-operator's pin, which no Agent of ours carries,
 // and without the Agents of overlapping pools. Hosts of no pool, such as bare metal, still match.
-func Narrowed(selector *metav1.LabelSelector, overlapping []*v1alpha1.VsphereAgentPool) *metav1.LabelSelector {
+func Narrowed(selector *metav1.LabelSelector, overlapping []*hub.Pool) *metav1.LabelSelector {
 	if selector == nil && len(overlapping) == 0 {
 		return nil
 	}

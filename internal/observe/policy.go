@@ -2,7 +2,6 @@ package observe
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -28,6 +27,7 @@ func (w *World) Limits(now time.Time) plan.Policy {
 		DiscoveryTimeout: spec.Agent.DiscoveryTimeout.Or(defaultDiscoveryTimeout),
 		HoldOnFailure:    spec.Agent.HoldOnFailure.Or(0),
 		Approve:          w.approves(),
+		EjectISO:         spec.ISO.EjectAfterInstall,
 		Retain:           spec.CleanupPolicy == v1alpha1.CleanupRetain,
 		ObserveOnly:      spec.ManagementPolicy == v1alpha1.ObserveOnly,
 		Paused:           w.Pause(now) != "",
@@ -44,7 +44,8 @@ func (w *World) approves() bool {
 }
 
 func (w *World) policy(now time.Time) plan.Policy {
-	policy, spec := w.Limits(now), &w.Pool.Spec
+	policy := w.Limits(now)
+	spec := &w.Pool.Spec
 	if w.NodePool != nil {
 		policy.Replicas = int(w.NodePool.Status.Replicas) // under autoscaling there is no spec.replicas
 		if w.NodePool.Spec.Replicas != nil {
@@ -59,26 +60,14 @@ func (w *World) policy(now time.Time) plan.Policy {
 	// With labels that match nowhere nothing is made, and no VM should look outdated for it.
 	domains := w.matchingDomains()
 	if len(domains) == 0 {
-		domains = w.domains()
+		domains = spec.Domains
 	}
 	for _, domain := range domains {
-		policy.Domains = append(policy.Domains, plan.Domain{Name: domain.Name, TemplateHash: plan.TemplateHash(spec, domain)})
+		policy.Domains = append(policy.Domains, plan.Domain{Name: domain, TemplateHash: w.Pool.TemplateHash(domain)})
 	}
-	if rules := w.ISO(w.Pool); rules.Current() {
+	rules := w.ISO()
+	if rules.Current() {
 		policy.ISOHash = rules.URLHash
 	}
 	return policy
-}
-
-func (w *World) domains() []v1alpha1.FailureDomain {
-	if domains := w.Pool.Spec.VSphere.FailureDomains; len(domains) > 0 {
-		return domains
-	}
-	return []v1alpha1.FailureDomain{{}}
-}
-
-// Domain returns the named failure domain, or the first if there is no such one.
-func (w *World) Domain(name string) v1alpha1.FailureDomain {
-	domains := w.domains()
-	return domains[max(0, slices.IndexFunc(domains, func(d v1alpha1.FailureDomain) bool { return d.Name == name }))]
 }

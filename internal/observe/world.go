@@ -1,4 +1,4 @@
-// Package observe reads a pool's surroundings on the hub and turns them into the planner's snapshot.
+// Package observe reads a pool's surroundings on the hub and turns them into the facts that the planner judges.
 package observe
 
 import (
@@ -23,7 +23,7 @@ import (
 
 // World is a pool and the objects that it names. Those that are missing are nil.
 type World struct {
-	Pool          *v1alpha1.VsphereAgentPool
+	Pool          *hub.Pool
 	HostedCluster *hypershift.HostedCluster
 	NodePool      *hypershift.NodePool
 	InfraEnv      *hub.InfraEnv
@@ -32,7 +32,7 @@ type World struct {
 }
 
 // Read looks up what the pool names.
-func Read(ctx context.Context, r client.Reader, pool *v1alpha1.VsphereAgentPool) (*World, error) {
+func Read(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) {
 	w := &World{Pool: pool, MachineNamespace: MachineNamespace(pool)}
 	var err error
 	if w.HostedCluster, w.AgentNamespace, err = AgentNamespace(ctx, r, pool); err != nil {
@@ -41,13 +41,13 @@ func Read(ctx context.Context, r client.Reader, pool *v1alpha1.VsphereAgentPool)
 	if w.NodePool, err = hub.Get[hypershift.NodePool](ctx, r, w.nodePoolKey()); err != nil {
 		return nil, err
 	}
-	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnvRef.Name})
+	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnv})
 	return w, err
 }
 
 // AgentNamespace returns the pool's HostedCluster, if it exists, and the namespace of its Agents.
-func AgentNamespace(ctx context.Context, r client.Reader, pool *v1alpha1.VsphereAgentPool) (*hypershift.HostedCluster, string, error) {
-	cluster, err := hub.Get[hypershift.HostedCluster](ctx, r, types.NamespacedName{Namespace: pool.Namespace, Name: pool.Spec.HostedClusterRef.Name})
+func AgentNamespace(ctx context.Context, r client.Reader, pool *hub.Pool) (*hypershift.HostedCluster, string, error) {
+	cluster, err := hub.Get[hypershift.HostedCluster](ctx, r, types.NamespacedName{Namespace: pool.Namespace, Name: pool.Spec.HostedCluster})
 	if cluster != nil && cluster.Spec.Platform.Agent != nil {
 		return cluster, cmp.Or(cluster.Spec.Platform.Agent.AgentNamespace, pool.Namespace), err
 	}
@@ -55,36 +55,36 @@ func AgentNamespace(ctx context.Context, r client.Reader, pool *v1alpha1.Vsphere
 }
 
 // MachineNamespace is where the pool's Machines and AgentMachines are.
-func MachineNamespace(pool *v1alpha1.VsphereAgentPool) string {
+func MachineNamespace(pool *hub.Pool) string {
 	return cmp.Or(pool.Spec.ControlPlaneNamespace, derivedNamespace(pool))
 }
 
-func derivedNamespace(pool *v1alpha1.VsphereAgentPool) string {
-	return pool.Namespace + "-" + strings.ReplaceAll(pool.Spec.HostedClusterRef.Name, ".", "-")
+func derivedNamespace(pool *hub.Pool) string {
+	return pool.Namespace + "-" + strings.ReplaceAll(pool.Spec.HostedCluster, ".", "-")
 }
 
 func (w *World) nodePoolKey() types.NamespacedName {
-	return types.NamespacedName{Namespace: w.Pool.Namespace, Name: w.Pool.Spec.NodePoolRef.Name}
+	return types.NamespacedName{Namespace: w.Pool.Namespace, Name: w.Pool.Spec.NodePool}
 }
 
 // DemandProblem says why the pool cannot follow its NodePool. pools are all those on the hub.
-func (w *World) DemandProblem(pools []v1alpha1.VsphereAgentPool) error {
+func (w *World) DemandProblem(pools []*hub.Pool) error {
 	spec := &w.Pool.Spec
 	var errs []error
 	if w.HostedCluster == nil {
 		errs = append(errs, problem.Config("HostedClusterNotFound",
-			"spec.hostedClusterRef: there is no HostedCluster %s/%s; create it or correct the name", w.Pool.Namespace, spec.HostedClusterRef.Name))
+			"spec.hostedClusterRef: there is no HostedCluster %s/%s; create it or correct the name", w.Pool.Namespace, spec.HostedCluster))
 	}
 	switch {
 	case w.NodePool == nil:
 		errs = append(errs, problem.Config("NodePoolNotFound",
 			"spec.nodePoolRef: there is no NodePool %s; create it or correct the name", w.nodePoolKey()))
-	case w.NodePool.Spec.ClusterName != spec.HostedClusterRef.Name:
+	case w.NodePool.Spec.ClusterName != spec.HostedCluster:
 		errs = append(errs, problem.Config("NodePoolMismatch", "spec.nodePoolRef: the NodePool %s belongs to the HostedCluster %q; "+
 			"correct spec.nodePoolRef or spec.hostedClusterRef", w.nodePoolKey(), w.NodePool.Spec.ClusterName))
 	}
-	for i := range pools {
-		if other := &pools[i]; w.sharesNodePool(other) && other.DeletionTimestamp == nil && older(other, w.Pool) {
+	for _, other := range pools {
+		if w.sharesNodePool(other) && other.DeletionTimestamp == nil && older(other, w.Pool) {
 			errs = append(errs, problem.Config("NodePoolTaken", "spec.nodePoolRef: the older pool %s already follows the NodePool %s; "+
 				"delete one of the pools or name another NodePool", other.Name, w.nodePoolKey()))
 		}
@@ -92,11 +92,11 @@ func (w *World) DemandProblem(pools []v1alpha1.VsphereAgentPool) error {
 	return errors.Join(append(errs, w.labelProblem())...)
 }
 
-func (w *World) sharesNodePool(other *v1alpha1.VsphereAgentPool) bool {
-	return other.Namespace == w.Pool.Namespace && other.Name != w.Pool.Name && other.Spec.NodePoolRef == w.Pool.Spec.NodePoolRef
+func (w *World) sharesNodePool(other *hub.Pool) bool {
+	return other.Namespace == w.Pool.Namespace && other.Name != w.Pool.Name && other.Spec.NodePool == w.Pool.Spec.NodePool
 }
 
-func older(a, b *v1alpha1.VsphereAgentPool) bool {
+func older(a, b *hub.Pool) bool {
 	if b.CreationTimestamp.IsZero() { // not applied yet
 		return true
 	}
@@ -107,7 +107,7 @@ func older(a, b *v1alpha1.VsphereAgentPool) bool {
 
 // InfraEnvProblem says why the InfraEnv offers no ISO that the pool can use.
 func (w *World) InfraEnvProblem() error {
-	name := w.AgentNamespace + "/" + w.Pool.Spec.InfraEnvRef.Name
+	name := w.AgentNamespace + "/" + w.Pool.Spec.InfraEnv
 	if w.InfraEnv == nil {
 		return problem.Config("InfraEnvNotFound", "spec.infraEnvRef: there is no InfraEnv %s; create it in that namespace or correct the name", name)
 	}
@@ -123,18 +123,27 @@ func (w *World) InfraEnvProblem() error {
 	return nil
 }
 
-// ISO returns the rules of the ISO cache for a version of the pool.
-func (w *World) ISO(pool *v1alpha1.VsphereAgentPool) plan.ISO {
-	rules := plan.ISO{Pool: pool}
+// ISO returns the rules of the pool's ISO cache.
+func (w *World) ISO() plan.ISO {
+	rules := plan.ISO{
+		Spec:       w.Pool.Spec.ISO,
+		Status:     &w.Pool.Status.ISO,
+		Generation: w.Pool.Generation,
+		ForceToken: w.Pool.Annotations[v1alpha1.AnnotationForceISORefresh],
+	}
 	if w.InfraEnvProblem() == nil {
-		rules.URLHash, rules.InfraEnvUID = iso.HashURL(w.InfraEnv.Status.ISODownloadURL), string(w.InfraEnv.UID)
+		rules.URLHash = iso.HashURL(w.InfraEnv.Status.ISODownloadURL)
+		rules.InfraEnvUID = string(w.InfraEnv.UID)
 	}
 	return rules
 }
 
 // Pause says what pauses the pool, if anything does.
 func (w *World) Pause(now time.Time) string {
-	if paused, _ := strconv.ParseBool(strings.ToLower(strings.TrimSpace(w.Pool.Annotations[v1alpha1.AnnotationPaused]))); paused {
+	annotation := strings.ToLower(strings.TrimSpace(w.Pool.Annotations[v1alpha1.AnnotationPaused]))
+	// A value that cannot be read does not pause.
+	paused, _ := strconv.ParseBool(annotation)
+	if paused {
 		return "the annotation " + v1alpha1.AnnotationPaused
 	}
 	if w.NodePool != nil && pausedAt(w.NodePool.Spec.PausedUntil, now) {

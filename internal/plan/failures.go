@@ -60,8 +60,18 @@ func (p *planner) delay(failures int32) time.Duration {
 	if failures < 2 {
 		return 0
 	}
-	return min(min(p.Policy.DiscoveryTimeout, time.Minute)<<min(failures-2, 12), maxBackoff)
+	return doubled(min(p.Policy.DiscoveryTimeout, time.Minute), failures-2, maxBackoff)
 }
+
+// doubled doubles a delay some number of times, up to a limit.
+func doubled(first time.Duration, times int32, limit time.Duration) time.Duration {
+	// Twelve doublings pass every limit that is used, and cannot overflow.
+	return min(first<<min(times, 12), limit)
+}
+
+// TriesAnotherDomain reports whether a VM that finds its failure domain full is given up for one elsewhere.
+// With only one domain, waiting is all there is.
+func TriesAnotherDomain(domains int) bool { return domains > 1 }
 
 func (p *planner) isFull(domain string) bool {
 	return slices.ContainsFunc(p.out.FullDomains, func(full v1alpha1.FullDomain) bool { return full.Name == domain })

@@ -82,8 +82,8 @@ func TestBoundHostsThatWillNeverBeNodes(t *testing.T) {
 }
 
 func TestALaterDateAloneKeepsAYoungISO(t *testing.T) {
-	rules := ISO{Pool: &v1alpha1.VsphereAgentPool{}}
-	rules.Pool.Status.ISO = v1alpha1.ISOStatus{SizeBytes: 100, UploadedAt: new(metav1.NewTime(epoch))}
+	rules := ISO{Status: &v1alpha1.ISOStatus{}}
+	*rules.Status = v1alpha1.ISOStatus{SizeBytes: 100, UploadedAt: new(metav1.NewTime(epoch))}
 	assert.Empty(t, rules.Superseded(100, epoch.Add(23*time.Hour)))
 	assert.Empty(t, rules.Superseded(-1, epoch.Add(time.Hour)), "an unknown size is no other size")
 	assert.NotEmpty(t, rules.Superseded(200, epoch.Add(time.Hour)))

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/digest"
 )
 
 const (
@@ -22,48 +22,50 @@ const (
 
 // ISO holds the rules of a pool's ISO cache.
 type ISO struct {
-	Pool *v1alpha1.VsphereAgentPool
+	Spec   v1alpha1.ISOSpec
+	Status *v1alpha1.ISOStatus
+	// Generation is the pool's, and ForceToken the value of its annotation that asks for a download.
+	Generation int64
+	ForceToken string
 	// URLHash and InfraEnvUID are of the InfraEnv as it is now.
 	URLHash, InfraEnvUID string
 }
 
 // Forced reports whether an annotation or a signal still asks for a download.
 func (c ISO) Forced() bool {
-	status := &c.Pool.Status.ISO
-	token := c.Pool.Annotations[v1alpha1.AnnotationForceISORefresh]
-	return (token != "" && token != status.ForceRefreshToken) || status.SignalReceived != status.SignalHandled
+	status := c.Status
+	return (c.ForceToken != "" && c.ForceToken != status.ForceRefreshToken) || status.SignalReceived != status.SignalHandled
 }
 
 // Request identifies what a download made now would answer.
 func (c ISO) Request() string {
-	return Hash(fmt.Sprint(c.URLHash, c.Pool.Annotations[v1alpha1.AnnotationForceISORefresh], "\n", c.Pool.Status.ISO.SignalReceived,
-		"\n", c.Pool.Generation))
+	return digest.Short(fmt.Sprint(c.URLHash, c.ForceToken, "\n", c.Status.SignalReceived, "\n", c.Generation))
 }
 
 // Current reports whether the active ISO came from the InfraEnv's present URL.
 func (c ISO) Current() bool {
-	status := &c.Pool.Status.ISO
+	status := c.Status
 	return status.Path != "" && status.URLHash == c.URLHash && status.InfraEnvUID == c.InfraEnvUID
 }
 
 // Usable reports whether new VMs may boot the active ISO. They wait for a newer one, but not for one that fails.
 func (c ISO) Usable() bool {
-	status := &c.Pool.Status.ISO
+	status := c.Status
 	return c.Current() || (status.Path != "" && status.InfraEnvUID == c.InfraEnvUID && status.Failure != nil)
 }
 
 // DueAt is when RefreshISO should run next. missed says that a VM found the file gone.
 func (c ISO) DueAt(missed bool) time.Time {
-	status := &c.Pool.Status.ISO
+	status := c.Status
 	if status.Failure != nil && status.Failure.Request == c.Request() {
 		return status.Failure.RetryAt.Time
 	}
-	ready := meta.FindStatusCondition(c.Pool.Status.Conditions, v1alpha1.ConditionISOReady)
-	if c.Forced() || !c.Current() || status.Pending != nil || status.Failure != nil || status.CheckedAt == nil ||
-		ready == nil || ready.ObservedGeneration != c.Pool.Generation || ready.Status == metav1.ConditionUnknown {
+	unfinished := status.Pending != nil || status.Failure != nil
+	unchecked := status.CheckedAt == nil || status.CheckedGeneration != c.Generation
+	if c.Forced() || !c.Current() || unfinished || unchecked {
 		return time.Time{}
 	}
-	interval := c.Pool.Spec.ISO.CheckInterval.Or(DefaultCheckInterval)
+	interval := c.Spec.CheckInterval.Or(DefaultCheckInterval)
 	if interval == 0 {
 		interval = DefaultCheckInterval
 	}
@@ -77,7 +79,7 @@ func (c ISO) DueAt(missed bool) time.Time {
 // empty to keep it. The date advances with every reconcile of the InfraEnv and the bytes differ with every
 // download, so only another size shows a change. size is not positive if the image service gives none.
 func (c ISO) Superseded(size int64, now time.Time) string {
-	status := &c.Pool.Status.ISO
+	status := c.Status
 	switch {
 	case size > 0 && size != status.SizeBytes:
 		return "the image service has content of another size"
@@ -90,18 +92,19 @@ func (c ISO) Superseded(size int64, now time.Time) string {
 // Failed is the failure record after one more failed download.
 func (c ISO) Failed(now time.Time) *v1alpha1.ISOFailure {
 	failure := &v1alpha1.ISOFailure{Request: c.Request(), Count: 1}
-	if previous := c.Pool.Status.ISO.Failure; previous != nil && previous.Request == failure.Request {
+	previous := c.Status.Failure
+	if previous != nil && previous.Request == failure.Request {
 		failure.Count += previous.Count
 	}
-	failure.RetryAt = metav1.NewTime(now.Add(min(minCheckInterval<<min(failure.Count-1, 8), maxISOBackoff)))
+	failure.RetryAt = metav1.NewTime(now.Add(doubled(minCheckInterval, failure.Count-1, maxISOBackoff)))
 	return failure
 }
 
 // Retained is how many entries of the pool's history it keeps in any case.
-func Retained(pool *v1alpha1.VsphereAgentPool) int {
+func Retained(spec v1alpha1.ISOSpec) int {
 	const unset = 2
-	if pool.Spec.ISO.RetainVersions == 0 {
+	if spec.RetainVersions == 0 {
 		return unset
 	}
-	return int(pool.Spec.ISO.RetainVersions)
+	return int(spec.RetainVersions)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // Reasons of a VM's phase that other code acts on.
@@ -15,17 +16,14 @@ const (
 	ReasonAgentVanished      = "AgentVanished"
 	ReasonDiscoveryTimeout   = "DiscoveryTimeout"
 	ReasonVMMissing          = "VMMissing"
-	ReasonVMPoweredOff       = "VMPoweredOff"
-	ReasonVMSuspended        = "VMSuspended"
-	ReasonVMOrphaned         = "VMOrphaned"
-	ReasonVMAwaitsAnswer     = "VMAwaitsAnswer"
-	ReasonNameTaken          = "NameTaken"
+	// ReasonISOMissing says that a VM waits for the discovery ISO to be on the platform.
+	ReasonISOMissing = "ISOMissing"
 	// ReasonDomainFull is a capacity fault in a pool that has another failure domain to try.
 	ReasonDomainFull = "FailureDomainFull"
 )
 
 // stopped are the troubles of a VM that is known not to run. One that merely cannot be reached may run, and its Agent tells.
-var stopped = []string{ReasonVMMissing, ReasonVMPoweredOff, ReasonVMSuspended, ReasonVMOrphaned, ReasonVMAwaitsAnswer}
+var stopped = []string{ReasonVMMissing, platform.ReasonPoweredOff, platform.ReasonSuspended, platform.ReasonOrphaned, platform.ReasonAwaitsAnswer}
 
 // State is a VM's phase and the why of it.
 type State struct {
@@ -48,8 +46,8 @@ func alarm(phase v1alpha1.Phase, f Finding) State {
 	return State{Phase: phase, Finding: f, Alarming: true}
 }
 
-// unbound reports whether the VM is, or will be, there for a Machine to take.
-func (s State) unbound() bool {
+// Unbound reports whether the VM is, or will be, there for a Machine to take.
+func (s State) Unbound() bool {
 	return s.Phase == v1alpha1.PhaseProvisioning || s.Phase == v1alpha1.PhaseAvailable
 }
 
@@ -66,12 +64,12 @@ func (p *planner) judge(vm *VM) State {
 	case served && (!p.Policy.Retain || !agent.Free):
 		return state(v1alpha1.PhaseReleased, "MachineDeleted", "its Machine is gone")
 	case vm.Deleting:
-		return state(v1alpha1.PhaseReleased, "Deleted", "the VsphereAgent was deleted")
+		return state(v1alpha1.PhaseReleased, "Deleted", "the "+p.RecordKind+" was deleted")
 	case p.Policy.Deleting:
 		return state(v1alpha1.PhaseReleased, "PoolDeleted", "the pool was deleted")
 	case vm.Destroying || agent.Fenced || (vm.Phase == v1alpha1.PhaseReleased && !p.Policy.Retain):
 		return state(v1alpha1.PhaseReleased, cmp.Or(vm.Reason, reasonSurplus), notNeeded)
-	case vm.ProvisionFailure.Reason == ReasonNameTaken || vm.ProvisionFailure.Reason == ReasonDomainFull:
+	case vm.ProvisionFailure.Reason == platform.ReasonNameTaken || vm.ProvisionFailure.Reason == ReasonDomainFull:
 		return alarm(v1alpha1.PhaseOrphaned, vm.ProvisionFailure)
 	case slices.Contains(stopped, vm.Trouble.Reason):
 		return alarm(v1alpha1.PhaseOrphaned, vm.Trouble)
@@ -114,11 +112,10 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 			"is in no cluster and will never install; delete that Machine to replace the VM", machine.Name)}), true
 	case machine != nil && vm.Deleting:
 		return state(v1alpha1.PhaseBound, "WaitingForMachine",
-			fmt.Sprintf("the VsphereAgent was deleted, but the VM stays while it serves the Machine %s", machine.Name)), true
+			fmt.Sprintf("the %s was deleted, but the VM stays while it serves the Machine %s", p.RecordKind, machine.Name)), true
 	case machine != nil:
 		return state(v1alpha1.PhaseBound, "AgentBound", "the VM serves the Machine "+machine.Name), true
-	// A dying AgentMachine can leave its label behind. Without that history, a label is someone's claim.
-	case agent != nil && (agent.InCluster || (agent.Labelled && !vm.HadMachine)):
+	case vm.agentTaken():
 		return alarm(v1alpha1.PhaseBound, Finding{"MachineNotFound", "the Agent is bound, but to no Machine that exists; if the host is " +
 			"not in use, remove the Agent's spec.clusterDeploymentName and its label agentMachineRef"}), true
 	}

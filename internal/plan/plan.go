@@ -10,7 +10,7 @@ import (
 type Plan struct {
 	// States parallels the snapshot's VMs.
 	States []State
-	// Create holds the failure domain of each VsphereAgent to create.
+	// Create holds the failure domain of each VM to create.
 	Create []string
 	Tasks  []Task
 	// Reselect names AgentMachines whose selector is to be rewritten, and DeleteMachines those to roll.

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // TestMain fixes the seed. -rapid.seed and -rapid.checks still override it.
@@ -54,7 +55,7 @@ func anySnapshot(t *rapid.T) Snapshot {
 		vm.Stage, vm.Phase = Stage(rapid.IntRange(0, 3).Draw(t, "stage")), rapid.SampledFrom(phases).Draw(t, "phase")
 		vm.StartedAt = epoch.Add(-time.Duration(rapid.IntRange(0, 60).Draw(t, "age")) * time.Minute)
 		vm.Domain, vm.TemplateHash = s.Policy.Domains[0].Name, rapid.SampledFrom([]string{"new", "old"}).Draw(t, "template")
-		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, ReasonVMPoweredOff}).Draw(t, "trouble")
+		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, platform.ReasonPoweredOff}).Draw(t, "trouble")
 		for _, fact := range []*bool{&vm.Manual, &vm.Restored, &vm.Deleting, &vm.Destroying, &vm.HadAgent, &vm.HadMachine} {
 			*fact = oneIn(t, 5, "fact")
 		}
@@ -72,8 +73,9 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 		operations := 0
 		for _, task := range p.Tasks {
 			vm := s.VMs[task.VM]
-			// Under these policies a release only drops the VsphereAgent.
-			abandons := task.Kind == Release && policy.KeepsVMs() && (vm.Deleting || policy.Deleting)
+			// Under these policies, and for a VM that only its marker vouches for, a release only drops the record.
+			unproven := vm.Restored && vm.Agent == nil && vm.Machine == nil
+			abandons := task.Kind == Release && (policy.KeepsVMs() || unproven) && (vm.Deleting || policy.Deleting)
 			destroys := task.Kind == Release && task.Due && !abandons
 			require.False(t, policy.Paused || (policy.ObserveOnly && !abandons), "a frozen pool acts")
 			if destroys {

@@ -42,7 +42,7 @@ func (p *planner) rolloutObstacle() string {
 	case len(p.Claims) < p.Policy.Replicas || slices.ContainsFunc(p.Claims, notUp):
 		return "waiting for every Machine of the NodePool to be ready"
 	case p.count(func(vm *VM, s State) bool {
-		return s.Phase == v1alpha1.PhaseReleased || (s.unbound() && p.templateChanged(vm))
+		return s.Phase == v1alpha1.PhaseReleased || (s.Unbound() && p.templateChanged(vm))
 	}) > 0:
 		return "waiting for outdated unbound VMs to go, lest a new Machine take one"
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
-// maxCreates bounds one plan's new VsphereAgents, so that the first VMs of a large burst start early.
+// maxCreates bounds one plan's new records, so that the first VMs of a large burst start early.
 const maxCreates = 50
 
 // templateChanged reports whether the VM was made from another template or placement. A VM with no
@@ -22,19 +22,18 @@ func (p *planner) outdated(vm *VM) bool {
 
 // disposable reports whether an unbound VM may go just because it is not needed.
 func (p *planner) disposable(vm *VM) bool {
-	examined := vm.Stage != Unknown && (vm.Stage != Started || !vm.StartedAt.IsZero())
-	return examined && !vm.Manual && !vm.Restored && !p.Policy.NoDeletions && (!p.Policy.Retain || vm.Stage == Pending)
+	return vm.examined() && !vm.Manual && !p.holds(vm).Any(HoldRetained|HoldDeletionsDisabled|HoldUnproven)
 }
 
 // stale and fresh divide the unbound VMs. One that could not be removed is not worth replacing.
 func (p *planner) stale(vm *VM, s State) bool {
-	return s.unbound() && p.outdated(vm) && p.disposable(vm)
+	return s.Unbound() && p.outdated(vm) && p.disposable(vm)
 }
-func (p *planner) fresh(vm *VM, s State) bool { return s.unbound() && !p.stale(vm, s) }
+func (p *planner) fresh(vm *VM, s State) bool { return s.Unbound() && !p.stale(vm, s) }
 
 func (p *planner) shrink() {
 	p.out.Counts.OutdatedVMs = int32(p.count(func(vm *VM, s State) bool {
-		return p.outdated(vm) && (s.unbound() || s.Phase == v1alpha1.PhaseBound)
+		return p.outdated(vm) && (s.Unbound() || s.Phase == v1alpha1.PhaseBound)
 	}))
 	if !p.DemandKnown {
 		return

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // model is a pool with everything around it. Plans are carried out in part and in any order with other events.
@@ -155,7 +156,7 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 			"delete Agent":        m.onVM(func(vm *VM) { vm.Agent = nil }),
 			"power off": m.onVM(func(vm *VM) {
 				if vm.Stage == Started {
-					vm.Trouble.Reason = ReasonVMPoweredOff
+					vm.Trouble.Reason = platform.ReasonPoweredOff
 				}
 			}),
 		})

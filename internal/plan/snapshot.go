@@ -15,6 +15,8 @@ type Snapshot struct {
 	// Since is the previous plan's Announced.
 	Since  time.Time
 	Policy Policy
+	// RecordKind is what messages call the record of a VM.
+	RecordKind string
 
 	// Claims are the NodePool's AgentMachines. They mean nothing unless DemandKnown.
 	Claims      []Claim
@@ -35,6 +37,8 @@ type Policy struct {
 	DiscoveryTimeout, HoldOnFailure time.Duration
 	// Approve is false when a person approves Agents.
 	Approve bool
+	// EjectISO asks for the discovery ISO to be taken out of installed VMs.
+	EjectISO bool
 
 	Retain, ObserveOnly, Paused, NoDeletions, Deleting bool
 
@@ -47,10 +51,10 @@ type Policy struct {
 	ISOHash string
 }
 
-// Frozen reports whether the pool may change nothing in vSphere or on Agents.
+// Frozen reports whether the pool may change nothing on the platform or on Agents.
 func (p Policy) Frozen() bool { return p.Paused || p.ObserveOnly }
 
-// KeepsVMs reports whether deleting the pool or a VsphereAgent leaves the VM where it is.
+// KeepsVMs reports whether deleting the pool or a VM's record leaves the VM where it is.
 func (p Policy) KeepsVMs() bool { return p.Retain || p.ObserveOnly }
 
 // Domain is a place for new VMs.
@@ -78,7 +82,7 @@ type Stage int
 
 // Stages.
 const (
-	// Unknown is the stage of a restored VsphereAgent whose VM nobody has looked for.
+	// Unknown is the stage of a restored record whose VM nobody has looked for.
 	Unknown Stage = iota
 	// Pending means that no VM exists.
 	Pending
@@ -88,7 +92,7 @@ const (
 	Started
 )
 
-// VM is a VsphereAgent and all that is linked to it.
+// VM is a VM's record and all that is linked to it.
 type VM struct {
 	Name      string
 	CreatedAt time.Time
@@ -110,19 +114,26 @@ type VM struct {
 	ProvisionFailure, Trouble Finding
 	// ApprovalRecorded, ReleaseBegun and Destroying are the marks that children leave.
 	ApprovalRecorded, ReleaseBegun, Destroying bool
+	// ReleaseFailure says why a release that has begun does not go on.
+	ReleaseFailure Finding
+
+	ISOEjected bool
+	// EjectRetryAt is when a refused ejection may be tried again.
+	EjectRetryAt time.Time
 
 	Agent                *Agent
 	Machine              *Machine
 	HadAgent, HadMachine bool
 }
 
-// heldByMachine reports whether a Machine still needs the VM.
-func (vm *VM) heldByMachine() bool {
-	if vm.Machine == nil {
-		return false
-	}
-	unbound := vm.Agent != nil && !vm.Agent.InCluster
-	return !vm.Machine.LetGo || !unbound
+// examined reports whether it is known what VM, if any, the record has.
+func (vm *VM) examined() bool {
+	return vm.Stage != Unknown && (vm.Stage != Started || !vm.StartedAt.IsZero())
+}
+
+// AwaitsTakeover reports whether a survey has yet to look for the VM of a restored or inherited record.
+func (vm *VM) AwaitsTakeover() bool {
+	return vm.Stage == Unknown || (!vm.examined() && vm.Trouble.Reason == "")
 }
 
 // Finding is a reason with its explanation.
@@ -134,6 +145,11 @@ type Agent struct {
 	Configured, Configurable bool
 	// Labelled is true when the Agent names an AgentMachine, and InCluster when it is assigned to a cluster.
 	Labelled, InCluster bool
+	// Elsewhere says that this is a bound Agent of the same host, in a namespace that the pool does not write to.
+	Elsewhere bool
+	// Installed says that the host has booted from its disk.
+	Installed bool
+	Deleting  bool
 
 	Free, Healthy, Returning, Fenced, InstallationFailed bool
 	Complaint                                            string
@@ -141,8 +157,9 @@ type Agent struct {
 
 // Machine is the Machine that uses a VM.
 type Machine struct {
-	Name     string
-	Draining bool
+	Name string
+	// Deleting says that it or its AgentMachine has started to go. Draining says that its pods go too.
+	Deleting, Draining bool
 	// LetGo says that it is drained and unbound, and waits only for the host's reclaim.
 	LetGo bool
 	// Installed says that the provider has seen the host's installation end well.

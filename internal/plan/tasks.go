@@ -27,10 +27,10 @@ type Task struct {
 	Due bool
 }
 
-// maxLightTasks bounds the tasks of one plan that make no call to vCenter.
+// maxLightTasks bounds the tasks of one plan that make no call to the platform.
 const maxLightTasks = 100
 
-// operation is a task that works in vCenter, and so counts against MaxConcurrent.
+// operation is a task that works on the platform, and so counts against MaxConcurrent.
 type operation struct {
 	Task
 	rank int
@@ -51,13 +51,13 @@ func (p *planner) assignTasks() {
 	// A child that would only wait gives way to those that make VMs. No guest registers that quickly,
 	// and one that does has its child started then.
 	p.out.Announced = p.Now
-	if p.count(func(vm *VM, s State) bool { return vm.Stage != Started && s.unbound() }) > 0 {
+	if p.count(func(vm *VM, s State) bool { return vm.Stage != Started && s.Unbound() }) > 0 {
 		p.out.Announced = p.Now.Add(-waitDeferral)
 	}
 	for i := range p.VMs {
 		vm, s := &p.VMs[i], p.out.States[i]
 		switch {
-		case p.abandons(vm):
+		case Abandoned(p.Policy, vm):
 			light = append(light, Task{Release, i, true})
 		case p.releases(vm, s):
 			p.act(v1alpha1.ActionDeleteVM, vm.Name, s.Message)
@@ -65,8 +65,8 @@ func (p *planner) assignTasks() {
 				p.act(v1alpha1.ActionDeleteAgent, vm.Name, s.Message)
 			}
 			switch {
-			case p.Policy.Frozen():
-			case vm.heldByMachine() || p.Policy.NoDeletions:
+			case p.holds(vm).Any(HoldFrozen):
+			case p.holds(vm).Any(HoldInUse | HoldDeletionsDisabled):
 				if !vm.ReleaseBegun { // only the unapproval can be done yet
 					light = append(light, Task{Release, i, false})
 				}
@@ -76,7 +76,7 @@ func (p *planner) assignTasks() {
 				operations = append(operations, operation{Task{Release, i, true}, releasing})
 			}
 		case vm.Stage != Started:
-			if s.unbound() || s.Phase == v1alpha1.PhaseBound {
+			if s.Unbound() || s.Phase == v1alpha1.PhaseBound {
 				operations = append(operations, p.provision(i)...)
 			}
 		default:
@@ -105,13 +105,8 @@ func lateness(t Task) int {
 	return 0
 }
 
-// abandons reports whether the VsphereAgent goes while its VM, if any, stays.
-func (p *planner) abandons(vm *VM) bool {
-	return (vm.Deleting || p.Policy.Deleting) && p.Policy.KeepsVMs() && !p.Policy.Paused
-}
-
 func (p *planner) releases(vm *VM, s State) bool {
-	if p.Policy.Retain && vm.Stage != Pending {
+	if p.holds(vm).Any(HoldRetained) {
 		return false
 	}
 	if s.Phase != v1alpha1.PhaseOrphaned {
@@ -120,7 +115,7 @@ func (p *planner) releases(vm *VM, s State) bool {
 	switch {
 	case vm.Destroying || vm.Deleting || p.Policy.Deleting:
 		return true
-	case vm.Restored || (vm.Manual && vm.Stage == Pending): // a person has to decide
+	case p.holds(vm).Any(HoldUnproven) || (vm.Manual && vm.Stage == Pending): // a person has to decide
 		return false
 	case vm.Stage != Started || s.Reason == ReasonVMMissing: // nothing to debug
 		return true
@@ -152,18 +147,18 @@ const (
 
 func (p *planner) approve(i int) []Task {
 	vm, s := &p.VMs[i], p.out.States[i]
-	write := s.unbound() && vm.Agent != nil && !vm.Agent.Configured && vm.Agent.Configurable
+	write := s.Unbound() && vm.Agent != nil && !vm.Agent.Configured && vm.Agent.Configurable
 	if write {
 		p.act(v1alpha1.ActionPatchAgent, vm.Name, "its Agent lacks the pool's hostname, role, labels or approval")
 	}
 	// Someone else can get there first, by an InfraEnv's autoApprove. The child is then told to finish.
-	settled := vm.Agent != nil && (s.Phase == v1alpha1.PhaseBound || (s.unbound() && vm.Agent.Configured))
+	settled := vm.Agent != nil && (s.Phase == v1alpha1.PhaseBound || (s.Unbound() && vm.Agent.Configured))
 	switch {
 	case p.Policy.Frozen():
 		return nil
 	case write || (settled && !vm.ApprovalRecorded):
 		return []Task{{Approve, i, true}}
-	case s.unbound() && !settled && vm.StartedAt.After(p.Since.Add(-clockSlack)) && !vm.StartedAt.After(p.out.Announced):
+	case s.Unbound() && !settled && vm.StartedAt.After(p.Since.Add(-clockSlack)) && !vm.StartedAt.After(p.out.Announced):
 		return []Task{{Approve, i, false}}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
@@ -97,12 +98,12 @@ type needs struct{ isoBytes, newVMs int64 }
 func (c *checker) check(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool) {
 	r.judge(Hardware, hardwareProblem(&pool.Spec.Template), "the VMs meet the installer's minimum")
 	var need needs
-	if w, err := observe.Read(ctx, c.hub, pool); err != nil {
+	if w, err := observe.Read(ctx, c.hub, hub.VSphere.ViewPool(pool)); err != nil {
 		r.add(NodePool, Failed, "HubUnreadable", "cannot read what the pool names: %v; check the kubeconfig, your permissions, "+
 			"and that HyperShift and assisted-service are installed", err)
 		r.skip("the hub", ISO)
 	} else {
-		r.fail(NodePool, c.checkNodePool(ctx, r, w))
+		r.fail(NodePool, c.checkNodePool(ctx, r, w, pool))
 		limits := w.Limits(time.Now())
 		if w.NodePool != nil && w.NodePool.Spec.Replicas != nil {
 			need.newVMs = int64(min(int(*w.NodePool.Spec.Replicas)+limits.Spares, limits.MaxSize)) - int64(len(pool.Status.OwnedVMs))
@@ -128,12 +129,17 @@ func hardwareProblem(t *v1alpha1.TemplateSpec) error {
 	return errors.Join(errs...)
 }
 
-func (c *checker) checkNodePool(ctx context.Context, r *Report, w *observe.World) error {
-	pools, err := c.otherPools(ctx, w.Pool)
+func (c *checker) checkNodePool(ctx context.Context, r *Report, w *observe.World, pool *v1alpha1.VsphereAgentPool) error {
+	others, err := c.otherPools(ctx, pool)
 	if err != nil {
 		return err
 	}
-	r.judge(NodePool, w.DemandProblem(pools), "the pool's Agents will match the NodePool %s", w.Pool.Spec.NodePoolRef.Name)
+	w.Pool = hub.VSphere.ViewPool(pool)
+	var pools []*hub.Pool
+	for i := range others {
+		pools = append(pools, hub.VSphere.ViewPool(&others[i]))
+	}
+	r.judge(NodePool, w.DemandProblem(pools), "the pool's Agents will match the NodePool %s", w.Pool.Spec.NodePool)
 	if by := w.Pause(time.Now()); by != "" {
 		r.add(NodePool, Warning, "Paused", "nothing is done while the pool is paused by %s; remove that to resume", by)
 	}

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
@@ -23,14 +24,14 @@ type Subject struct {
 }
 
 // FromHub is a pool that was read from the hub.
-func FromHub(hub client.Reader, pool *v1alpha1.VsphereAgentPool, options Options) *Subject {
-	return &Subject{Pool: pool, manifest: Report{Namespace: pool.Namespace, Name: pool.Name}, checker: withoutTemporal(hub, options)}
+func FromHub(reader client.Reader, pool *v1alpha1.VsphereAgentPool, options Options) *Subject {
+	return &Subject{Pool: pool, manifest: Report{Namespace: pool.Namespace, Name: pool.Name}, checker: withoutTemporal(reader, options)}
 }
 
 // FromFile is a pool among objects, which stand in for the hub's as they do for Files.
-func FromFile(ctx context.Context, hub client.Reader, object *unstructured.Unstructured, objects []*unstructured.Unstructured, options Options) *Subject {
+func FromFile(ctx context.Context, reader client.Reader, object *unstructured.Unstructured, objects []*unstructured.Unstructured, options Options) *Subject {
 	pool, manifest := checkManifest(ctx, object)
-	return &Subject{Pool: pool, manifest: manifest, checker: withoutTemporal(overlay{hub, objects}, options)}
+	return &Subject{Pool: pool, manifest: manifest, checker: withoutTemporal(overlay{reader, objects}, options)}
 }
 
 // Key is the pool's namespace and name.
@@ -50,7 +51,7 @@ func (s *Subject) Check(ctx context.Context) Report {
 
 // World reads what the pool names.
 func (s *Subject) World(ctx context.Context) (*observe.World, error) {
-	return observe.Read(ctx, s.checker.hub, s.Pool)
+	return observe.Read(ctx, s.checker.hub, hub.VSphere.ViewPool(s.Pool))
 }
 
 // Login returns the pool's vCenter session. A password that was refused once is not sent again.

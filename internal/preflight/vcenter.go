@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -26,7 +27,7 @@ func (g *oneTry) Try(_ context.Context, creds vsphere.Credentials, login func() 
 	if problem.Is(err, vsphere.ReasonLoginRefused) {
 		// The worker's message speaks of its own pacing, which does not apply here.
 		err = problem.Config(vsphere.ReasonLoginRefused, "vCenter %s refused the login; correct username and password in the Secret of %s. "+
-			"Each run of this check counts as one failed login", creds.Server, hub.SecretField)
+			"Each run of this check counts as one failed login", creds.Server, hub.VSphere.SecretField)
 		if g.refused == nil {
 			g.refused = map[[2]string]error{}
 		}
@@ -36,20 +37,18 @@ func (g *oneTry) Try(_ context.Context, creds vsphere.Credentials, login func() 
 }
 
 func (c *checker) login(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool) (*vsphere.Session, error) {
-	secret, err := hub.Secret(ctx, c.hub, pool, c.AllowCrossNamespaceSecrets)
+	secret, err := hub.VSphere.ViewPool(pool).Secret(ctx, c.hub, c.AllowCrossNamespaceSecrets)
 	if err != nil {
 		return nil, err
 	}
-	source := client.ObjectKeyFromObject(secret).String()
-	creds, err := vsphere.ParseCredentials(secret.Data)
+	session, err := c.sessions.ForSecret(secret)
 	if err != nil {
-		return nil, problem.Config("InvalidSecret", "%s: in the Secret %s, %w", hub.SecretField, source, err)
+		return nil, err
 	}
-	if creds.Unverified() {
+	if session.Unverified() {
 		r.add(Login, Warning, "CertificateNotVerified", "the Secret %s sets insecure, so the password goes to whoever answers; "+
-			"replace that with ca.crt or thumbprint", source)
+			"replace that with ca.crt or thumbprint", client.ObjectKeyFromObject(secret))
 	}
-	session := c.sessions.Get(source, creds)
 	return session, session.Connect(ctx)
 }
 
@@ -91,7 +90,7 @@ func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
 		if fit += room.FullVMs; room.Starts {
 			r.add(Space, Passed, "", "%s has %d GiB free, enough for %d VMs with full disks", room.Storage, room.FreeBytes>>30, room.FullVMs)
 		} else {
-			r.add(Space, Failed, vsphere.ReasonNoCapacity, "%s has %d GiB free, and no datastore on which a VM can start; "+
+			r.add(Space, Failed, platform.ReasonNoCapacity, "%s has %d GiB free, and no datastore on which a VM can start; "+
 				"free some space or choose other storage", room.Storage, room.FreeBytes>>30)
 		}
 	}
@@ -99,7 +98,7 @@ func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
 		r.add(Space, Warning, "Overcommitted", "%d more VMs would not fit once their disks are full; free some space or watch it", wanted)
 	}
 	if free, ok := found.ISOFreeBytes(); ok && free < need.isoBytes {
-		r.add(Space, Failed, vsphere.ReasonNoCapacity, "spec.vsphere.isoDatastore has %d MiB free and the ISO takes %d MiB; free some space",
+		r.add(Space, Failed, platform.ReasonNoCapacity, "spec.vsphere.isoDatastore has %d MiB free and the ISO takes %d MiB; free some space",
 			free>>20, need.isoBytes>>20)
 	}
 }

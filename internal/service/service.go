@@ -33,6 +33,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/logins"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/temporalconn"
 	"github.com/poolforge/poolforge/starter"
 	"github.com/poolforge/poolforge/worker"
@@ -78,7 +81,10 @@ func (c *Config) Run(ctx context.Context) error {
 		err = (&starter.Starter{Temporal: connection, TaskQueue: c.taskQueue, Hub: clients, Events: events, SharesCache: c.Worker}).AddTo(mgr)
 	}
 	if c.Worker && err == nil {
+		sessions := vsphere.NewSessions(&logins.Gate{Client: live, Namespace: c.systemNamespace}, c.worker.VSphereConcurrency)
+		defer sessions.Close()
 		err = mgr.Add(&worker.Worker{
+			Drivers: platform.Drivers{hub.VSphere: sessions},
 			Options: c.worker, Temporal: connection, TaskQueue: c.taskQueue, Hub: clients, Events: events, Namespace: c.systemNamespace,
 		})
 	}

@@ -1,130 +1,87 @@
 package status
 
 import (
-	"cmp"
 	"context"
-	"reflect"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
 )
 
 // Now is the time as the API server will store it.
 func Now() *metav1.Time { return new(metav1.Now().Rfc3339Copy()) }
 
-// VMName is the name that a VsphereAgent's VM has, or will have.
-func VMName(va *v1alpha1.VsphereAgent) string {
-	return cmp.Or(va.Status.VM.Name, strings.TrimSpace(va.Annotations[v1alpha1.AnnotationVMName]), va.Name)
-}
-
 // Writer changes status, and records an Event for each condition that changes.
 type Writer struct {
 	Client client.Client
-	// Events may be nil.
 	Events record.EventRecorder
 }
 
-var onConflict = wait.Backoff{Steps: 8, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.5}
-
-// update applies change to a copy of seen and writes it with seen's resourceVersion. After a conflict
-// it does the same with the latest version, so a check inside change holds at the instant of the write.
-func update[T client.Object](ctx context.Context, c client.Client, seen T, change func(T) error, write func(before, after T) error) (T, error) {
-	uid, first := seen.GetUID(), true
-	err := retry.RetryOnConflict(onConflict, func() error {
-		if !first {
-			latest := reflect.New(reflect.TypeOf(seen).Elem()).Interface().(T)
-			if err := c.Get(ctx, client.ObjectKeyFromObject(seen), latest); err != nil {
-				return err
-			}
-			if latest.GetUID() != uid {
-				return apierrors.NewNotFound(schema.GroupResource{Group: v1alpha1.GroupVersion.Group}, seen.GetName())
-			}
-			seen = latest
-		}
-		first = false
-		changed := seen.DeepCopyObject().(T)
-		if err := change(changed); err != nil {
+// Pool changes a pool's status and returns the pool as written. A check inside change holds at the instant of the
+// write, because a conflict repeats it on the latest version.
+func (w Writer) Pool(ctx context.Context, seen *hub.Pool, change func(*hub.Pool) error) (*hub.Pool, error) {
+	before, after, err := seen.PatchStatus(ctx, w.Client, func(pool *hub.Pool) error {
+		if err := change(pool); err != nil {
 			return err
 		}
-		if err := write(seen, changed); err != nil {
-			return err
-		}
-		seen = changed
+		derivePoolReady(pool)
 		return nil
 	})
-	return seen, err
+	if err == nil {
+		w.announce(after.Object, OfPool(before), after.Status.Conditions)
+	}
+	return after, err
 }
 
-// Patch changes any object's metadata or spec. Fields that the Go type lacks are not touched.
-func Patch[T client.Object](ctx context.Context, c client.Client, seen T, change func(T) error) (T, error) {
-	return update(ctx, c, seen, change, func(before, after T) error {
-		if equality.Semantic.DeepEqual(before, after) {
-			return nil
-		}
-		return c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	})
-}
-
-// Pool changes a pool's status and returns the pool as written. Nothing is written if nothing changed.
-func (w Writer) Pool(ctx context.Context, seen *v1alpha1.VsphereAgentPool, change func(*v1alpha1.VsphereAgentPool) error) (*v1alpha1.VsphereAgentPool, error) {
-	return update(ctx, w.Client, seen, change, func(before, after *v1alpha1.VsphereAgentPool) error {
-		settlePool(after)
-		if equality.Semantic.DeepEqual(before.Status, after.Status) {
-			return nil
-		}
-		if err := w.Client.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+// VM is Pool for the record of a VM.
+func (w Writer) VM(ctx context.Context, seen *hub.Member, change func(*hub.Member) error) (*hub.Member, error) {
+	before, after, err := seen.UpdateStatus(ctx, w.Client, func(member *hub.Member) error {
+		if err := change(member); err != nil {
 			return err
 		}
-		w.announce(after, before.Status.Conditions, after.Status.Conditions)
+		if member.Status.VM.Phase == "" {
+			SetState(member, plan.Initial)
+		}
+		member.Status.ObservedGeneration = member.Generation
+		deriveVMReady(member)
 		return nil
 	})
-}
-
-// VM is Pool for a VsphereAgent.
-func (w Writer) VM(ctx context.Context, seen *v1alpha1.VsphereAgent, change func(*v1alpha1.VsphereAgent) error) (*v1alpha1.VsphereAgent, error) {
-	return update(ctx, w.Client, seen, change, func(before, after *v1alpha1.VsphereAgent) error {
-		settleVM(after)
-		if equality.Semantic.DeepEqual(before.Status, after.Status) {
-			return nil
-		}
-		after.ManagedFields = nil // the server keeps its own
-		if err := w.Client.Status().Update(ctx, after); err != nil {
-			return err
-		}
-		w.announce(after, before.Status.Conditions, after.Status.Conditions)
-		return nil
-	})
+	if err == nil {
+		w.announce(after.Object, OfVM(before), after.Status.Conditions)
+	}
+	return after, err
 }
 
 var (
-	derived  = []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled}
-	warnings = []string{v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs}
-	// expected are False for a good reason, or for one that another condition warns of.
-	expected = []string{"Provisioning", "Blocked", "DemandUnknown"}
+	// derivedConditions only repeat others, so they get no Event.
+	derivedConditions = []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled}
+	// warningConditions are bad news when they are True.
+	warningConditions = []string{v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs}
+	// expectedReasons make a condition False for a good cause, or for one that another condition warns of.
+	expectedReasons = []string{plan.ReasonProvisioning, "Blocked", "DemandUnknown"}
 )
 
-func (w Writer) announce(object client.Object, before, after []metav1.Condition) {
-	for _, c := range after {
-		old := Conditions{list: &before}.Get(c.Type)
-		if w.Events == nil || c.Status == metav1.ConditionUnknown || slices.Contains(derived, c.Type) || (old.Status == c.Status && old.Reason == c.Reason) {
+func (w Writer) announce(object client.Object, before Conditions, after []metav1.Condition) {
+	for _, condition := range after {
+		old := before.Get(condition.Type)
+		unchanged := old.Status == condition.Status && old.Reason == condition.Reason
+		if unchanged || condition.Status == metav1.ConditionUnknown || slices.Contains(derivedConditions, condition.Type) {
 			continue
 		}
-		kind := corev1.EventTypeNormal
-		if (c.Status == metav1.ConditionFalse && !slices.Contains(expected, c.Reason)) || slices.Contains(warnings, c.Type) {
-			kind = corev1.EventTypeWarning
-		}
-		w.Events.Event(object, kind, c.Reason, c.Message)
+		w.Events.Event(object, eventType(condition), condition.Reason, condition.Message)
 	}
+}
+
+func eventType(condition metav1.Condition) string {
+	failed := condition.Status == metav1.ConditionFalse && !slices.Contains(expectedReasons, condition.Reason)
+	if failed || slices.Contains(warningConditions, condition.Type) {
+		return corev1.EventTypeWarning
+	}
+	return corev1.EventTypeNormal
 }

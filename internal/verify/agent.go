@@ -13,7 +13,6 @@ import (
 
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/status"
 )
 
 const (
@@ -156,7 +155,7 @@ func (r *run) fence(ctx context.Context) (*hub.Agent, error) {
 	if err := inUse(usage); err != nil || usage.Agent == nil {
 		return nil, err
 	}
-	agent, err := status.Patch(ctx, r.Hub, usage.Agent, func(agent *hub.Agent) error {
+	agent, err := hub.Patch(ctx, r.Hub, usage.Agent, func(agent *hub.Agent) error {
 		if err := inUse(hub.Usage{Agent: agent}); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
@@ -28,8 +29,8 @@ func newIdentity(pool client.ObjectKey) identity {
 // so no pool adopts the VM or lists it as a stray.
 func markerPool(pool client.ObjectKey) string { return "verify:" + pool.String() }
 
-func (id identity) marker(disks int) vsphere.Marker {
-	return vsphere.Marker{UID: id.instanceUUID(), Name: id.name, Pool: markerPool(id.pool), Disks: disks}
+func (id identity) marker(disks int) platform.Marker {
+	return platform.Marker{UID: id.instanceUUID(), Name: id.name, Pool: markerPool(id.pool), Disks: disks}
 }
 
 func (id identity) marks(vm *vsphere.VM) bool { return vm.Marker == id.marker(vm.Marker.Disks) }

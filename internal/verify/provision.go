@@ -108,9 +108,9 @@ func (r *run) boot(interruptible context.Context) (string, error) {
 	defer cancel()
 	err = r.vcenter.PowerOn(ctx, r.record.VMID)
 	// The versions only serve the report, which does without those that the account cannot read.
-	platform, _ := r.vcenter.PlatformOf(interruptible, r.record.VMID)
-	r.result.Versions.ESXi = platform.Hypervisor
-	r.result.Versions.VMHardware = platform.HardwareVersion
+	runtime, _ := r.vcenter.RuntimeOf(interruptible, r.record.VMID)
+	r.result.Versions.ESXi = runtime.Hypervisor
+	r.result.Versions.VMHardware = runtime.HardwareVersion
 	if err != nil {
 		return "", err
 	}

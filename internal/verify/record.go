@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/hub"
 )
 
 // Each run has a Lease in the pool's namespace. Its renewal shows that the run is alive, and its
@@ -62,7 +62,7 @@ func (id identity) lease() *coordinationv1.Lease {
 func (c *command) leases(ctx context.Context) ([]coordinationv1.Lease, error) {
 	pool := c.Subject.Key()
 	var list coordinationv1.LeaseList
-	err := c.Hub.List(ctx, &list, client.InNamespace(pool.Namespace), client.MatchingLabels{labelPool: observe.LabelValue(pool.Name)})
+	err := c.Hub.List(ctx, &list, client.InNamespace(pool.Namespace), client.MatchingLabels{labelPool: hub.LabelValue(pool.Name)})
 	if err != nil {
 		return nil, hubProblem("looking for other runs", err)
 	}
@@ -72,7 +72,7 @@ func (c *command) leases(ctx context.Context) ([]coordinationv1.Lease, error) {
 // createLease records the run, and renews the record until stopRenewing is called.
 func (r *run) createLease(ctx context.Context) error {
 	lease := r.lease()
-	lease.Labels = map[string]string{labelPool: observe.LabelValue(r.pool.Name)}
+	lease.Labels = map[string]string{labelPool: hub.LabelValue(r.pool.Name)}
 	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &r.name, LeaseDurationSeconds: new(int32(leaseSeconds))}
 	if err := r.annotate(lease); err != nil {
 		return err

@@ -81,6 +81,7 @@ func TestStatusShowsWhyANodeIsNotComing(t *testing.T) {
 	assert.Contains(t, read(t, watched.Name()), "free some capacity")
 
 	sees("approve/AgentNotReady")
+	sees("no route to the API")
 	waiting := vmRows(r, sh)[0]
 	assert.Contains(t, waiting.LastError, "no route to the API")
 	assert.Equal(t, "https://temporal.example.com/namespaces/default/workflows/pool%2F"+r.Namespace+"%2Fworkers%2F"+waiting.Name+"%2Fapprove", waiting.Link)

@@ -3,6 +3,7 @@ package operations
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -201,6 +202,8 @@ func verifyIsInterrupted(t *testing.T, hub *sandbox.Hub) {
 		"while the create task runs":   at("CreateVM_Task"),
 		"while the power-on task runs": at("PowerOnVM_Task"),
 		"with its terminal and its pipe gone": func(s *trialSite) *trial {
+			// Under nohup the command would inherit an ignored SIGHUP. A signal that the test handles is reset instead.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 			s.Tune(func(b *actors.Behavior) { b.InventoryDelay = time.Hour })
 			reader, writer, err := os.Pipe()
 			s.Must(err)

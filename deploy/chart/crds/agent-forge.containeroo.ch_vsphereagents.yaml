@@ -150,10 +150,69 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              format:
+                description: The format of this status. Where it is unset, `progress`
+                  is filled once from the conditions.
+                format: int32
+                type: integer
               observedGeneration:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              progress:
+                description: How far the VM's steps have come, and which of them fail.
+                properties:
+                  agentSetUp:
+                    description: The Agent has been given its hostname, role, labels
+                      and approval, or was bound without them.
+                    type: boolean
+                  isoEjected:
+                    description: The discovery ISO has been taken out of the VM.
+                    type: boolean
+                  provisionFailure:
+                    description: Why the VM cannot be created or started, while that
+                      is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
+                  release:
+                    description: How far the VM's release has come.
+                    properties:
+                      failure:
+                        description: Why the release does not go on, while that is
+                          so.
+                        properties:
+                          message:
+                            description: The cause and its remedy.
+                            type: string
+                          reason:
+                            description: The cause in one word, as in a condition.
+                            type: string
+                        type: object
+                      result:
+                        description: What became of the VM, once it is destroyed.
+                        type: string
+                      stage:
+                        description: '`Begun`, `Destroying` or `Destroyed`.'
+                        type: string
+                    type: object
+                  trouble:
+                    description: Why a VM that was started does not run, while that
+                      is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
+                type: object
               record:
                 description: Where the VM is and what it was made from. Written before
                   the VM is created.

@@ -13,29 +13,29 @@ func (s *Session) About() string {
 	return fmt.Sprintf("%s, API %s", about.FullName, about.ApiVersion)
 }
 
-// Platform is what a VM runs on.
-type Platform struct {
+// Runtime is what a VM runs on.
+type Runtime struct {
 	HardwareVersion string
 	// Hypervisor is the release of the VM's host. It is empty if the account cannot see the host.
 	Hypervisor string
 }
 
-// PlatformOf reads what a VM runs on.
-func (s *Session) PlatformOf(ctx context.Context, id string) (Platform, error) {
-	var platform Platform
+// RuntimeOf reads what a VM runs on.
+func (s *Session) RuntimeOf(ctx context.Context, id string) (Runtime, error) {
+	var runtime Runtime
 	vm, err := readOne[mo.VirtualMachine](ctx, s, vmRef(id), "config.version", "runtime.host")
 	if err != nil {
-		return platform, s.explain("reading the VM", err)
+		return runtime, s.explain("reading the VM", err)
 	}
 	if vm.Config != nil {
-		platform.HardwareVersion = vm.Config.Version
+		runtime.HardwareVersion = vm.Config.Version
 	}
 	if vm.Runtime.Host == nil {
-		return platform, nil
+		return runtime, nil
 	}
 	host, err := readOne[mo.HostSystem](ctx, s, *vm.Runtime.Host, "summary.config.product")
 	if err == nil && host.Summary.Config.Product != nil {
-		platform.Hypervisor = host.Summary.Config.Product.FullName
+		runtime.Hypervisor = host.Summary.Config.Product.FullName
 	}
-	return platform, s.explain("reading the VM's host", err)
+	return runtime, s.explain("reading the VM's host", err)
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // NewVM is what tells one VM of a placement from another.
 type NewVM struct {
 	Name, UUID, InstanceUUID string
-	Marker                   Marker
+	Marker                   platform.Marker
 	ISO                      File
 }
 
@@ -34,7 +35,7 @@ type CreateSpec struct {
 func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *CreateSpec, err error) {
 	defer func() { s.learn(p, err) }()
 	if p.outage != nil {
-		return nil, problem.Transient(ReasonNoCapacity, "%w", p.outage)
+		return nil, problem.Transient(platform.ReasonNoCapacity, "%w", p.outage)
 	}
 	if err := s.confirmTags(ctx, p.tagIDs); err != nil {
 		return nil, err
@@ -79,10 +80,10 @@ func (s *Session) chooseSpot(ctx context.Context, p *Placement, vm NewVM, config
 
 // learn forgets what a failure to place or create a VM casts doubt on, and keeps the rest for the other VMs and pools.
 func (s *Session) learn(p *Placement, err error) {
-	if problem.Is(err, ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
+	if problem.Is(err, platform.ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
 		return
 	}
-	if Answered(err) || problem.Is(err, ReasonNoCapacity) || problem.Is(err, reasonNoUsableHost) {
+	if Answered(err) || problem.Is(err, platform.ReasonNoCapacity) || problem.Is(err, reasonNoUsableHost) {
 		s.doubt()
 	}
 	if isGone(err) {

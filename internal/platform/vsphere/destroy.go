@@ -8,6 +8,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -26,7 +27,7 @@ type Teardown struct {
 func (vm *VM) PlanTeardown(own []string) (*Teardown, error) {
 	t := &Teardown{vm: vm}
 	if vm.connection == types.VirtualMachineConnectionStateDisconnected {
-		return nil, problem.Config(ReasonHostDisconnected, "vCenter cannot reach the VM's host; reconnect the host, or remove it from "+
+		return nil, problem.Config(platform.ReasonHostDisconnected, "vCenter cannot reach the VM's host; reconnect the host, or remove it from "+
 			"the inventory, which leaves the VM's files in %s", vm.directory())
 	}
 	if vm.orphaned() {
@@ -81,7 +82,7 @@ func (s *Session) Destroy(ctx context.Context, t *Teardown) error {
 		return nil
 	}
 	if t.vm.orphaned() && is[*types.InvalidPowerState](err) {
-		return problem.Config(ReasonOrphaned, "vCenter takes the orphaned VM for running, and will not let it go; remove it from the "+
+		return problem.Config(platform.ReasonOrphaned, "vCenter takes the orphaned VM for running, and will not let it go; remove it from the "+
 			"inventory by hand, which leaves its files in %s", t.vm.directory())
 	}
 	return s.explain("destroying the VM", metrics.VMOperations.Count("delete", err))
@@ -107,7 +108,7 @@ func (s *Session) removeDisks(ctx context.Context, t *Teardown) error {
 		return nil
 	}
 	if t.vm.suspended {
-		return problem.Config(ReasonSuspended, "vCenter will not power off the suspended VM, so %s cannot be detached; "+
+		return problem.Config(platform.ReasonSuspended, "vCenter will not power off the suspended VM, so %s cannot be detached; "+
 			"resume the VM or power it off by hand", problem.List(t.Detached))
 	}
 	if bootsFromOne {

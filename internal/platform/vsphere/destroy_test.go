@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
@@ -90,7 +91,7 @@ func TestSuspendedVM(t *testing.T) {
 			s.must(err)
 		}
 		s.must(s.Suspend(t.Context(), vm))
-		s.trouble(vm, vsphere.ReasonSuspended)
+		s.trouble(vm, platform.ReasonSuspended)
 		return vm, volume
 	}
 	vm, volume := suspended(true)
@@ -101,28 +102,28 @@ func TestSuspendedVM(t *testing.T) {
 	vm, _ = suspended(false)
 	s.releases(vm)
 	vm, volume = suspended(true)
-	s.holds(vm, vsphere.ReasonSuspended, volume, "by hand")
+	s.holds(vm, platform.ReasonSuspended, volume, "by hand")
 }
 
 func TestVMThatWaitsOnAQuestion(t *testing.T) {
 	s := newSite(t)
 	vm := s.running()
 	s.FillDatastore(vm)
-	s.trouble(vm, vsphere.ReasonQuestion)
+	s.trouble(vm, platform.ReasonAwaitsAnswer)
 	s.releases(vm)
 
 	vm = s.running()
 	s.Ask(vm, "Which way?", "button.left", "button.right")
-	s.holds(vm, vsphere.ReasonQuestion, "Which way?")
+	s.holds(vm, platform.ReasonAwaitsAnswer, "Which way?")
 }
 
 func TestVMThatVCenterHasLost(t *testing.T) {
 	s := newSite(t)
 	vm := s.running()
 	for state, reason := range map[types.VirtualMachineConnectionState]string{
-		types.VirtualMachineConnectionStateInaccessible: vsphere.ReasonInaccessible,
-		types.VirtualMachineConnectionStateInvalid:      vsphere.ReasonInaccessible,
-		types.VirtualMachineConnectionStateDisconnected: vsphere.ReasonHostDisconnected,
+		types.VirtualMachineConnectionStateInaccessible: platform.ReasonInaccessible,
+		types.VirtualMachineConnectionStateInvalid:      platform.ReasonInaccessible,
+		types.VirtualMachineConnectionStateDisconnected: platform.ReasonHostDisconnected,
 	} {
 		s.must(s.SetConnectionState(t.Context(), vm, state))
 		s.trouble(vm, reason)
@@ -133,7 +134,7 @@ func TestVMThatVCenterHasLost(t *testing.T) {
 	volume, err := s.AttachVolume(t.Context(), vm)
 	require.NoError(t, err)
 	s.must(s.SetConnectionState(t.Context(), vm, types.VirtualMachineConnectionStateOrphaned))
-	s.trouble(vm, vsphere.ReasonOrphaned)
+	s.trouble(vm, platform.ReasonOrphaned)
 	left, _ := s.releases(vm).LeftBehind()
 	assert.Equal(t, []string{vm.Directory, volume}, left)
 	assert.True(t, s.HasFile(volume))

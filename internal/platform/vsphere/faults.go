@@ -10,14 +10,13 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // Reasons that callers act on.
 const (
 	ReasonLoginRefused = "LoginRefused"
-	ReasonNameTaken    = "NameTaken"
-	ReasonNoCapacity   = "InsufficientCapacity"
 	ReasonUnreachable  = "VCenterUnreachable"
 
 	reasonNoPermission = "NoPermission"
@@ -40,8 +39,9 @@ func (s *Session) explain(doing string, err error) error {
 			"or its fingerprint in thumbprint", s.creds.Server, rootCause(err))
 	}
 	if _, network := errors.AsType[*url.Error](err); network {
-		return problem.Transient(ReasonUnreachable, "cannot reach vCenter %s: %w; check the Secret's server and the network",
+		unreachable := problem.Transient(ReasonUnreachable, "cannot reach vCenter %s: %w; check the Secret's server and the network",
 			s.creds.Server, rootCause(err))
+		return platform.Classify(unreachable, platform.ErrUnreachable)
 	}
 	switch f := faultOf(err).(type) {
 	case nil:
@@ -51,10 +51,10 @@ func (s *Session) explain(doing string, err error) error {
 	case types.BaseNoPermission:
 		return problem.Config(reasonNoPermission, "%s: %w; grant the account %s", doing, err, s.missingPrivileges(f.GetNoPermission()))
 	case *types.DuplicateName:
-		return problem.Config(ReasonNameTaken, "%s: %w", doing, err)
+		return problem.Config(platform.ReasonNameTaken, "%s: %w", doing, err)
 	case *types.NoDiskSpace, *types.InsufficientStorageSpace, types.BaseInsufficientResourcesFault, types.BaseNoCompatibleHost,
 		*types.NoActiveHostInCluster, *types.RuleViolation:
-		return problem.Transient(ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
+		return problem.Transient(platform.ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
 	case *types.InvalidName, types.BaseInvalidVmConfig, types.BaseInvalidDatastore, types.BaseInvalidArgument:
 		return problem.Config(reasonRefused, "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(f))
 	default:

@@ -75,7 +75,7 @@ func (p *Placement) configSpec(vm NewVM, isoPath string) (*types.VirtualMachineC
 		devices = append(devices, extras...)
 	}
 	config.Version = p.version.String()
-	config.Name, config.Uuid, config.InstanceUuid, config.Annotation = vm.Name, vm.UUID, vm.InstanceUUID, vm.Marker.into("")
+	config.Name, config.Uuid, config.InstanceUuid, config.Annotation = vm.Name, vm.UUID, vm.InstanceUUID, withMarker("", vm.Marker)
 	config.GuestId, config.Firmware = hardware.GuestID, hardware.Firmware
 	config.NumCPUs, config.MemoryMB = template.NumCPUs, int64(template.MemoryMiB)
 	if template.CoresPerSocket > 0 {

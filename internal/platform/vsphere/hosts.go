@@ -10,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -189,7 +190,7 @@ func (s *Session) otherHost(ctx context.Context, id string) (*node, error) {
 	})
 	switch {
 	case len(others) == 0 && !current.host.active():
-		return nil, problem.Transient(ReasonNoCapacity, "the VM's host %v is in maintenance or disconnected, and no other can run it; bring a host back", current)
+		return nil, problem.Transient(platform.ReasonNoCapacity, "the VM's host %v is in maintenance or disconnected, and no other can run it; bring a host back", current)
 	case len(others) == 0 || automated:
 		return nil, nil
 	}

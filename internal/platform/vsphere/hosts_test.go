@@ -10,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
@@ -97,9 +98,9 @@ func TestAClusterInMaintenanceIsAnOutageOfItsDomain(t *testing.T) {
 		s.SetHostState(host, vcenter.HostInMaintenance)
 	}
 	_, err = s.create(earlier)
-	assertProblem(t, err, vsphere.ReasonNoCapacity, "NoActiveHostInCluster")
+	assertProblem(t, err, platform.ReasonNoCapacity, "NoActiveHostInCluster")
 	_, err = s.tryBuild()
-	assertProblem(t, err, vsphere.ReasonNoCapacity, "is in maintenance")
+	assertProblem(t, err, platform.ReasonNoCapacity, "is in maintenance")
 	assert.Empty(t, s.VMs())
 }
 
@@ -124,7 +125,7 @@ func TestABurstSpreadsOverADatastoreCluster(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{vcenter.PodMemberA: 2, vcenter.PodMemberB: 1}, tally(s.VMs(), datastoreOf))
 	_, err = s.create(found)
-	assertProblem(t, err, vsphere.ReasonNoCapacity)
+	assertProblem(t, err, platform.ReasonNoCapacity)
 }
 
 func TestARefusedCreateKeepsTheCaches(t *testing.T) {
@@ -135,7 +136,7 @@ func TestARefusedCreateKeepsTheCaches(t *testing.T) {
 	s.build()
 	s.must(s.SetCapacityFault(t.Context(), vcenter.ResourcePoolA, vcenter.FullAtCreate))
 	_, err := s.tryBuild()
-	assertProblem(t, err, vsphere.ReasonNoCapacity)
+	assertProblem(t, err, platform.ReasonNoCapacity)
 
 	inv, err := s.session.Inventory(t.Context(), 0)
 	require.NoError(t, err)

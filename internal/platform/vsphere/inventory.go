@@ -7,6 +7,8 @@ import (
 
 	"github.com/vmware/govmomi/view"
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // Inventory is a vCenter's tree and the state of its VMs, read in one call and shared by its pools.
@@ -17,6 +19,8 @@ type Inventory struct {
 	VMs []*VM
 
 	nodes map[moRef]*node
+	// listing has the same VMs in the words of the package platform.
+	listing platform.Listing
 }
 
 // node is an inventory object. Which fields are set depends on its type.
@@ -117,6 +121,7 @@ const forever = 100_000 * time.Hour
 
 func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 	inv := &Inventory{TakenAt: takenAt, nodes: make(map[moRef]*node, len(objects))}
+	inv.listing = platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}}
 	objects = slices.DeleteFunc(objects, func(object types.ObjectContent) bool {
 		_, seen := inv.nodes[object.Obj]
 		if !seen {
@@ -133,6 +138,7 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 		}
 		if n.ref.Type == "VirtualMachine" {
 			inv.VMs = append(inv.VMs, vm)
+			inv.listing.VMs[vm.ID] = new(vm.summary())
 		}
 	}
 	return inv

@@ -6,20 +6,11 @@ import (
 	"strings"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
-// Marker says in a VM's notes whose it is. agent-forge-operator writes UID alone, or nothing.
-type Marker struct {
-	// UID and Name are the VsphereAgent's.
-	UID, Name string
-	// Pool is "<namespace>/<name>".
-	Pool string
-	// Disks is how many disks the VM was made with.
-	Disks int
-}
-
-func parseMarker(notes string) Marker {
-	var m Marker
+func parseMarker(notes string) platform.Marker {
+	var m platform.Marker
 	for word := range strings.FieldsSeq(notes) {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case v1alpha1.MarkerUID:
@@ -35,12 +26,12 @@ func parseMarker(notes string) Marker {
 	return m
 }
 
-// into replaces the marker in notes and keeps whatever people wrote there.
-func (m Marker) into(notes string) string {
+// withMarker replaces the marker in notes and keeps whatever people wrote there.
+func withMarker(notes string, m platform.Marker) string {
 	var out strings.Builder
 	for line := range strings.Lines(notes) {
 		for word := range strings.FieldsSeq(line) {
-			if parseMarker(word) != (Marker{}) {
+			if parseMarker(word) != (platform.Marker{}) {
 				line = strings.Replace(line, word, "", 1)
 			}
 		}

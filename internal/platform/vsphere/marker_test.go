@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // These lines are on VMs in the field, so every release must go on reading them.
@@ -11,8 +13,8 @@ const storedNotes = "agent-forge.containeroo.ch/vsphere-agent-uid=u1\nagent-forg
 	"agent-forge.containeroo.ch/pool=demo/workers\nagent-forge.containeroo.ch/disks=2"
 
 func TestMarkerFormat(t *testing.T) {
-	marker := Marker{UID: "u1", Name: "demo-x7k2", Pool: "demo/workers", Disks: 2}
+	marker := platform.Marker{UID: "u1", Name: "demo-x7k2", Pool: "demo/workers", Disks: 2}
 	assert.Equal(t, marker, parseMarker(storedNotes))
-	assert.Equal(t, storedNotes, marker.into(""))
-	assert.Equal(t, "Owned by team A\n"+storedNotes, marker.into("Owned by team A\r\nagent-forge.containeroo.ch/vsphere-agent-uid=old\r\n"))
+	assert.Equal(t, storedNotes, withMarker("", marker))
+	assert.Equal(t, "Owned by team A\n"+storedNotes, withMarker("Owned by team A\r\nagent-forge.containeroo.ch/vsphere-agent-uid=old\r\n", marker))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -122,12 +123,8 @@ func (r *resolver) placeAll(ctx context.Context) []*Placement {
 	}
 	shared.isoStore = r.findStorage(datastores, datastoreClusters, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
 
-	domains := spec.VSphere.FailureDomains
-	if len(domains) == 0 {
-		domains = []v1alpha1.FailureDomain{{}}
-	}
 	var placements []*Placement
-	for i, domain := range domains {
+	for i, domain := range hub.FailureDomains(spec) {
 		placements = append(placements, r.place(ctx, shared, i, domain))
 	}
 	return placements

@@ -13,6 +13,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
@@ -161,7 +162,7 @@ func TestDatastoreClusterMembers(t *testing.T) {
 	found, err := s.resolve()
 	require.NoError(t, err)
 	_, err = s.session.BuildSpec(t.Context(), found.Placement(""), vsphere.NewVM{Name: "full"})
-	assert.True(t, problem.Is(err, vsphere.ReasonNoCapacity), err)
+	assert.True(t, problem.Is(err, platform.ReasonNoCapacity), err)
 
 	a.Summary.MaintenanceMode = "inMaintenance"
 	s.refuses("NoUsableDatastore", vcenter.PodMemberA+" is in maintenance", "no host of DC0_C0 reaches "+vcenter.PodMemberB)
@@ -177,7 +178,7 @@ func TestOutageOfOneFailureDomain(t *testing.T) {
 	found, err := s.resolve()
 	require.NoError(t, err)
 	_, err = s.session.BuildSpec(t.Context(), found.Placement("down"), vsphere.NewVM{Name: "down"})
-	assert.True(t, problem.Is(err, vsphere.ReasonNoCapacity), err)
+	assert.True(t, problem.Is(err, platform.ReasonNoCapacity), err)
 
 	s.datastore(vcenter.PodMemberA).Summary.Accessible = false
 	s.refuses("NoUsableDatastore", "failureDomains[0].datastore", "failureDomains[1].datastore", "is inaccessible")

@@ -14,8 +14,8 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// Unverified reports whether the credentials accept any certificate.
-func (c Credentials) Unverified() bool { return c.insecure && c.thumbprint == "" }
+// Unverified reports whether the session accepts any certificate.
+func (s *Session) Unverified() bool { return s.creds.insecure && s.creds.thumbprint == "" }
 
 // Inspection is as much of a pool's site as exists, so that one wrong name does not hide other findings.
 type Inspection struct {

@@ -30,11 +30,10 @@ type moRef = types.ManagedObjectReference
 // Session is a login to one vCenter that renews itself when vCenter ends it.
 // There is no liveness check, so it needs no privilege for one and costs no call.
 type Session struct {
-	creds   Credentials
-	gate    LoginGate
-	limiter *limiter
-	soap    *soap.Client
-	closed  atomic.Bool
+	creds  Credentials
+	gate   LoginGate
+	soap   *soap.Client
+	closed atomic.Bool
 
 	// vim and rest are set by the first SOAP login.
 	vim       *vim25.Client
@@ -55,18 +54,20 @@ type Session struct {
 	versions   memo[moRef, []versionOffer]
 	guests     memo[guestKey, []string]
 	spreader   spreader
+	// rulesChecked has the last ruleCheck of each pool, by UID.
+	rulesChecked sync.Map
 	// latest is the last inventory that was read, however old, and doubted the last that was given up for a fault.
 	latest, doubted atomic.Pointer[Inventory]
 }
 
-func newSession(creds Credentials, gate LoginGate, limiter *limiter) *Session {
+func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
 	client := soap.NewClient(&url.URL{Scheme: "https", Host: creds.Server, Path: vim25.Path}, false)
 	client.UserAgent = "poolforge"
 	transport := client.DefaultTransport()
 	transport.TLSClientConfig = creds.tlsConfig()
 	transport.DialTLSContext = nil // govmomi's dialer ignores the context
-	transport.MaxIdleConnsPerHost = 2 * limiter.size
-	s := &Session{creds: creds, gate: gate, limiter: limiter, soap: client}
+	transport.MaxIdleConnsPerHost = 2 * concurrency
+	s := &Session{creds: creds, gate: gate, soap: client}
 	s.soapLogin.do, s.restLogin.do = s.loginSOAP, s.loginREST
 	s.tasks.session = s
 	return s

@@ -5,6 +5,11 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // LoginGate decides whether a login may be tried, and learns how it went.
@@ -17,18 +22,27 @@ type Sessions struct {
 	gate        LoginGate
 	concurrency int
 
-	mu       sync.Mutex
-	open     map[Credentials]*Session
-	sources  map[string]Credentials
-	limiters map[string]*limiter
+	mu      sync.Mutex
+	open    map[Credentials]*Session
+	sources map[string]Credentials
 }
 
-// NewSessions allows concurrency VM operations at once on each vCenter.
+// NewSessions keeps enough connections to each vCenter for concurrency VM operations at once.
 func NewSessions(gate LoginGate, concurrency int) *Sessions {
 	return &Sessions{
 		gate: gate, concurrency: concurrency,
-		open: map[Credentials]*Session{}, sources: map[string]Credentials{}, limiters: map[string]*limiter{},
+		open: map[Credentials]*Session{}, sources: map[string]Credentials{},
 	}
+}
+
+// ForSecret returns the session for the credentials that a Secret holds now.
+func (m *Sessions) ForSecret(secret *corev1.Secret) (*Session, error) {
+	source := secret.Namespace + "/" + secret.Name
+	creds, err := ParseCredentials(secret.Data)
+	if err != nil {
+		return nil, problem.Config("InvalidSecret", "%s: in the Secret %s, %w", hub.VSphere.SecretField, source, err)
+	}
+	return m.Get(source, creds), nil
 }
 
 // Get returns the session for the credentials that source, a Secret, holds now. It logs in on first use.
@@ -42,11 +56,8 @@ func (m *Sessions) Get(source string, creds Credentials) *Session {
 		go m.open[previous].close()
 		delete(m.open, previous)
 	}
-	if m.limiters[creds.Server] == nil {
-		m.limiters[creds.Server] = newLimiter(m.concurrency)
-	}
 	if m.open[creds] == nil {
-		m.open[creds] = newSession(creds, m.gate, m.limiters[creds.Server])
+		m.open[creds] = newSession(creds, m.gate, m.concurrency)
 	}
 	return m.open[creds]
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
@@ -112,7 +113,7 @@ func (s *site) upload(file vsphere.File) error {
 func (s *site) create(found *vsphere.Site) (vcenter.VM, error) {
 	ctx := s.t.Context()
 	id := uuid.NewString()
-	marker := vsphere.Marker{UID: id, Name: id, Pool: "demo/workers", Disks: 1}
+	marker := platform.Marker{UID: id, Name: id, Pool: "demo/workers", Disks: 1}
 	createSpec, err := s.session.BuildSpec(ctx, found.Placement(""), vsphere.NewVM{Name: id, UUID: id, InstanceUUID: id, ISO: isoOf(found), Marker: marker})
 	if err != nil {
 		return vcenter.VM{}, err

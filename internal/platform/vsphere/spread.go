@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -49,7 +50,7 @@ func (s *spreader) choose(p *Placement, w wish) (spot, error) {
 	maps.DeleteFunc(s.recent, func(key vmKey, old spot) bool { return key == w.vm || time.Since(old.at) > burstAge })
 	chosen := spot{at: time.Now(), datastore: s.datastore(p, w.advice), space: p.spaceNeeded(), memory: p.memory()}
 	if chosen.datastore == nil {
-		return spot{}, problem.Transient(ReasonNoCapacity, "%v has no datastore with the %d GiB that a VM needs to start; free some space",
+		return spot{}, problem.Transient(platform.ReasonNoCapacity, "%v has no datastore with the %d GiB that a VM needs to start; free some space",
 			p.storage, p.spaceNeeded()/gib)
 	}
 	if w.withHost {

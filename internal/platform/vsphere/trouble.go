@@ -8,17 +8,8 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
-)
-
-// Reasons why a VM does not run.
-const (
-	ReasonPoweredOff       = "VMPoweredOff"
-	ReasonSuspended        = "VMSuspended"
-	ReasonOrphaned         = "VMOrphaned"
-	ReasonInaccessible     = "VMInaccessible"
-	ReasonHostDisconnected = "VMHostDisconnected"
-	ReasonQuestion         = "VMAwaitsAnswer"
 )
 
 const trayQuestion = "msg.cdromdisconnect.locked"
@@ -29,15 +20,15 @@ func (vm *VM) Trouble() error {
 	case vm.UUID == "":
 		return vm.unreadable()
 	case vm.connection == types.VirtualMachineConnectionStateDisconnected:
-		return problem.Config(ReasonHostDisconnected, "vCenter cannot reach the VM's host, and the VM may still run there; reconnect the host")
+		return problem.Config(platform.ReasonHostDisconnected, "vCenter cannot reach the VM's host, and the VM may still run there; reconnect the host")
 	case vm.orphaned():
-		return problem.Config(ReasonOrphaned, "the VM is orphaned: vCenter lists it, but its host no longer has it")
+		return problem.Config(platform.ReasonOrphaned, "the VM is orphaned: vCenter lists it, but its host no longer has it")
 	case vm.question != nil && !isTrayQuestion(vm.question):
-		return problem.Config(ReasonQuestion, "the VM is halted until someone answers in vCenter: %q", vm.question.Text)
+		return problem.Config(platform.ReasonAwaitsAnswer, "the VM is halted until someone answers in vCenter: %q", vm.question.Text)
 	case vm.suspended:
-		return problem.Config(ReasonSuspended, "the VM is suspended")
+		return problem.Config(platform.ReasonSuspended, "the VM is suspended")
 	case !vm.PoweredOn:
-		return problem.Config(ReasonPoweredOff, "the VM was powered off")
+		return problem.Config(platform.ReasonPoweredOff, "the VM was powered off")
 	}
 	return nil
 }
@@ -51,7 +42,7 @@ func (vm *VM) orphaned() bool { return vm.connection == types.VirtualMachineConn
 
 // unreadable is the problem of a VM that shows no configuration. Nothing proves whose it is, so it is never touched.
 func (vm *VM) unreadable() error {
-	return problem.Config(ReasonInaccessible, "vCenter cannot read the VM %s (it is %s); restore its datastore or host, or remove "+
+	return problem.Config(platform.ReasonInaccessible, "vCenter cannot read the VM %s (it is %s); restore its datastore or host, or remove "+
 		"the VM from the inventory, which leaves its files in %s", vm.ID, vm.connection, cmp.Or(vm.directory(), "its directory"))
 }
 
@@ -89,7 +80,7 @@ func (s *Session) dismissQuestion(ctx context.Context, vm *VM) error {
 	}
 	cancel, found := choice(question, "cancel", "abort")
 	if !found {
-		return problem.Config(ReasonQuestion, "the VM cannot be stopped while it asks %q; answer that in vCenter", question.Text)
+		return problem.Config(platform.ReasonAwaitsAnswer, "the VM cannot be stopped while it asks %q; answer that in vCenter", question.Text)
 	}
 	return s.explain("cancelling the VM's question", s.object(vm.ID).Answer(ctx, question.Id, cancel))
 }

@@ -10,12 +10,14 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // VM is a virtual machine as vCenter last showed it.
 type VM struct {
 	ID, Name, UUID string
-	Marker         Marker
+	Marker         platform.Marker
 	PoweredOn      bool
 
 	suspended  bool
@@ -152,8 +154,8 @@ func (s *Session) reconfigure(ctx context.Context, id string, spec types.Virtual
 }
 
 // Mark writes the marker into a VM's notes.
-func (s *Session) Mark(ctx context.Context, vm *VM, marker Marker) error {
-	return s.explain("marking the VM", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: marker.into(vm.notes)}))
+func (s *Session) Mark(ctx context.Context, vm *VM, marker platform.Marker) error {
+	return s.explain("marking the VM", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: withMarker(vm.notes, marker)}))
 }
 
 // InstanceUUID reads the UUID that no two VMs of a vCenter share, not even a VM and its restored copy.

@@ -1,0 +1,146 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/step"
+)
+
+// uploadStall is how long an upload may go without progress, including the platform's answer at its end.
+const uploadStall = 2 * time.Minute
+
+// Transfer downloads and verifies the ISO, puts it on the platform, and makes it the active one.
+func (c Cache) Transfer(ctx context.Context, key hub.PoolKey, download Download) (string, error) {
+	return c.run(ctx, key, func(r *refresh) (string, error) { return r.transfer(ctx, download) })
+}
+
+func (r *refresh) transfer(ctx context.Context, download Download) (string, error) {
+	resumed, err := r.resume(ctx)
+	if err != nil || resumed {
+		return "completed the upload of an earlier attempt", err
+	}
+	if r.Pool.Status.ISO.SHA256 != download.Replaces && r.asked.Current() && !r.asked.Forced() {
+		return "an earlier attempt has replaced the ISO", nil
+	}
+	// Pools share content of the same date, but a forced refresh asks for a download of its own.
+	sharedDate := download.LastModified
+	if r.asked.Forced() {
+		sharedDate = ""
+	}
+	peer := r.findPeerCopy(ctx, sharedDate)
+	if peer == nil {
+		return r.downloadAndPublish(ctx, sharedDate)
+	}
+	return r.publish(ctx, r.pending(peer.SHA256, peer.SizeBytes, sharedDate), func(target platform.Image) error {
+		return r.platform.PutImage(ctx, target, platform.Source{CopyOf: new(r.image(*peer))})
+	})
+}
+
+// findPeerCopy finds the same content among another pool's ISOs on this platform. Any doubt just means a download.
+func (r *refresh) findPeerCopy(ctx context.Context, lastModified string) *v1alpha1.ISOVersion {
+	if lastModified == "" {
+		return nil
+	}
+	pools, err := r.Pool.Kind.ListPools(ctx, r.Hub.Cache)
+	if err != nil {
+		return nil
+	}
+	for _, pool := range pools {
+		peer := &pool.Status.ISO
+		if peer.URLHash != r.asked.URLHash || peer.LastModified != lastModified {
+			continue
+		}
+		version := activeVersion(peer)
+		whole, _ := r.isWhole(ctx, version)
+		if whole {
+			return &version
+		}
+	}
+	return nil
+}
+
+func (r *refresh) downloadAndPublish(ctx context.Context, sharedDate string) (string, error) {
+	// While the active ISO is still good, the pool stays ready during the transfer.
+	if !r.asked.Current() {
+		err := r.write(ctx, func(pool *hub.Pool) error {
+			pool.Status.ISO.CheckedGeneration = 0
+			r.conditions(pool).UnderWay(v1alpha1.ConditionISOReady, "Transferring", "fetching the discovery ISO; see status.iso.progress")
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	progress, stopShowing := r.showProgress(ctx, "Downloading")
+	content, release, err := r.Downloads.Fetch(ctx, r.InfraEnv.Status.ISODownloadURL, sharedDate, progress)
+	stopShowing()
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	return r.publish(ctx, r.pending(content.SHA256, content.Size, content.LastModified), func(target platform.Image) error {
+		progress, stopShowing := r.showProgress(ctx, "Uploading")
+		defer stopShowing()
+		return Upload(ctx, r.platform, target, content, progress)
+	})
+}
+
+// Upload puts a downloaded ISO on the platform, and gives up if that makes no progress.
+func Upload(ctx context.Context, store platform.Images, target platform.Image, content *iso.Image, progress iso.Progress) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stalled := time.AfterFunc(uploadStall, cancel)
+	defer stalled.Stop()
+	open := func() io.Reader {
+		return iso.Watch(content.Reader(), func(sent int64) {
+			stalled.Reset(uploadStall)
+			progress(sent, content.Size)
+		})
+	}
+	return store.PutImage(ctx, target, platform.Source{Open: open})
+}
+
+// showProgress mirrors a transfer to the heartbeat and to the pool each second, until stop returns.
+func (r *refresh) showProgress(ctx context.Context, stage string) (report iso.Progress, stop func()) {
+	var done, total atomic.Int64
+	show := func() {
+		progress := &v1alpha1.ISOProgress{Step: stage, Bytes: done.Load(), TotalBytes: total.Load()}
+		step.SetHeartbeat(ctx, step.Heartbeat{Progress: fmt.Sprintf("%s: %d of %d MiB", stage, progress.Bytes>>20, progress.TotalBytes>>20)})
+		err := r.write(ctx, func(pool *hub.Pool) error {
+			pool.Status.ISO.Progress = progress
+			return nil
+		})
+		if err != nil {
+			log.FromContext(ctx).V(1).Info("Could not show the transfer's progress", "error", err.Error())
+		}
+	}
+	// Stopping does not cancel a write that is under way, whose outcome would then be unknown.
+	showing, stopShowing := context.WithCancel(ctx)
+	var shower sync.WaitGroup
+	shower.Go(func() {
+		_ = wait.PollUntilContextCancel(showing, time.Second, false, func(context.Context) (bool, error) {
+			show()
+			return false, nil
+		})
+	})
+	report = func(bytes, totalBytes int64) {
+		done.Store(bytes)
+		total.Store(totalBytes)
+	}
+	return report, func() {
+		stopShowing()
+		shower.Wait()
+	}
+}

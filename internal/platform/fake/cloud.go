@@ -1,0 +1,198 @@
+// Package fake is a platform in memory, for tests of the lifecycle. It passes the same contract as the real ones.
+package fake
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// ImageStore is the ID of a Cloud's one image store.
+const ImageStore = "images"
+
+// Cloud is a platform in memory. Its exported fields and the VMs that it returns may be changed between calls, and
+// from inside its hooks.
+type Cloud struct {
+	// Before, if set, is called ahead of each call, and an error fails the call. After is called once a change has
+	// taken effect, and an error stands for a lost reply.
+	Before, After func(Call) error
+
+	// Address is what Server returns.
+	Address string
+	// Broken, if set, is what Check finds.
+	Broken error
+	// Full has the failure domains in which no VM can be created.
+	Full map[string]bool
+	// Hosts is how many VMs can be kept apart.
+	Hosts int
+	// CreateTakes is how long after a create call its VM appears.
+	CreateTakes time.Duration
+
+	mu     sync.Mutex
+	serial int
+	vms    []*VM
+	// creating has the VMs whose create call is still running.
+	creating []creation
+	images   map[string]int64
+	partials map[string]bool
+	apart    map[hub.PoolKey][]string
+	listing  *platform.Listing
+	calls    []Call
+}
+
+// Call describes a call to the platform.
+type Call struct {
+	// Method is the name of a method of platform.Platform or platform.Controls.
+	Method string
+	// VM is the VM that a control acts on.
+	VM *VM
+}
+
+type creation struct {
+	vm     *VM
+	scope  string
+	endsAt time.Time
+}
+
+// New returns a cloud with no VMs and no images.
+func New() *Cloud {
+	return &Cloud{
+		Address:  "cloud.example",
+		Full:     map[string]bool{},
+		Hosts:    3,
+		images:   map[string]int64{},
+		partials: map[string]bool{},
+		apart:    map[hub.PoolKey][]string{},
+	}
+}
+
+// Open implements platform.Driver. Any credentials will do.
+func (c *Cloud) Open(pool *hub.Pool, _ *corev1.Secret) (platform.Platform, error) {
+	return poolView{cloud: c, pool: pool}, nil
+}
+
+// VMs returns the VMs that exist, oldest first.
+func (c *Cloud) VMs() []*VM {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finishCreates()
+	return slices.Clone(c.vms)
+}
+
+// Add puts a VM on the platform as somebody else would, and gives it an ID.
+func (c *Cloud) Add(vm VM) *VM {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	vm.ID = c.newID("vm")
+	c.vms = append(c.vms, &vm)
+	return &vm
+}
+
+// Remove takes a VM off the platform as somebody else would. Its disks stay as they are.
+func (c *Cloud) Remove(vm *VM) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.vms = slices.DeleteFunc(c.vms, func(other *VM) bool { return other == vm })
+}
+
+// AttachVolume gives a VM a disk of somebody else's.
+func (c *Cloud) AttachVolume(vm *VM) *Disk {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	volume := &Disk{ID: c.newID("volume"), Volume: true}
+	vm.Disks = append(vm.Disks, volume)
+	return volume
+}
+
+// Images returns the paths of the images, and of the uploads that were cut off.
+func (c *Cloud) Images() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	paths := slices.Sorted(maps.Keys(c.images))
+	for _, partial := range slices.Sorted(maps.Keys(c.partials)) {
+		paths = append(paths, partial+".part")
+	}
+	return paths
+}
+
+// DropImage deletes an image as somebody else would.
+func (c *Cloud) DropImage(path string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.images, path)
+}
+
+// KeptApart returns the sorted IDs of the VMs that a pool has asked to keep apart.
+func (c *Cloud) KeptApart(pool hub.PoolKey) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.apart[pool]
+}
+
+// Count returns how often a method has been let through.
+func (c *Cloud) Count(method string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count := 0
+	for _, call := range c.calls {
+		if call.Method == method {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *Cloud) newID(kind string) string {
+	c.serial++
+	return kind + "-" + strconv.Itoa(c.serial)
+}
+
+func (c *Cloud) finishCreates() {
+	c.creating = slices.DeleteFunc(c.creating, func(running creation) bool {
+		ended := !time.Now().Before(running.endsAt)
+		if ended {
+			c.vms = append(c.vms, running.vm)
+		}
+		return ended
+	})
+}
+
+// read runs a call that changes nothing.
+func (c *Cloud) read(ctx context.Context, call Call, body func() error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if c.Before != nil {
+		if err := c.Before(call); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finishCreates()
+	c.calls = append(c.calls, call)
+	return body()
+}
+
+// change runs a call that has an effect, whose reply can be lost.
+func (c *Cloud) change(ctx context.Context, call Call, body func() error) error {
+	err := c.read(ctx, call, body)
+	if err == nil && c.After != nil {
+		return c.After(call)
+	}
+	return err
+}
+
+// Unreachable returns the error of a platform that is down, for a hook to return.
+func Unreachable() error {
+	return platform.Classify(problem.Transient("PlatformUnreachable", "cannot reach the platform"), platform.ErrUnreachable)
+}

@@ -1,0 +1,177 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// poolView implements platform.Platform for one pool.
+type poolView struct {
+	cloud *Cloud
+	pool  *hub.Pool
+}
+
+func (p poolView) Server() string { return p.cloud.Address }
+
+func (p poolView) Check(ctx context.Context) (platform.Site, error) {
+	err := p.cloud.read(ctx, Call{Method: "Check"}, func() error { return p.cloud.Broken })
+	return platform.Site{ImageStore: ImageStore}, err
+}
+
+func (p poolView) List(ctx context.Context, maxAge time.Duration) (listing *platform.Listing, err error) {
+	c := p.cloud
+	err = c.read(ctx, Call{Method: "List"}, func() error {
+		// An old listing is handed out for as long as it may be, so that tests meet stale ones.
+		if c.listing == nil || time.Since(c.listing.TakenAt) >= maxAge {
+			c.listing = &platform.Listing{TakenAt: time.Now(), VMs: map[string]*platform.Summary{}}
+			for _, vm := range c.vms {
+				c.listing.VMs[vm.ID] = new(vm.summary())
+			}
+		}
+		listing = c.listing
+		return nil
+	})
+	return listing, err
+}
+
+func (p poolView) Get(ctx context.Context, id string) (*platform.VM, error) {
+	found, err := p.readVMs(ctx, "Get", func(vm *VM) bool { return vm.ID == id })
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], err
+}
+
+func (p poolView) Find(ctx context.Context, biosUUID string) ([]*platform.VM, error) {
+	return p.readVMs(ctx, "Find", func(vm *VM) bool { return vm.BIOSUUID == biosUUID })
+}
+
+func (p poolView) readVMs(ctx context.Context, method string, matches func(*VM) bool) (found []*platform.VM, err error) {
+	err = p.cloud.read(ctx, Call{Method: method}, func() error {
+		for _, vm := range p.cloud.vms {
+			if !matches(vm) {
+				continue
+			}
+			if vm.Trouble == platform.ReasonInaccessible {
+				found = nil
+				return vm.trouble()
+			}
+			found = append(found, p.cloud.present(vm))
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (p poolView) Create(ctx context.Context, wanted platform.NewVM, journal platform.Journal) (*platform.VM, error) {
+	c := p.cloud
+	scope := p.pool.Key().String()
+	sendBy, err := journal.Intend(ctx, scope, "storage")
+	if err != nil {
+		return nil, err
+	}
+	var vm *VM
+	err = c.change(ctx, Call{Method: "Create"}, func() error {
+		if err := c.checkCreate(wanted, sendBy); err != nil {
+			return err
+		}
+		vm = c.build(wanted)
+		c.creating = append(c.creating, creation{vm: vm, scope: scope, endsAt: time.Now().Add(c.CreateTakes)})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	journal.Accepted(ctx, vm.ID)
+	if err := p.Await(ctx, platform.Attempt{Receipt: vm.ID}); err != nil {
+		return nil, err
+	}
+	created, err := p.Get(ctx, vm.ID)
+	if err == nil && created == nil {
+		return nil, problem.Transient("PlatformError", "the VM vanished right after its creation")
+	}
+	return created, err
+}
+
+func (c *Cloud) checkCreate(wanted platform.NewVM, sendBy time.Time) error {
+	taken := slices.ContainsFunc(c.vms, func(vm *VM) bool { return vm.Name == wanted.Name }) ||
+		slices.ContainsFunc(c.creating, func(running creation) bool { return running.vm.Name == wanted.Name })
+	switch {
+	case time.Now().After(sendBy):
+		return problem.Transient("PlatformError", "the time to send the create call has passed")
+	case c.Full[wanted.Domain]:
+		return platform.Classify(problem.Transient(platform.ReasonNoCapacity, "the failure domain is full"), platform.ErrRefused)
+	case taken:
+		return platform.Classify(problem.Config(platform.ReasonNameTaken, "the name %s is taken", wanted.Name), platform.ErrRefused)
+	}
+	return nil
+}
+
+func (c *Cloud) build(wanted platform.NewVM) *VM {
+	vm := &VM{
+		ID:           c.newID("vm"),
+		Name:         wanted.Name,
+		BIOSUUID:     wanted.BIOSUUID,
+		InstanceUUID: wanted.InstanceUUID,
+		Domain:       wanted.Domain,
+		Marker:       wanted.Marker,
+		Image:        wanted.Image.Path,
+	}
+	for range wanted.Marker.Disks {
+		vm.Disks = append(vm.Disks, &Disk{ID: c.newID("disk")})
+	}
+	return vm
+}
+
+func (p poolView) Await(ctx context.Context, attempt platform.Attempt) error {
+	var longest time.Duration
+	err := p.cloud.read(ctx, Call{Method: "Await"}, func() error {
+		for _, running := range p.cloud.creating {
+			if running.vm.ID == attempt.Receipt || (attempt.Receipt == "" && running.scope == attempt.Scope) {
+				longest = max(longest, time.Until(running.endsAt))
+			}
+		}
+		return nil
+	})
+	if err != nil || longest == 0 {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(longest):
+		return nil
+	}
+}
+
+func (p poolView) KeepApart(ctx context.Context, spread platform.Spread) (crowded string, err error) {
+	ids := slices.Sorted(maps.Keys(spread.VMs))
+	if len(ids) > p.cloud.Hosts {
+		crowded = fmt.Sprintf("%d VMs share %d hosts", len(ids), p.cloud.Hosts)
+	}
+	if spread.ReadOnly || !spread.Changed() {
+		return crowded, nil
+	}
+	if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{}); err != nil {
+		return crowded, err
+	}
+	err = p.cloud.change(ctx, Call{Method: "KeepApart"}, func() error {
+		p.cloud.apart[p.pool.Key()] = ids
+		return nil
+	})
+	if err != nil {
+		return crowded, err
+	}
+	if len(ids) == 0 {
+		return crowded, spread.Record(ctx, nil)
+	}
+	return crowded, spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Members: platform.MembersHash(ids)})
+}

@@ -1,0 +1,163 @@
+package fake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// VM is a virtual machine of a Cloud.
+type VM struct {
+	ID, Name               string
+	BIOSUUID, InstanceUUID string
+	Domain                 string
+	Marker                 platform.Marker
+	PoweredOn, Prepared    bool
+	// Image is the path of the image in its drive, if any.
+	Image string
+	Disks []*Disk
+	// Trouble, if set, is one of the package platform's reasons why a VM does not run.
+	Trouble string
+}
+
+// Disk is a disk that is, or was, attached to a VM.
+type Disk struct {
+	ID string
+	// Volume says that it shows as a volume, which is never one of a VM's original disks.
+	Volume bool
+	// Erased says that its data is gone.
+	Erased bool
+}
+
+func (vm *VM) trouble() error {
+	switch {
+	case vm.Trouble != "":
+		return problem.Config(vm.Trouble, "the VM does not run (%s)", vm.Trouble)
+	case !vm.PoweredOn:
+		return problem.Config(platform.ReasonPoweredOff, "the VM was powered off")
+	}
+	return nil
+}
+
+func (vm *VM) summary() platform.Summary {
+	summary := platform.Summary{ID: vm.ID, Name: vm.Name, PoweredOn: vm.PoweredOn, Trouble: vm.trouble()}
+	if vm.Trouble != platform.ReasonInaccessible {
+		summary.BIOSUUID = vm.BIOSUUID
+		summary.Marker = vm.Marker
+	}
+	return summary
+}
+
+func (c *Cloud) present(vm *VM) *platform.VM {
+	asRead := *vm
+	asRead.Disks = slices.Clone(vm.Disks)
+	presented := &platform.VM{
+		Summary:    vm.summary(),
+		MAC:        "02-00-00-00-00-01",
+		Stopped:    !vm.PoweredOn && vm.Trouble != platform.ReasonSuspended,
+		Changeable: vm.Trouble == "" || vm.Trouble == platform.ReasonSuspended,
+		Controls:   controls{cloud: c, vm: vm, asRead: &asRead},
+	}
+	for _, disk := range vm.Disks[:min(max(1, vm.Marker.Disks), len(vm.Disks))] {
+		if !disk.Volume {
+			presented.OriginalDisks = append(presented.OriginalDisks, disk.ID)
+		}
+	}
+	return presented
+}
+
+// controls implements platform.Controls. Like a real platform's, they plan with the VM as it was read, and act on the
+// VM as it is.
+type controls struct {
+	cloud      *Cloud
+	vm, asRead *VM
+}
+
+// exists also requires the ID that was read, since calls go by that.
+func (c controls) exists() bool { return slices.Contains(c.cloud.vms, c.vm) && c.vm.ID == c.asRead.ID }
+
+func (c controls) change(ctx context.Context, method string, body func() error) error {
+	return c.cloud.change(ctx, Call{Method: method, VM: c.vm}, func() error {
+		if !c.exists() {
+			return problem.Transient("PlatformError", "there is no VM %s", c.asRead.ID)
+		}
+		if c.vm.Trouble == platform.ReasonInaccessible || c.vm.Trouble == platform.ReasonHostDisconnected {
+			return c.vm.trouble()
+		}
+		return body()
+	})
+}
+
+func (c controls) Prepare(ctx context.Context) error {
+	return c.change(ctx, "Prepare", func() error {
+		c.vm.Prepared = true
+		return nil
+	})
+}
+
+func (c controls) PowerOn(ctx context.Context) error {
+	return c.change(ctx, "PowerOn", func() error {
+		c.vm.PoweredOn = true
+		return nil
+	})
+}
+
+func (c controls) PowerOff(ctx context.Context) error {
+	return c.change(ctx, "PowerOff", func() error {
+		c.vm.PoweredOn = false
+		if c.vm.Trouble != platform.ReasonOrphaned {
+			c.vm.Trouble = ""
+		}
+		return nil
+	})
+}
+
+func (c controls) Mark(ctx context.Context, marker platform.Marker) error {
+	return c.change(ctx, "Mark", func() error {
+		c.vm.Marker = marker
+		return nil
+	})
+}
+
+func (c controls) Eject(ctx context.Context, imagePath string) error {
+	return c.change(ctx, "Eject", func() error {
+		if imagePath == "" || imagePath == c.vm.Image {
+			c.vm.Image = ""
+		}
+		return nil
+	})
+}
+
+func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.Teardown, error) {
+	if c.asRead.Trouble == platform.ReasonHostDisconnected {
+		return platform.Teardown{}, c.asRead.trouble()
+	}
+	teardown := platform.Teardown{OwnDisks: ownDisks, KeepDirectory: keepDirectory}
+	for _, disk := range c.asRead.Disks {
+		if !slices.Contains(ownDisks, disk.ID) {
+			teardown.Detached = append(teardown.Detached, disk.ID)
+		}
+	}
+	if c.asRead.Trouble == platform.ReasonOrphaned {
+		teardown.LeftBehind = "the disks of the orphaned VM stay"
+	}
+	return teardown, nil
+}
+
+func (c controls) Destroy(ctx context.Context, teardown platform.Teardown) error {
+	return c.cloud.change(ctx, Call{Method: "Destroy", VM: c.vm}, func() error {
+		if !c.exists() {
+			return nil
+		}
+		if c.vm.PoweredOn {
+			return problem.Transient("PlatformError", "the VM %s is running", c.vm.ID)
+		}
+		for _, disk := range c.vm.Disks {
+			disk.Erased = c.vm.Trouble != platform.ReasonOrphaned && !slices.Contains(teardown.Detached, disk.ID)
+		}
+		c.cloud.vms = slices.DeleteFunc(c.cloud.vms, func(vm *VM) bool { return vm == c.vm })
+		return nil
+	})
+}

@@ -1,0 +1,86 @@
+// Package platform is the seam between a VM's lifecycle and the cloud that runs the VM.
+//
+// Every implementation passes the suite in the package contract. Three rules hold for every method:
+//   - It can be repeated. A second call, after a success or a failure, does no more than the first was to do.
+//     Create is the exception, and says so.
+//   - A failed read is an error. Only an answer from the platform says that something does not exist.
+//   - An error is a problem.Problem, which says whether a retry may help or a person must act.
+package platform
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolforge/poolforge/internal/hub"
+)
+
+// Driver opens the platform of one kind of pool.
+type Driver interface {
+	// Open returns the platform as a pool's spec and credentials describe it. It makes no call, and fails only if
+	// the Secret cannot be understood. Pools with the same credentials share a login.
+	Open(pool *hub.Pool, credentials *corev1.Secret) (Platform, error)
+}
+
+// Drivers has the driver for each kind of pool.
+type Drivers map[*hub.Kind]Driver
+
+// Platform is a cloud as one pool sees it.
+type Platform interface {
+	// Server is the cloud's address. IDs mean something only on the server that gave them out.
+	Server() string
+
+	// Check logs in and finds everything that the pool's spec names. It changes nothing, and its error joins
+	// every problem found.
+	Check(ctx context.Context) (Site, error)
+
+	// KeepApart asks the platform to run the VMs on different hosts, and forgets any that it was given earlier.
+	// If some must share a host, it says so in words.
+	KeepApart(ctx context.Context, spread Spread) (crowded string, err error)
+
+	VMs
+	Images
+}
+
+// Site is what the lifecycle needs to know of where a pool's things go.
+type Site struct {
+	// ImageStore is the ID of the place that holds the pool's images.
+	ImageStore string
+}
+
+// VMs finds and makes VMs. A VM that was found carries its own Controls.
+type VMs interface {
+	// List returns every VM that the account sees, as they were at most maxAge ago. It is cheap, and proves nothing.
+	List(ctx context.Context, maxAge time.Duration) (*Listing, error)
+
+	// Get reads the VM with an ID. It returns nil only if the platform says that there is none.
+	Get(ctx context.Context, id string) (*VM, error)
+
+	// Find reads the VMs with a BIOS UUID. A copy of a VM can share that, so there may be several.
+	Find(ctx context.Context, biosUUID string) ([]*VM, error)
+
+	// Create places a VM and makes it, powered off and with its marker. A second call can make a second VM, so the
+	// caller looks first. Once the journal has the intent, a call that fails may still make the VM, unless the error
+	// is ErrRefused.
+	Create(ctx context.Context, vm NewVM, journal Journal) (*VM, error)
+
+	// Await returns when a create call has ended, well or badly. The caller looks for the VM to learn which.
+	// A call that the platform does not remember has ended.
+	Await(ctx context.Context, attempt Attempt) error
+}
+
+// Journal lets Create leave a trail, by which another process can learn what became of the call.
+type Journal interface {
+	// Intend records that the call is about to be sent to a scope, for a VM on the named storage. The call is sent
+	// only if this succeeds, and not after the time that it returns.
+	Intend(ctx context.Context, scope, storage string) (sendBy time.Time, err error)
+	// Accepted notes the receipt of a call that the platform is working on.
+	Accepted(ctx context.Context, receipt string)
+}
+
+// Attempt identifies a create call by what its Journal was told.
+type Attempt struct {
+	// Receipt names the very call. Without one, every call that is running in Scope is awaited.
+	Receipt, Scope string
+}

@@ -1,0 +1,39 @@
+package platform
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/digest"
+)
+
+// Spread is a pool's wish that its VMs run on different hosts.
+type Spread struct {
+	// VMs has the time at which each was started, by ID. With none, all that the platform keeps for the wish goes.
+	VMs map[string]time.Time
+	// ReadOnly asks only whether the VMs fit.
+	ReadOnly bool
+
+	// Recorded is what Record was last given, or nil.
+	Recorded *v1alpha1.AntiAffinityStatus
+	// Record is called before the platform makes anything for the wish, so that a crash cannot leave it behind,
+	// and again with the result.
+	Record func(context.Context, *v1alpha1.AntiAffinityStatus) error
+}
+
+// Changed reports whether the VMs differ from those that the platform last recorded.
+func (s Spread) Changed() bool {
+	if s.Recorded == nil {
+		return len(s.VMs) > 0
+	}
+	return s.Recorded.Members != MembersHash(slices.Collect(maps.Keys(s.VMs)))
+}
+
+// MembersHash identifies a set of VM IDs.
+func MembersHash(ids []string) string {
+	return digest.Short(strings.Join(slices.Sorted(slices.Values(ids)), ","))
+}

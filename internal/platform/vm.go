@@ -1,0 +1,102 @@
+package platform
+
+import (
+	"context"
+	"time"
+)
+
+// Marker is the note on a VM that says whose it is. Copies of the VM carry it too.
+type Marker struct {
+	// UID and Name are those of the VM's record. agent-forge-operator writes the UID alone, or nothing.
+	UID, Name string
+	// Pool is "<namespace>/<name>".
+	Pool string
+	// Disks is how many disks the VM was made with.
+	Disks int
+}
+
+// NewVM is what tells one VM of a pool from another.
+type NewVM struct {
+	Name, BIOSUUID, InstanceUUID string
+	// Domain is one of the pool's failure domains.
+	Domain string
+	Marker Marker
+	// Image is what the VM boots until its disk holds a system.
+	Image Image
+}
+
+// Summary is a VM as a Listing shows it.
+type Summary struct {
+	ID, Name string
+	// BIOSUUID is in lower case. It is empty if the platform cannot read the VM.
+	BIOSUUID  string
+	Marker    Marker
+	PoweredOn bool
+	// Trouble says why the VM does not run, with one of the reasons of this package. It is nil for one that runs.
+	Trouble error
+}
+
+// Listing is the VMs of a platform at one time. Pools share it, so nobody changes it.
+type Listing struct {
+	// TakenAt is a time before the read began.
+	TakenAt time.Time
+	// VMs are by ID.
+	VMs map[string]*Summary
+}
+
+// Predates reports whether the listing may have been taken before an event whose time was stored in whole seconds.
+func (l *Listing) Predates(stored time.Time) bool { return stored.Add(time.Second).After(l.TakenAt) }
+
+// VM is a VM as it was just read.
+type VM struct {
+	Summary
+	// MAC is the first adapter's address, in lower case with hyphens.
+	MAC string
+	// OriginalDisks are the IDs of the disks in the places that the VM was made with, the system disk first.
+	OriginalDisks []string
+	// Stopped says that there is nothing for PowerOff to do. A suspended VM is neither stopped nor powered on.
+	Stopped bool
+	// Changeable says that the platform would take a change to the VM's settings now.
+	Changeable bool
+
+	Controls
+}
+
+// Controls change the VM that they were read with, and rely on that reading. Once the VM is gone, Destroy succeeds
+// and any other change fails.
+type Controls interface {
+	// Prepare gives a new VM whatever the create call could not. It comes before the first PowerOn.
+	Prepare(ctx context.Context) error
+
+	// PowerOn starts the VM. One that runs already is no error.
+	PowerOn(ctx context.Context) error
+
+	// PowerOff stops the VM without waiting for its guest. One that is off already is no error.
+	PowerOff(ctx context.Context) error
+
+	// Mark replaces the VM's marker, and keeps what people wrote beside it.
+	Mark(ctx context.Context, marker Marker) error
+
+	// Eject takes the image with that path out of the VM, or with no path any image of a pool.
+	Eject(ctx context.Context, imagePath string) error
+
+	// PlanTeardown works out how to remove the VM and erase no disk but those named. It makes no call.
+	// keepDirectory is what an earlier plan found. The error says what a person must do first.
+	PlanTeardown(ownDisks []string, keepDirectory bool) (Teardown, error)
+
+	// Destroy carries out the teardown of a VM that is stopped.
+	Destroy(ctx context.Context, teardown Teardown) error
+}
+
+// Teardown is how a VM is removed without harm to disks that are not its own.
+type Teardown struct {
+	// OwnDisks are the IDs of the disks to erase.
+	OwnDisks []string
+	// Detached names the other disks, which survive.
+	Detached []string
+	// KeepDirectory says that another's disk lies among the VM's files, which must therefore stay. A detached disk
+	// no longer shows on the VM, so the caller remembers this for a later plan.
+	KeepDirectory bool
+	// LeftBehind says which of the VM's files stay on the platform, and why. It is empty if none do.
+	LeftBehind string
+}

@@ -1,0 +1,144 @@
+package vsphere
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// ruleRecheck is how often unchanged DRS rules are read, in case someone has edited them.
+const ruleRecheck = 30 * time.Minute
+
+// ruleCheck is when a pool's rules were last read, and how many hosts each cluster had then.
+type ruleCheck struct {
+	at    time.Time
+	hosts string
+}
+
+// clusterVMs are the IDs of the pool's VMs in one cluster.
+type clusterVMs struct {
+	Cluster
+	vmIDs []string
+}
+
+// layout says where a pool's VMs run.
+type layout struct {
+	// clusters are by ID.
+	clusters map[string]clusterVMs
+	// known are the IDs of the VMs that the inventory is new enough to speak for.
+	known []string
+}
+
+// KeepApart keeps DRS rules that hold the pool's VMs in each cluster.
+func (d *poolDriver) KeepApart(ctx context.Context, spread platform.Spread) (string, error) {
+	inv, err := d.session.Inventory(ctx, oldInventory)
+	if err != nil {
+		return "", err
+	}
+	layout := d.layout(inv, spread)
+	if spread.ReadOnly || (!spread.Changed() && !d.rulesNeedRecheck(spread, layout)) {
+		return layout.crowded(), nil
+	}
+	return layout.crowded(), d.writeRules(ctx, spread, layout)
+}
+
+func (d *poolDriver) layout(inv *Inventory, spread platform.Spread) layout {
+	found := layout{clusters: map[string]clusterVMs{}}
+	for id, startedAt := range spread.VMs {
+		// A VM that is newer than the inventory stays out of the recorded hash, so that the next call adds it.
+		if inv.listing.VMs[id] != nil || !inv.listing.Predates(startedAt) {
+			found.known = append(found.known, id)
+		}
+	}
+	pool := d.pool.Key().String()
+	for _, vm := range inv.VMs {
+		_, wanted := spread.VMs[vm.ID]
+		if !wanted || vm.Marker.Pool != pool {
+			continue
+		}
+		cluster, ok := inv.ClusterOf(vm)
+		if ok {
+			found.clusters[cluster.ID] = clusterVMs{Cluster: cluster, vmIDs: append(found.clusters[cluster.ID].vmIDs, vm.ID)}
+		}
+	}
+	return found
+}
+
+// crowded names the clusters in which the pool has more VMs than there are hosts.
+func (l layout) crowded() string {
+	var crowded []string
+	for _, cluster := range l.clusters {
+		if cluster.HostsKnown && len(cluster.vmIDs) > max(1, cluster.Hosts) {
+			crowded = append(crowded, fmt.Sprintf("%d VMs on the %d active hosts of %s", len(cluster.vmIDs), cluster.Hosts, cluster.Name))
+		}
+	}
+	if len(crowded) == 0 {
+		return ""
+	}
+	slices.Sort(crowded)
+	return "some VMs share a host despite spec.vsphere.antiAffinity: the pool has " + problem.List(crowded) +
+		"; add hosts or failure domains to keep all apart"
+}
+
+// hostCounts changes when a cluster gains or loses an active host, which changes how many VMs a rule may hold.
+func (l layout) hostCounts() string {
+	var counts []string
+	for _, id := range slices.Sorted(maps.Keys(l.clusters)) {
+		counts = append(counts, fmt.Sprint(id, "=", l.clusters[id].Hosts))
+	}
+	return strings.Join(counts, ",")
+}
+
+func (d *poolDriver) rulesNeedRecheck(spread platform.Spread, layout layout) bool {
+	if spread.Recorded == nil {
+		return false
+	}
+	stored, _ := d.session.rulesChecked.Load(d.pool.UID)
+	last, _ := stored.(ruleCheck)
+	return time.Since(last.at) > ruleRecheck || last.hosts != layout.hostCounts()
+}
+
+func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, layout layout) error {
+	var current, recorded []string
+	for id, cluster := range layout.clusters {
+		if !cluster.Standalone {
+			current = append(current, id)
+		}
+	}
+	slices.Sort(current)
+	if spread.Recorded != nil {
+		recorded = spread.Recorded.Clusters
+	}
+	all := slices.Concat(current, recorded)
+	slices.Sort(all)
+	all = slices.Compact(all)
+
+	if len(all) > len(recorded) {
+		if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: all}); err != nil {
+			return err
+		}
+	}
+	name := "poolforge-" + hub.LabelValue(d.pool.Namespace+"."+d.pool.Name)
+	for _, id := range all {
+		cluster := layout.clusters[id]
+		cluster.ID = id
+		if err := d.session.SetAntiAffinity(ctx, cluster.Cluster, name, cluster.vmIDs); err != nil {
+			return fmt.Errorf("spec.vsphere.antiAffinity: %w", err)
+		}
+	}
+
+	if len(layout.known) == 0 {
+		d.session.rulesChecked.Delete(d.pool.UID)
+		return spread.Record(ctx, nil)
+	}
+	d.session.rulesChecked.Store(d.pool.UID, ruleCheck{at: time.Now(), hosts: layout.hostCounts()})
+	return spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: current, Members: platform.MembersHash(layout.known)})
+}

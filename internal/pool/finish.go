@@ -1,0 +1,75 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/images"
+	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/step"
+)
+
+// cleanUpPatience is how long an unreachable platform may hold up the deletion of a pool that has no VMs.
+const cleanUpPatience = 10 * time.Minute
+
+// Finish removes what a deleted pool has on its platform once its VMs are gone, and then its finalizer.
+func (m Manager) Finish(ctx context.Context, key hub.PoolKey) (string, error) {
+	world, err := m.ReadWorld(ctx, m.Hub.Live, key)
+	if errors.Is(err, step.ErrPoolGone) {
+		return err.Error(), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	members, err := hub.ListMembers(ctx, m.Hub.Live, key, client.InNamespace(key.Namespace))
+	if err != nil {
+		return "", err
+	}
+	deletedAt := world.Pool.DeletionTimestamp
+	if deletedAt == nil || len(members) > 0 {
+		return "", step.Waiting("the pool still has " + key.Kind.Member + "s")
+	}
+
+	note := "the pool is cleaned up"
+	if err := m.cleanUp(ctx, world); err != nil {
+		failure := problem.Of(err)
+		if !failure.NeedsPerson && time.Since(deletedAt.Time) < cleanUpPatience {
+			return "", step.Waiting(failure.Message)
+		}
+		note = fmt.Sprintf("the pool's ISOs or anti-affinity rules are left in %s: %s", key.Kind.Platform, failure.Message)
+		m.Status.Events.Event(world.Pool.Object, corev1.EventTypeWarning, "CleanUpSkipped", note)
+	}
+	_, err = world.Pool.PatchMetadata(ctx, m.Hub.Live, func(pool *hub.Pool) {
+		controllerutil.RemoveFinalizer(pool.Object, pool.Kind.PoolFinalizer)
+	})
+	return note, client.IgnoreNotFound(err)
+}
+
+func (m Manager) cleanUp(ctx context.Context, world *observe.World) error {
+	policy := m.Policy(world)
+	stored := world.Pool.Status
+	hasImages := len(images.Leftovers(world.Pool, policy)) > 0 || stored.ISO.Pending != nil
+	if policy.ObserveOnly || (!hasImages && stored.AntiAffinity == nil) {
+		return nil
+	}
+	opened, err := m.Open(ctx, world.Pool)
+	if err != nil {
+		return err
+	}
+	if stored.AntiAffinity != nil {
+		_, err := opened.KeepApart(ctx, platform.Spread{Recorded: stored.AntiAffinity, Record: m.spreadRecorder(world)})
+		if err != nil {
+			return err
+		}
+	}
+	return m.Images.RemoveAll(ctx, world, opened)
+}

@@ -1,0 +1,144 @@
+// Package pool looks after a pool as a whole: a pass observes, plans, records the intents and mirrors the status,
+// a survey looks at the platform, and the finish cleans up after a deletion.
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/images"
+	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/step"
+	"github.com/poolforge/poolforge/internal/vm"
+)
+
+// Manager runs the steps that concern a pool as a whole.
+type Manager struct {
+	step.Env
+	VMs    vm.Lifecycle
+	Images images.Cache
+	// SurveyInterval is how often a healthy pool's VMs are looked at.
+	SurveyInterval time.Duration
+	// Parallelism is how many members are written or examined at once.
+	Parallelism int
+}
+
+// Memory is what a pass is told of the earlier ones.
+type Memory struct {
+	// Announced is the last pass's Next.Announced.
+	Announced time.Time
+	// Surveyed is the last survey that was run.
+	Surveyed Survey
+	// RefreshSignal identifies a refresh-iso signal that the pool has yet to record.
+	RefreshSignal string
+}
+
+// pass is one round of observing, planning and recording.
+type pass struct {
+	Manager
+	*observe.Observation
+	memory Memory
+	plan   plan.Plan
+	// nextSerial is the pool's, after the members that this pass creates.
+	nextSerial int64
+	// writeFailure and rolloutFailure are writes that were refused. They show on the pool, and hold up nothing else.
+	writeFailure, rolloutFailure error
+}
+
+// Pass observes the pool, applies the rules, records the intents and the status, and says what is to be done next.
+func (m Manager) Pass(ctx context.Context, key hub.PoolKey, memory Memory) (Next, error) {
+	world, err := m.ReadWorld(ctx, m.Hub.Live, key)
+	if errors.Is(err, step.ErrPoolGone) {
+		return Next{Gone: true}, m.reportPoolMissing(ctx, key)
+	}
+	if err != nil {
+		return Next{}, err
+	}
+	// Without the finalizer the pool is either finished, or so new that the starter will signal again.
+	if !slices.Contains(world.Pool.Finalizers, key.Kind.PoolFinalizer) {
+		return Next{Gone: world.Pool.DeletionTimestamp != nil}, nil
+	}
+	p := &pass{Manager: m, memory: memory, nextSerial: world.Pool.Status.NextSerial}
+	if err := p.decide(ctx, world); err != nil {
+		return Next{}, err
+	}
+	p.rewriteSelectors(ctx)
+	p.deleteMachines(ctx)
+	if err := p.mirror(ctx); err != nil {
+		return Next{}, err
+	}
+	return p.next(), nil
+}
+
+// decide makes the plan, and creates the records of the VMs that it asks for.
+func (p *pass) decide(ctx context.Context, world *observe.World) error {
+	members, err := p.Hub.CachedMembers(ctx, world.Pool.Key())
+	if err != nil {
+		return err
+	}
+	err = p.planFor(ctx, world, members)
+	if err != nil || len(p.plan.Create) == 0 {
+		return err
+	}
+	// The cache may not show the members that the last pass created, so a plan to create is made again without it.
+	members, err = p.liveMembers(ctx)
+	if err != nil {
+		return err
+	}
+	err = p.planFor(ctx, world, members)
+	if err != nil || len(p.plan.Create) == 0 {
+		return err
+	}
+	p.planWith(p.createMembers(ctx))
+	return nil
+}
+
+func (p *pass) planFor(ctx context.Context, world *observe.World, members []*hub.Member) (err error) {
+	slices.SortFunc(members, func(a, b *hub.Member) int { return cmp.Compare(a.Name, b.Name) })
+	members, err = p.enrolAll(ctx, world.Pool, members)
+	if err != nil {
+		return err
+	}
+	p.Observation, err = world.Observe(ctx, p.Hub, members, time.Now())
+	if err != nil {
+		return err
+	}
+	p.Snapshot.Since = p.memory.Announced
+	p.Snapshot.Policy.NoDeletions = p.NoDeletions
+	p.plan = plan.Make(p.Snapshot)
+	return nil
+}
+
+// planWith plans once more with the members that were just created, so that their VMs start in this same pass.
+func (p *pass) planWith(created []*hub.Member) {
+	for _, member := range created {
+		p.Add(observe.Member{Member: member})
+	}
+	if p.writeFailure != nil {
+		p.Snapshot.Blocked = p.writeFailure.Error()
+	}
+	// People are shown the actions that led to the new members.
+	actions := p.plan.Actions
+	p.plan = plan.Make(p.Snapshot)
+	p.plan.Actions = actions
+	if len(p.plan.Create) > 0 {
+		p.plan.Next = p.Snapshot.Now
+	}
+}
+
+// inParallel runs work for each item, a few at a time, and returns the first error.
+func inParallel[T any](limit int, items []T, work func(int, T) error) error {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error { return work(i, item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,186 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/step"
+	"github.com/poolforge/poolforge/internal/vm"
+)
+
+// survey is one look at a pool's part of its platform.
+type survey struct {
+	Manager
+	*observe.World
+	members []observe.Member
+	// platform and listing are nil if the platform could not be read.
+	platform platform.Platform
+	listing  *platform.Listing
+}
+
+// findings is what a survey has to say on the pool.
+type findings struct {
+	// problem is what is wrong with the login, the spec's names or the upkeep.
+	problem error
+	// strays and crowded are known only if the platform could be read.
+	strays, crowded plan.Finding
+}
+
+// Survey checks the login and every name in the spec, notices VMs that were changed behind the pool's back, and does
+// the upkeep that belongs to no VM's workflow. When all is well it costs one call.
+func (m Manager) Survey(ctx context.Context, key hub.PoolKey) (string, error) {
+	world, err := m.ReadWorld(ctx, m.Hub.Live, key)
+	if err != nil {
+		return "", err
+	}
+	s := &survey{Manager: m, World: world}
+	generation := s.Pool.Generation
+	found, err := s.look(ctx)
+	if err != nil {
+		return "", err
+	}
+	// What a cancelled call returned says nothing about the platform.
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	if err := s.record(ctx, found, generation); err != nil {
+		return "", err
+	}
+	if found.problem != nil {
+		return "", step.Waiting(problem.Of(found.problem).Message)
+	}
+	return fmt.Sprintf("looked at %d VMs", len(s.members)), nil
+}
+
+// look returns the platform's errors as findings, and only the API server's as errors.
+func (s *survey) look(ctx context.Context) (found findings, err error) {
+	if err := s.readMembers(ctx); err != nil {
+		return found, err
+	}
+	found.problem = s.list(ctx)
+	if found.problem != nil {
+		return found, nil
+	}
+	_, found.problem = s.platform.Check(ctx)
+
+	// VMs are found by their identity, so they are looked after even while the spec names something that is missing.
+	current := vm.Survey{World: s.World, Platform: s.platform, Listing: s.listing}
+	err = inParallel(s.Parallelism, s.members, func(_ int, member observe.Member) error { return s.VMs.Examine(ctx, current, member) })
+	if err != nil {
+		return found, err
+	}
+	found.strays, err = s.findStrays(ctx)
+	if err != nil {
+		return found, err
+	}
+	crowded, upkeepErr := s.keepApart(ctx)
+	found.problem = errors.Join(found.problem, upkeepErr)
+	if crowded != "" {
+		found.crowded = plan.Finding{Reason: "MoreVMsThanHosts", Message: crowded}
+	}
+	return found, nil
+}
+
+func (s *survey) readMembers(ctx context.Context) error {
+	members, err := s.Hub.CachedMembers(ctx, s.Pool.Key())
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		linked := observe.Member{Member: member}
+		// Only the ejection of the ISO depends on a VM's Agent and Machine.
+		if s.Pool.Spec.ISO.EjectAfterInstall {
+			linked.Usage, err = s.Hub.CachedUsage(ctx, s.Host(member))
+			if err != nil {
+				return err
+			}
+		}
+		s.members = append(s.members, linked)
+	}
+	return nil
+}
+
+func (s *survey) list(ctx context.Context) (err error) {
+	s.platform, err = s.Open(ctx, s.Pool)
+	if err != nil {
+		return err
+	}
+	// Pools on one server share a listing, unless this one has a reason to expect a change.
+	maxAge := s.SurveyInterval / 2
+	if !s.Pool.PlatformReady() || spreadOf(s.Pool, s.members).Changed() || slices.ContainsFunc(s.members, isFailing) {
+		maxAge = min(maxAge, vm.FreshListing)
+	}
+	s.listing, err = s.platform.List(ctx, maxAge)
+	return err
+}
+
+func isFailing(member observe.Member) bool {
+	progress := &member.Status.Progress
+	failed := progress.ProvisionFailure.Reason != "" || progress.Trouble.Reason != "" || progress.Release.Failure.Reason != ""
+	return failed || member.Status.VM.Phase == v1alpha1.PhaseOrphaned
+}
+
+// spreadOf names the VMs to keep apart. They join after their power-on, which the wish could otherwise block.
+func spreadOf(pool *hub.Pool, members []observe.Member) platform.Spread {
+	spread := platform.Spread{Recorded: pool.Status.AntiAffinity}
+	if !pool.Spec.AntiAffinity {
+		return spread
+	}
+	spread.VMs = map[string]time.Time{}
+	for _, member := range members {
+		record := &member.Status.Record
+		phase := member.Status.VM.Phase
+		if record.PoweredOnAt != nil && phase != v1alpha1.PhaseReleased && phase != v1alpha1.PhaseOrphaned {
+			spread.VMs[record.ID] = record.PoweredOnAt.Time
+		}
+	}
+	return spread
+}
+
+func (s *survey) keepApart(ctx context.Context) (crowded string, err error) {
+	spread := spreadOf(s.Pool, s.members)
+	spread.ReadOnly = s.Policy(s.World).Frozen()
+	spread.Record = s.spreadRecorder(s.World)
+	return s.platform.KeepApart(ctx, spread)
+}
+
+// spreadRecorder returns a platform.Spread's Record, which writes to the pool's status.
+func (m Manager) spreadRecorder(world *observe.World) func(context.Context, *v1alpha1.AntiAffinityStatus) error {
+	return func(ctx context.Context, recorded *v1alpha1.AntiAffinityStatus) (err error) {
+		world.Pool, err = m.Status.Pool(ctx, world.Pool, func(pool *hub.Pool) error {
+			pool.Status.AntiAffinity = recorded
+			return nil
+		})
+		return err
+	}
+}
+
+func (s *survey) record(ctx context.Context, found findings, generation int64) error {
+	_, err := s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
+		pool.Status.Survey.ReadyGeneration = 0
+		if found.problem == nil {
+			pool.Status.Survey.ReadyGeneration = generation
+		}
+		conditions := status.OfPool(pool).At(generation)
+		conditions.Result(pool.Kind.PlatformCondition, found.problem, "Ready", pool.Kind.Platform+" accepts the login and has all that the spec names")
+		if s.listing != nil {
+			pool.Status.Survey.StrayVMs = found.strays.Reason != ""
+			conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
+			conditions.While(v1alpha1.ConditionHostsShared, found.crowded)
+		}
+		return nil
+	})
+	return client.IgnoreNotFound(err)
+}

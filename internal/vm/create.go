@@ -1,0 +1,196 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/step"
+)
+
+const (
+	// sendWindow is how long after recording its intent an attempt may still send the create call.
+	// Anyone else who finds the intent but no VM waits it out before believing that.
+	sendWindow = 12 * time.Second
+	// imageProofAge lets a burst of VMs share one look at the ISO.
+	imageProofAge = 5 * time.Second
+)
+
+// Create places and creates the VM, unless it exists.
+func (l Lifecycle) Create(ctx context.Context, ref Ref) (string, error) {
+	return l.provision(ctx, ref, (*job).create)
+}
+
+// provision does work in the VM's turn at the platform, if the VM is still wanted and has not been started.
+func (l Lifecycle) provision(ctx context.Context, ref Ref, do work) (string, error) {
+	inTurn := func(j *job, ctx context.Context) (string, error) {
+		endTurn, err := j.takeTurn(ctx, l.Hub.Cache)
+		if err != nil {
+			return "", err
+		}
+		defer endTurn()
+		if err := j.checkWanted(j.member); err != nil {
+			return "", err
+		}
+		if j.member.Status.Record.PoweredOnAt != nil {
+			return "the VM was started already", nil
+		}
+		return do(j, ctx)
+	}
+	return l.run(ctx, ref, inTurn, failProvisioning)
+}
+
+func (j *job) create(ctx context.Context) (string, error) {
+	vm, err := j.locateAfterCreates(ctx)
+	if err != nil {
+		return "", err
+	}
+	note := "found the VM that an earlier attempt created"
+	if vm == nil {
+		vm, note, err = j.createNew(ctx)
+		if err != nil {
+			return "", err
+		}
+	}
+	return note, j.write(ctx, func(member *hub.Member) error {
+		j.recordVM(member, vm)
+		if member.Status.Record.PoweredOnAt == nil {
+			markCreated(member, note)
+		}
+		return nil
+	})
+}
+
+func (j *job) createNew(ctx context.Context) (*platform.VM, string, error) {
+	image, err := j.bootImage(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	wanted := platform.NewVM{
+		Name:         j.member.VMName(),
+		BIOSUUID:     expectedUUID(j.member),
+		InstanceUUID: string(j.member.UID),
+		Domain:       j.AskedDomain(j.member),
+		Marker:       markerFor(j.member, j.Pool.Spec.Disks),
+		Image:        image,
+	}
+	journal := &createJournal{job: j, domain: wanted.Domain}
+	vm, err := j.platform.Create(ctx, wanted, journal)
+	switch {
+	case err == nil:
+		return vm, fmt.Sprintf("created the VM %s on %s", wanted.Name, journal.storage), nil
+	case errors.Is(err, platform.ErrRefused):
+		vm, err = j.afterRefusal(ctx, err)
+		return vm, "found the VM under its name", err
+	case !journal.intended:
+		return nil, "", j.orAnotherDomain(err)
+	}
+	return nil, "", err
+}
+
+// bootImage returns the pool's active ISO, once the platform has confirmed that it is there.
+func (j *job) bootImage(ctx context.Context) (platform.Image, error) {
+	site, err := j.platform.Check(ctx)
+	if err != nil {
+		return platform.Image{}, err
+	}
+	active := &j.Pool.Status.ISO
+	image := platform.Image{Store: active.Datastore, Path: active.Path, Size: active.SizeBytes}
+	if j.ISO().Usable() && image.Store == site.ImageStore {
+		present, err := j.platform.HasImage(ctx, image, imageProofAge)
+		if err != nil || present {
+			return image, err
+		}
+	}
+	return image, problem.Transient(plan.ReasonISOMissing, "waiting for the discovery ISO to be on the datastore; see the pool's ISOReady condition")
+}
+
+// createJournal keeps the trail of one create call on the VM's record and in the step's heartbeat.
+type createJournal struct {
+	*job
+	domain string
+
+	intended bool
+	storage  string
+}
+
+// Intend is the fence between creating and releasing. Either this write or the one that gives the VM up comes first,
+// and the other sees it.
+func (c *createJournal) Intend(ctx context.Context, scope, storage string) (time.Time, error) {
+	looked := c.member.Status.Record
+	since := status.Now()
+	err := c.write(ctx, func(member *hub.Member) error {
+		if err := c.checkWanted(member); err != nil {
+			return err
+		}
+		if !equality.Semantic.DeepEqual(member.Status.Record, looked) {
+			return problem.Transient(reasonCreateUnsettled, "another attempt is creating the VM")
+		}
+		member.Status.VM.Name = member.VMName()
+		member.Status.VM.BIOSUUID = expectedUUID(member)
+		member.Status.Record = v1alpha1.VMRecord{
+			Server:         c.platform.Server(),
+			CreatingSince:  since,
+			Folder:         scope,
+			AgentNamespace: c.AgentNamespace,
+			FailureDomain:  c.domain,
+			TemplateHash:   c.Pool.TemplateHash(c.domain),
+			ISOURLHash:     c.Pool.Status.ISO.URLHash,
+			ISOPath:        c.Pool.Status.ISO.Path,
+		}
+		status.OfVM(member).UnderWay(v1alpha1.ConditionProvisioned, "Creating", "creating the VM on "+storage)
+		return nil
+	})
+	c.intended = err == nil
+	c.storage = storage
+	return since.Add(sendWindow), err
+}
+
+func (c *createJournal) Accepted(ctx context.Context, receipt string) {
+	step.SetHeartbeat(ctx, step.Heartbeat{Receipt: receipt})
+}
+
+const reasonCreateUnsettled = "CreateUnsettled"
+
+// afterRefusal withdraws the intent of a create call that is known to have made nothing. If the name was taken by
+// this very VM, it returns that instead.
+func (j *job) afterRefusal(ctx context.Context, refusal error) (*platform.VM, error) {
+	if problem.Is(refusal, platform.ReasonNameTaken) {
+		vm, err := j.locateAfterScope(ctx)
+		if err != nil || vm != nil {
+			return vm, err
+		}
+		refusal = step.Final(problem.Config(platform.ReasonNameTaken, "the name %q is taken by a VM that is not this %s's, and is left alone; "+
+			"use another name or folder", j.member.VMName(), j.Pool.Kind.Member))
+	}
+	intent := j.member.Status.Record.CreatingSince
+	err := j.write(ctx, func(member *hub.Member) error {
+		record := &member.Status.Record
+		if record.ID == "" && intent.Equal(record.CreatingSince) {
+			*record = v1alpha1.VMRecord{}
+			member.Status.VM.BIOSUUID = ""
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, j.orAnotherDomain(refusal)
+}
+
+// orAnotherDomain hands a lack of capacity to the planner, if that has another failure domain to try.
+func (j *job) orAnotherDomain(err error) error {
+	if !problem.Is(err, platform.ReasonNoCapacity) || !plan.TriesAnotherDomain(len(j.Pool.Spec.Domains)) {
+		return err
+	}
+	return step.Final(problem.Transient(plan.ReasonDomainFull, "failure domain %s: %w", j.AskedDomain(j.member), err))
+}

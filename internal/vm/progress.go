@@ -1,0 +1,76 @@
+package vm
+
+import (
+	"cmp"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
+)
+
+// These functions write what a step must remember to status.progress, together with the condition that tells people.
+
+func findingOf(err error) v1alpha1.Finding {
+	if err == nil {
+		return v1alpha1.Finding{}
+	}
+	described := problem.Of(err)
+	return v1alpha1.Finding{Reason: described.Reason, Message: described.Message}
+}
+
+func failProvisioning(member *hub.Member, err error) {
+	member.Status.Progress.ProvisionFailure = findingOf(err)
+	status.OfVM(member).Fail(v1alpha1.ConditionProvisioned, err)
+}
+
+func markCreated(member *hub.Member, note string) {
+	member.Status.Progress.ProvisionFailure = v1alpha1.Finding{}
+	status.OfVM(member).Unknown(v1alpha1.ConditionProvisioned, "PoweringOn", note)
+}
+
+func markStarted(member *hub.Member, reason, note string) {
+	member.Status.Record.PoweredOnAt = status.Now()
+	member.Status.Progress.ProvisionFailure = v1alpha1.Finding{}
+	status.OfVM(member).True(v1alpha1.ConditionProvisioned, reason, note)
+}
+
+// setTrouble records why a started VM does not run, or with nil that it does.
+func setTrouble(member *hub.Member, trouble error) {
+	member.Status.Progress.Trouble = findingOf(trouble)
+	status.OfVM(member).Result(v1alpha1.ConditionVMRunning, trouble, "Running", "the VM is powered on")
+}
+
+func failApproval(member *hub.Member, err error) {
+	member.Status.Progress.AgentSetUp = false
+	status.OfVM(member).Fail(v1alpha1.ConditionAgentApproved, err)
+}
+
+func markAgentSetUp(member *hub.Member, reason, note string) {
+	member.Status.Progress.AgentSetUp = true
+	status.OfVM(member).True(v1alpha1.ConditionAgentApproved, reason, note)
+}
+
+func failRelease(member *hub.Member, err error) {
+	release := &member.Status.Progress.Release
+	release.Stage = cmp.Or(release.Stage, v1alpha1.ReleaseBegun)
+	release.Failure = findingOf(err)
+	status.OfVM(member).Fail(v1alpha1.ConditionReleasing, err)
+}
+
+func markReleaseWaiting(member *hub.Member, reason, note string) {
+	release := &member.Status.Progress.Release
+	release.Stage = cmp.Or(release.Stage, v1alpha1.ReleaseBegun)
+	release.Failure = v1alpha1.Finding{}
+	status.OfVM(member).True(v1alpha1.ConditionReleasing, reason, note)
+}
+
+func markDestroying(member *hub.Member) {
+	member.Status.Progress.Release.Stage = v1alpha1.ReleaseDestroying
+	status.OfVM(member).UnderWay(v1alpha1.ConditionReleasing, string(v1alpha1.ReleaseDestroying), "destroying the VM")
+}
+
+func markDestroyed(member *hub.Member, note string) {
+	member.Status.Progress.Release = v1alpha1.Release{Stage: v1alpha1.ReleaseDestroyed, Result: note}
+	status.OfVM(member).True(v1alpha1.ConditionReleasing, string(v1alpha1.ReleaseDestroyed), note)
+}

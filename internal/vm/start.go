@@ -1,0 +1,44 @@
+package vm
+
+import (
+	"context"
+	"time"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/step"
+)
+
+// Start prepares the VM and powers it on.
+func (l Lifecycle) Start(ctx context.Context, ref Ref) (string, error) {
+	return l.provision(ctx, ref, (*job).start)
+}
+
+func (j *job) start(ctx context.Context) (string, error) {
+	// An ID means nothing on another server, so even a VM that was just made is checked to be ours.
+	vm, err := j.locate(ctx)
+	if err != nil {
+		return "", err
+	}
+	if vm == nil {
+		return "", step.Stopped("the VM is gone, and will be created again")
+	}
+	if err := vm.Prepare(ctx); err != nil {
+		return "", err
+	}
+	if !vm.PoweredOn {
+		if err := vm.PowerOn(ctx); err != nil {
+			return "", j.orAnotherDomain(err)
+		}
+	}
+	note := "the VM " + vm.Name + " is powered on and boots the discovery ISO"
+	err = j.write(ctx, func(member *hub.Member) error {
+		markStarted(member, "PoweredOn", note)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	metrics.TimeToPowerOn.Observe(time.Since(j.member.CreationTimestamp.Time).Seconds())
+	return note, nil
+}
