@@ -15,9 +15,9 @@ var act *activities.Activities
 // heartbeatTimeout is how soon the work of a dead worker is taken up again.
 const heartbeatTimeout = 15 * time.Second
 
-// step sets up one activity. It is retried for at most patience; then its workflow fails, and the next
+// onQueue sets up one activity. It is retried for at most patience; then its workflow fails, and the next
 // plan starts another if the work is still wanted.
-func step(ctx workflow.Context, queue string, patience time.Duration, summary string) workflow.Context {
+func onQueue(ctx workflow.Context, queue string, patience time.Duration, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:              queue,
 		Summary:                summary,
@@ -28,16 +28,16 @@ func step(ctx workflow.Context, queue string, patience time.Duration, summary st
 }
 
 func onHub(ctx workflow.Context, summary string) workflow.Context {
-	return step(ctx, workflow.GetInfo(ctx).TaskQueueName, 10*time.Minute, summary)
+	return onQueue(ctx, workflow.GetInfo(ctx).TaskQueueName, 10*time.Minute, summary)
 }
 
 // onVSphere is patient because zeroing a large disk takes hours.
 func onVSphere(ctx workflow.Context, summary string) workflow.Context {
-	return step(ctx, VSphereQueue(workflow.GetInfo(ctx).TaskQueueName), 6*time.Hour, summary)
+	return onQueue(ctx, VSphereQueue(workflow.GetInfo(ctx).TaskQueueName), 6*time.Hour, summary)
 }
 
 func onISO(ctx workflow.Context, summary string) workflow.Context {
-	return step(ctx, ISOQueue(workflow.GetInfo(ctx).TaskQueueName), 2*time.Hour, summary)
+	return onQueue(ctx, ISOQueue(workflow.GetInfo(ctx).TaskQueueName), 2*time.Hour, summary)
 }
 
 func outcome(ctx workflow.Context, future workflow.Future) (out activities.Outcome, err error) {
