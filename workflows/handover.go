@@ -10,72 +10,100 @@ import (
 	"github.com/poolforge/poolforge/activities"
 )
 
-// predecessorRetry is how soon a child that waits for its predecessor is considered again.
-const predecessorRetry = 5 * time.Second
+const (
+	// predecessorRetry is how soon a child that waits for its predecessor is considered again.
+	predecessorRetry = 5 * time.Second
+	// predecessorStartTimeout is how long an unconfirmed start under a long ID counts as a predecessor.
+	// It needs a limit because a SQL store never confirms such a start.
+	predecessorStartTimeout = 15 * time.Second
+)
 
-// handover moves a pool's children from the long IDs of the first release to shortened ones. A child starts only
-// once nothing runs under its long ID. A pool whose IDs all fit takes no step here.
+// handover moves a pool's children from the long IDs of the first release to shortened ones. A child's predecessor
+// is the workflow under its long ID, and the child starts only once that has ended. A pool whose IDs all fit takes
+// no step here.
 type handover struct {
-	// shortens is false until the run first needs a long ID, and while it replays what the first release did.
-	shortens bool
-	// checks counts the version checks so far.
-	checks int
-	// ended holds the long IDs under which nothing runs.
-	ended map[string]bool
+	pool activities.PoolRef
+	// shortensIDs is false until the run first needs a long ID, and while it replays what the first release did.
+	shortensIDs bool
+	// versionChecks counts the calls of workflow.GetVersion so far.
+	versionChecks int
+	// vacantIDs holds the long IDs under which nothing runs.
+	vacantIDs map[string]bool
 }
 
-// id is the ID under which this run starts and signals the child with that full ID.
-func (h *handover) id(full string) string {
-	if h.shortens {
-		return shorten(full)
+func newHandover(pool activities.PoolRef) *handover {
+	return &handover{pool: pool, vacantIDs: map[string]bool{}}
+}
+
+// currentID returns the ID under which this run starts and signals the child with that full ID.
+func (h *handover) currentID(fullID string) string {
+	if h.shortensIDs {
+		return shorten(fullID)
 	}
-	return full
+	return fullID
 }
 
-// waits reports whether the child with that full ID must not start yet.
-func (h *handover) waits(full string) bool {
-	return h.shortens && tooLong(full) && !h.ended[full]
+// isRetired reports whether the ID is a long one, and this run has moved on to shortened ones.
+func (h *handover) isRetired(id string) bool {
+	return h.shortensIDs && tooLong(id)
 }
 
-// prepare finds out which of a plan's children still have a predecessor, and tells those predecessors to look again.
-func (h *handover) prepare(ctx workflow.Context, pool activities.PoolRef, next activities.PlanResult) {
-	open := slices.DeleteFunc(fullIDs(pool, next), func(full string) bool { return !tooLong(full) || h.ended[full] })
-	if len(open) == 0 || !h.beginShortening(ctx) {
+// hasPredecessor reports whether the child with that full ID must not start yet, because its predecessor may be running.
+func (h *handover) hasPredecessor(fullID string) bool {
+	return h.isRetired(fullID) && !h.vacantIDs[fullID]
+}
+
+// expectPredecessor forgets that nothing was found under a long ID, so that the next plan looks again.
+func (h *handover) expectPredecessor(fullID string) {
+	delete(h.vacantIDs, fullID)
+}
+
+// findPredecessors finds out which of the requested children still have a predecessor, and reminds those predecessors.
+func (h *handover) findPredecessors(ctx workflow.Context, requests []childRequest) {
+	longIDs := h.idsToCheck(requests)
+	if len(longIDs) == 0 {
 		return
 	}
-	var running []string
-	in := activities.Predecessors{Pool: pool, IDs: open, Signal: SignalLookAgain}
-	err := workflow.ExecuteActivity(onHub(ctx, "Look for workflows that still run under long IDs"), act.SignalPredecessors, in).Get(ctx, &running)
+	h.beginShortening(ctx)
+	if !h.shortensIDs {
+		return
+	}
+
+	var runningIDs []string
+	input := activities.Predecessors{Pool: h.pool, IDs: longIDs, Signal: SignalLookAgain}
+	signalCtx := onHubQueue(ctx, "Look for workflows that still run under long IDs")
+	err := workflow.ExecuteActivity(signalCtx, steps.SignalPredecessors, input).Get(ctx, &runningIDs)
 	if err != nil {
 		workflow.GetLogger(ctx).Warn("Cannot tell whether workflows run under long IDs", "error", err)
 		return
 	}
-	for _, full := range open {
-		h.ended[full] = !slices.Contains(running, full)
+	for _, id := range longIDs {
+		h.vacantIDs[id] = !slices.Contains(runningIDs, id)
 	}
 }
 
-// beginShortening reports whether the run shortens IDs from here on. Each check has a change ID of its own: with one for
-// all, a run that began with long IDs would keep them, and on a SQL store none of its children would ever start.
-func (h *handover) beginShortening(ctx workflow.Context) bool {
-	if !h.shortens {
-		h.shortens = workflow.GetVersion(ctx, fmt.Sprintf("short-ids-%d", h.checks), workflow.DefaultVersion, 1) == 1
-		h.checks++
-	}
-	return h.shortens
-}
-
-// fullIDs lists the children that a plan starts or signals.
-func fullIDs(pool activities.PoolRef, next activities.PlanResult) []string {
+// idsToCheck lists the long IDs in the requests that are not known to be vacant.
+func (h *handover) idsToCheck(requests []childRequest) []string {
 	var ids []string
-	for _, task := range next.Tasks {
-		ids = append(ids, fullVMID(pool, task.VM, task.Kind))
-		if task.EndsApproval {
-			ids = append(ids, fullVMID(pool, task.VM, KindApprove))
+	for _, request := range requests {
+		for _, id := range []string{request.fullID, request.supersedes} {
+			if tooLong(id) && !h.vacantIDs[id] {
+				ids = append(ids, id)
+			}
 		}
 	}
-	if next.RefreshISO {
-		ids = append(ids, fullISOID(pool))
-	}
 	return ids
+}
+
+// beginShortening makes the run shorten IDs from here on, unless it is replaying what the first release did.
+// Each check has a change ID of its own. With one for all, a run that began with long IDs would keep them, and on
+// a SQL store none of its children would ever start.
+func (h *handover) beginShortening(ctx workflow.Context) {
+	if h.shortensIDs {
+		return
+	}
+	changeID := fmt.Sprintf("short-ids-%d", h.versionChecks)
+	version := workflow.GetVersion(ctx, changeID, workflow.DefaultVersion, 1)
+	h.versionChecks++
+	h.shortensIDs = version == 1
 }

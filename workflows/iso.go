@@ -6,19 +6,28 @@ import (
 	"github.com/poolforge/poolforge/activities"
 )
 
-// RefreshISO brings a pool's discovery ISO on the datastore up to date.
+// RefreshISO brings a pool's discovery ISO on the platform up to date.
 func RefreshISO(ctx workflow.Context, pool activities.PoolRef) (activities.Outcome, error) {
-	defer dropReminders(ctx)
-	// Only the transfer takes one of the few ISO slots, so a check never queues behind one.
+	defer discardReminders(ctx)
+
+	// The check runs on the platform's queue, so that it never waits for one of the few slots that transfers share.
 	var check activities.ISOCheck
-	err := workflow.ExecuteActivity(onVSphere(ctx, "Check the datastore and the image service"), act.CheckISO, pool).Get(ctx, &check)
-	result := check.Outcome
-	if err == nil && check.Download {
-		result, err = outcome(ctx, workflow.ExecuteActivity(onISO(ctx, "Download, verify and upload the ISO"), act.TransferISO, check))
+	checkCtx := onPlatformQueue(ctx, pool, "Check the platform's ISO and the image service")
+	err := workflow.ExecuteActivity(checkCtx, steps.CheckISO, pool).Get(ctx, &check)
+	if err != nil {
+		return check.Outcome, err
 	}
-	if err != nil || result.Result != activities.Done {
-		return result, err
+
+	refreshed := check.Outcome
+	if check.Download {
+		transferCtx := onISOQueue(ctx, "Download, verify and upload the ISO")
+		refreshed, err = runStep(transferCtx, steps.TransferISO, check)
 	}
-	_, err = outcome(ctx, workflow.ExecuteActivity(onVSphere(ctx, "Delete old ISOs that no VM has attached"), act.PruneISOs, pool))
-	return result, err
+	if err != nil || refreshed.Result != activities.Done {
+		return refreshed, err
+	}
+
+	pruneCtx := onPlatformQueue(ctx, pool, "Delete old ISOs that no VM has attached")
+	_, err = runStep(pruneCtx, steps.PruneISOs, pool)
+	return refreshed, err
 }

@@ -1,42 +1,40 @@
 package workflows
 
-import (
-	"fmt"
-	"strings"
+import "strings"
 
-	"github.com/poolforge/poolforge/activities"
+const (
+	// maxEscapedLength is the number of bytes after which escapeMarkdown cuts a text off.
+	maxEscapedLength = 1500
+	// markupCharacters can begin Markdown, HTML or an automatic link.
+	markupCharacters = "\\`*_[]()<>#|!~&@:"
 )
 
-// text keeps names and messages, which come from users and from vCenter, from being read as markdown or HTML.
-func text(s string) string {
-	const limit = 1500
-	var out strings.Builder
-	for _, r := range s {
+// escapeMarkdown makes the Web UI show a text as it is, on one line. Names and messages come from users and from
+// the platform, and the Web UI would otherwise render the links and the HTML in them.
+func escapeMarkdown(text string) string {
+	var escaped strings.Builder
+	for _, character := range text {
 		switch {
-		case out.Len() > limit:
-			return out.String() + "…"
-		case r < ' ':
-			out.WriteByte(' ')
-		case strings.ContainsRune("\\`*_[]()<>#|!~&@:", r) || (r == '.' && strings.HasSuffix(strings.ToLower(out.String()), "www")):
-			out.WriteString(`\` + string(r))
+		case escaped.Len() > maxEscapedLength:
+			return escaped.String() + "…"
+		case character < ' ':
+			// A control character becomes a space, because a line break could begin a new block.
+			escaped.WriteByte(' ')
+		case isMarkup(character, escaped.String()):
+			escaped.WriteByte('\\')
+			escaped.WriteRune(character)
 		default:
-			out.WriteRune(r)
+			escaped.WriteRune(character)
 		}
 	}
-	return out.String()
+	return escaped.String()
 }
 
-// details is the pool's page in the Web UI.
-func details(pool activities.PoolRef, s activities.PoolSummary) string {
-	state := "Ready"
-	if s.Ready != "True" {
-		state = "Not ready (" + text(s.Reason) + ")"
+// isMarkup reports whether a character has a meaning in Markdown after the preceding text.
+func isMarkup(character rune, preceding string) bool {
+	if character == '.' {
+		// Anything that begins with "www." becomes a link.
+		return strings.HasSuffix(strings.ToLower(preceding), "www")
 	}
-	return fmt.Sprintf("**%s**: %s\n\n"+
-		"- Machines: %d, of which %d wait for a host\n- VMs: %d, of which %d are outdated\n- Agents: %d bound, %d unbound\n\n"+
-		"This workflow keeps the pool's Machines supplied with VMs. Each VM's story is in the workflows `%s/<vm>/provision`, `approve` and `release` "+
-		"(an ID of over 255 characters is shortened). "+
-		"Send the signal `%s` to download the ISO again. For more: `kubectl describe vap -n %s %s`",
-		state, text(s.Message), s.Counts.AgentMachines, s.Counts.WaitingAgentMachines, s.Counts.VMs, s.Counts.OutdatedVMs,
-		s.Counts.BoundAgents, s.Counts.AvailableAgents, FullPoolID(pool), SignalRefreshISO, pool.Namespace, pool.Name)
+	return strings.ContainsRune(markupCharacters, character)
 }

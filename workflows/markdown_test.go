@@ -8,6 +8,6 @@ import (
 )
 
 func TestUsersTextStaysText(t *testing.T) {
-	assert.Equal(t, `\!\[x\]\(https\://a.test\) \<b\> \# \*\_ www\.a.test`, text("![x](https://a.test) <b>\n# *_ www.a.test"))
-	assert.Less(t, len(text(strings.Repeat("*", 50_000))), 2000)
+	assert.Equal(t, `\!\[x\]\(https\://a.test\) \<b\> \# \*\_ www\.a.test`, escapeMarkdown("![x](https://a.test) <b>\n# *_ www.a.test"))
+	assert.Less(t, len(escapeMarkdown(strings.Repeat("*", 50_000))), 2000)
 }

@@ -8,10 +8,14 @@ import (
 
 // ProvisionVM makes one VM and boots it into discovery. Each step stops if the VM is no longer wanted.
 func ProvisionVM(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
-	defer dropReminders(ctx)
-	created, err := outcome(ctx, workflow.ExecuteActivity(onVSphere(ctx, "Choose a datastore and create the VM"), act.CreateVM, in.VM))
+	defer discardReminders(ctx)
+
+	createCtx := onPlatformQueue(ctx, in.VM.Pool, "Place and create the VM")
+	created, err := runStep(createCtx, steps.CreateVM, in.VM)
 	if err != nil || created.Result != activities.Done {
 		return created, err
 	}
-	return outcome(ctx, workflow.ExecuteActivity(onVSphere(ctx, "Tag the VM and power it on"), act.PowerOnVM, in.VM))
+
+	powerOnCtx := onPlatformQueue(ctx, in.VM.Pool, "Finish setting up the VM and power it on")
+	return runStep(powerOnCtx, steps.PowerOnVM, in.VM)
 }

@@ -8,23 +8,37 @@ import (
 
 // ReleaseVM removes a VM once nothing uses it. Every step checks that again, and stops if something does.
 func ReleaseVM(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
-	defer dropReminders(ctx)
-	deadline := workflow.Now(ctx).Add(longestWait)
-	for {
-		fenced, err := outcome(ctx, workflow.ExecuteActivity(onHub(ctx, "Keep any Machine from taking the Agent"), act.FenceAgent, in.VM))
-		if err != nil || fenced.Result == activities.Stopped {
-			return fenced, err
-		}
-		if fenced.Result == activities.Done {
-			break
-		}
-		if signalled, err := lookAgain(ctx, deadline, text(fenced.Note)); err != nil || !signalled {
-			return fenced, err
-		}
+	defer discardReminders(ctx)
+
+	fenced, err := fenceAgent(ctx, in.VM)
+	if err != nil || fenced.Result != activities.Done {
+		return fenced, err
 	}
-	destroyed, err := outcome(ctx, workflow.ExecuteActivity(onVSphere(ctx, "Power off, detach volumes and destroy the VM"), act.DestroyVM, in.VM))
+
+	destroyCtx := onPlatformQueue(ctx, in.VM.Pool, "Power off, detach volumes and destroy the VM")
+	destroyed, err := runStep(destroyCtx, steps.DestroyVM, in.VM)
 	if err != nil || destroyed.Result != activities.Done {
 		return destroyed, err
 	}
-	return outcome(ctx, workflow.ExecuteActivity(onHub(ctx, "Delete the Agent and the VsphereAgent"), act.RemoveRecords, in.VM))
+
+	removeCtx := onHubQueue(ctx, "Delete the Agent and the VM's record")
+	return runStep(removeCtx, steps.RemoveRecords, in.VM)
+}
+
+// fenceAgent keeps any Machine from taking the VM's Agent. While the step has to wait, as it does during a drain,
+// it is repeated on each reminder. The outcome is still Waiting if that lasts longer than longestWait.
+func fenceAgent(ctx workflow.Context, vm activities.VMRef) (activities.Outcome, error) {
+	deadline := workflow.Now(ctx).Add(longestWait)
+	for {
+		fenceCtx := onHubQueue(ctx, "Keep any Machine from taking the Agent")
+		fenced, err := runStep(fenceCtx, steps.FenceAgent, vm)
+		if err != nil || fenced.Result == activities.Done || fenced.Result == activities.Stopped {
+			return fenced, err
+		}
+
+		reminded, err := awaitReminder(ctx, deadline, escapeMarkdown(fenced.Note))
+		if err != nil || !reminded {
+			return fenced, err
+		}
+	}
 }

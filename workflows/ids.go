@@ -1,7 +1,3 @@
-// Package workflows holds Poolforge's five Temporal workflows. They do no I/O and hold no scaling rule.
-//
-// Running workflows must replay on every later release: guard any change to the order of their steps
-// with workflow.GetVersion.
 package workflows
 
 import (
@@ -11,27 +7,12 @@ import (
 	"github.com/poolforge/poolforge/activities"
 )
 
-// Signals and the query of PoolWorkflow. Signals take any payload, or none.
+// Kinds of a VM's child workflows.
 const (
-	// SignalPoolChanged means "look again".
-	SignalPoolChanged = "pool-changed"
-	// SignalRefreshISO forces a download of the discovery ISO.
-	SignalRefreshISO = "refresh-iso"
-	// QueryStatus answers with an activities.PoolSummary.
-	QueryStatus = "status"
+	KindProvision = "provision"
+	KindApprove   = "approve"
+	KindRelease   = "release"
 )
-
-// SignalLookAgain ends the wait of ApproveAgent or ReleaseVM.
-const SignalLookAgain = "look-again"
-
-// DefaultTaskQueue carries the workflows and the steps that need only the API server.
-const DefaultTaskQueue = "poolforge"
-
-// VSphereQueue is the queue of the steps that call vCenter.
-func VSphereQueue(taskQueue string) string { return taskQueue + "-vsphere" }
-
-// ISOQueue is the queue of ISO transfers.
-func ISOQueue(taskQueue string) string { return taskQueue + "-iso" }
 
 // PoolID is the ID of a pool's PoolWorkflow. Like every ID, it is shortened if it has over 255 characters.
 func PoolID(pool activities.PoolRef) string { return shorten(FullPoolID(pool)) }
@@ -43,13 +24,6 @@ func FullPoolID(pool activities.PoolRef) string { return "pool/" + pool.String()
 func ISOID(pool activities.PoolRef) string { return shorten(fullISOID(pool)) }
 
 func fullISOID(pool activities.PoolRef) string { return FullPoolID(pool) + "/iso" }
-
-// Kinds of a VM's child workflows.
-const (
-	KindProvision = "provision"
-	KindApprove   = "approve"
-	KindRelease   = "release"
-)
 
 // VMID is the ID of a VM's child workflow of one kind.
 func VMID(pool activities.PoolRef, vm, kind string) string {
@@ -63,8 +37,9 @@ func fullVMID(pool activities.PoolRef, vm, kind string) string {
 const (
 	// maxIDLength is the most that Temporal's SQL stores take, for a workflow ID and for a search attribute's value.
 	maxIDLength = 255
-	// keptTail has room for a generated VM name and the kind of child.
-	keptTail  = 80
+	// keptTailLength is how much of its end a shortened ID keeps. It has room for a generated VM name and the kind of child.
+	keptTailLength = 80
+	// hashBytes is how much of the hash a shortened ID contains.
 	hashBytes = 8
 )
 
@@ -76,7 +51,8 @@ func shorten(id string) string {
 	if !tooLong(id) {
 		return id
 	}
-	sum := sha256.Sum256([]byte(id))
-	end := fmt.Sprintf("~%x~%s", sum[:hashBytes], id[len(id)-keptTail:])
-	return id[:maxIDLength-len(end)] + end
+	hash := sha256.Sum256([]byte(id))
+	tail := id[len(id)-keptTailLength:]
+	suffix := fmt.Sprintf("~%x~%s", hash[:hashBytes], tail)
+	return id[:maxIDLength-len(suffix)] + suffix
 }
