@@ -106,7 +106,7 @@ type PoolSummary struct {
 	Reason     string          `json:"reason"`
 	Message    string          `json:"message"`
 	Counts     v1alpha1.Counts `json:"counts"`
-	// Resource is the short name of the pool's kind, as kubectl takes it.
+	// Resource is the name by which kubectl knows the pool's kind, such as "vap".
 	Resource string `json:"resource,omitempty"`
 }
 

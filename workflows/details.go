@@ -24,6 +24,9 @@ func poolDetails(pool activities.PoolRef, summary activities.PoolSummary) string
 	fmt.Fprintf(&page, "Each VM's story is in the workflows `%s/<vm>/provision`, `approve` and `release` ", FullPoolID(pool))
 	page.WriteString("(an ID of over 255 characters is shortened). ")
 	fmt.Fprintf(&page, "Send the signal `%s` to download the ISO again.", SignalRefreshISO)
-	fmt.Fprintf(&page, " For more: `kubectl describe vap -n %s %s`", pool.Namespace, pool.Name)
+	// A summary that an earlier release made names no resource.
+	if summary.Resource != "" {
+		fmt.Fprintf(&page, " For more: `kubectl describe %s -n %s %s`", summary.Resource, pool.Namespace, pool.Name)
+	}
 	return page.String()
 }

@@ -18,7 +18,13 @@ const (
 func PoolID(pool activities.PoolRef) string { return shorten(FullPoolID(pool)) }
 
 // FullPoolID is PoolID before it is shortened. The first release used it at any length.
-func FullPoolID(pool activities.PoolRef) string { return "pool/" + pool.String() }
+// It begins with the pool's kind, if there is one, so that pools of two kinds can share a name.
+func FullPoolID(pool activities.PoolRef) string {
+	if pool.Kind == "" {
+		return "pool/" + pool.String()
+	}
+	return pool.Kind + "-pool/" + pool.String()
+}
 
 // ISOID is the ID of a pool's RefreshISO.
 func ISOID(pool activities.PoolRef) string { return shorten(fullISOID(pool)) }

@@ -41,3 +41,10 @@ func TestShortenedFormIsFixed(t *testing.T) {
 	want := "pool/clusters/" + strings.Repeat("p", 143) + "~a33ca61a976d67a5~" + strings.Repeat("p", 69) + "/vm/release"
 	assert.Equal(t, want, VMID(poolNamed(231), "vm", KindRelease))
 }
+
+func TestIDsBeginWithThePoolsKind(t *testing.T) {
+	pool := activities.PoolRef{Kind: "openstack", Namespace: "demo", Name: "workers"}
+	assert.Equal(t, "openstack-pool/demo/workers", PoolID(pool))
+	assert.Equal(t, "openstack-pool/demo/workers/iso", ISOID(pool))
+	assert.Equal(t, "openstack-pool/demo/workers/vm/release", VMID(pool, "vm", KindRelease))
+}

@@ -33,7 +33,7 @@ func onHubQueue(ctx workflow.Context, summary string) workflow.Context {
 
 // onPlatformQueue returns the context for a step that calls the pool's platform.
 func onPlatformQueue(ctx workflow.Context, pool activities.PoolRef, summary string) workflow.Context {
-	queue := VSphereQueue(workflow.GetInfo(ctx).TaskQueueName)
+	queue := PlatformQueue(workflow.GetInfo(ctx).TaskQueueName, pool.Kind)
 	return onQueue(ctx, queue, platformStepTimeout, summary)
 }
 
