@@ -35,7 +35,10 @@ func TestPoolTakesSignalsWithAnyPayload(t *testing.T) {
 
 			env.runFor(time.Hour)
 
-			assert.Equal(t, seconds(0, 60, 120, 180, 240, 300), env.timesOf("PlanPool"))
+			require.Equal(t, seconds(0, 60, 120, 180, 240, 300), env.timesOf("PlanPool"))
+			for _, in := range env.planInputs()[1:] {
+				assert.Equal(t, signal == "refresh-iso", in.RefreshSignal != "", "whether the plan is asked to refresh the ISO")
+			}
 		})
 	}
 }
