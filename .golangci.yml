@@ -3,8 +3,189 @@ run:
   timeout: 20m
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nolintlint, unconvert, wastedassign]
+  enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert, wastedassign]
   settings:
+    depguard:
+      # Imports point down the table in docs/architecture.md. Each layer lists all that it may import of this module.
+      # A name that ends in $ is that package alone, which keeps the implementations of a platform out.
+      rules:
+        api:
+          files: ["**/api/v1alpha1/*.go", "**/internal/digest/*.go", "**/internal/problem/*.go", "**/internal/metrics/*.go", "!$test"]
+          list-mode: lax
+          deny: &module [{pkg: github.com/poolforge/poolforge/, desc: "imports point down the layers in docs/architecture.md"}]
+        hub:
+          files: ["**/internal/hub/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+        helpers:
+          files: ["**/internal/iso/*.go", "**/internal/lease/*.go", "**/internal/temporalconn/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/metrics
+        platforms:
+          files: ["**/internal/platform/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/platform$
+        plan:
+          files: ["**/internal/plan/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/platform$
+        status:
+          files: ["**/internal/status/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/plan
+        observe:
+          files: ["**/internal/observe/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/plan
+        step:
+          files: ["**/internal/step/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/status
+        images-and-vm:
+          files: ["**/internal/images/*.go", "**/internal/vm/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/status
+            - github.com/poolforge/poolforge/internal/step
+        pool:
+          files: ["**/internal/pool/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/status
+            - github.com/poolforge/poolforge/internal/step
+            - github.com/poolforge/poolforge/internal/images
+            - github.com/poolforge/poolforge/internal/vm
+        activities:
+          files: ["**/activities/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/status
+            - github.com/poolforge/poolforge/internal/step
+            - github.com/poolforge/poolforge/internal/images
+            - github.com/poolforge/poolforge/internal/vm
+            - github.com/poolforge/poolforge/internal/pool
+            - github.com/poolforge/poolforge/internal/lease
+            - github.com/poolforge/poolforge/internal/temporalconn
+        workflows:
+          files: ["**/workflows/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/activities
+        worker:
+          files: ["**/worker/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/activities
+            - github.com/poolforge/poolforge/workflows
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/iso
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/status
+            - github.com/poolforge/poolforge/internal/vm
+        starter:
+          files: ["**/starter/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/activities
+            - github.com/poolforge/poolforge/workflows
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/status
+            - github.com/poolforge/poolforge/internal/temporalconn
+        no-temporal-below-activities:
+          files: ["**/internal/hub/**", "**/internal/platform/**", "**/internal/plan/**", "**/internal/status/**", "**/internal/observe/**",
+            "**/internal/step/**", "**/internal/images/**", "**/internal/vm/**", "**/internal/pool/**"]
+          deny: [{pkg: go.temporal.io, desc: "the lifecycle runs without Temporal"}]
+        govmomi-stays-in-its-platform:
+          files: ["$all", "!**/internal/platform/vsphere/**", "!**/internal/sandbox/**", "!$test"]
+          deny: [{pkg: github.com/vmware/govmomi, desc: "go through the package platform"}]
+        no-sandbox-in-the-product:
+          files: ["**/cmd/poolforge/*.go", "**/internal/cli/*.go", "**/internal/service/*.go", "**/internal/preflight/*.go", "**/internal/verify/*.go",
+            "**/internal/logins/*.go", "!$test"]
+          deny: [{pkg: github.com/poolforge/poolforge/internal/sandbox, desc: "the product does not link the sandbox"}]
     nolintlint: {require-explanation: true, require-specific: true}
 formatters:
   enable: [gofmt]

@@ -26,7 +26,8 @@ const (
 const Fence = "poolforge_retired"
 
 func condition(conditions []Condition, kind string) Condition {
-	if i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == kind }); i >= 0 {
+	i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == kind })
+	if i >= 0 {
 		return conditions[i]
 	}
 	return Condition{}
@@ -51,8 +52,10 @@ func AgentNames(biosUUID string) []string {
 
 // UUIDs are the BIOS UUIDs that the Agent's host can have. The serial number settles it, once known.
 func (a *Agent) UUIDs() []string {
-	if serial, ok := strings.CutPrefix(a.Status.Inventory.SystemVendor.SerialNumber, "VMware-"); ok {
-		if id, err := uuid.Parse(strings.NewReplacer(" ", "", "-", "").Replace(serial)); err == nil {
+	serial, ok := strings.CutPrefix(a.Status.Inventory.SystemVendor.SerialNumber, "VMware-")
+	if ok {
+		id, err := uuid.Parse(strings.NewReplacer(" ", "", "-", "").Replace(serial))
+		if err == nil {
 			return []string{id.String()}
 		}
 	}
@@ -127,7 +130,8 @@ func (a *Agent) Complaint() string {
 		return cmp.Or(condition(a.Status.Conditions, "Installed").Message, "it reports no cause")
 	}
 	var failed []string
-	if synced := condition(a.Status.Conditions, "SpecSynced"); synced.Status == metav1.ConditionFalse {
+	synced := condition(a.Status.Conditions, "SpecSynced")
+	if synced.Status == metav1.ConditionFalse {
 		failed = append(failed, cmp.Or(synced.Message, synced.Reason))
 	}
 	for _, category := range slices.Sorted(maps.Keys(a.Status.ValidationsInfo)) {
@@ -138,7 +142,8 @@ func (a *Agent) Complaint() string {
 		}
 	}
 	for _, kind := range []string{"Connected", "Validated"} {
-		if c := condition(a.Status.Conditions, kind); len(failed) == 0 && c.Status == metav1.ConditionFalse {
+		c := condition(a.Status.Conditions, kind)
+		if len(failed) == 0 && c.Status == metav1.ConditionFalse {
 			failed = append(failed, cmp.Or(c.Message, c.Reason))
 		}
 	}

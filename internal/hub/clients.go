@@ -106,7 +106,8 @@ func strip(in any) (any, error) {
 		}
 		object.Status = hypershift.HostedClusterStatus{}
 	case *v1alpha1.VsphereAgentPool:
-		object.Status.OwnedVMs, object.Status.PlannedActions = nil, nil
+		object.Status.OwnedVMs = nil
+		object.Status.PlannedActions = nil
 	}
 	return in, nil
 }

@@ -71,7 +71,8 @@ func (w *World) Configure(agent *hub.Agent, member *hub.Member) bool {
 	if agent.Discovering() && !w.offeredAlready(agent) {
 		return false
 	}
-	if disks := member.Status.Record.Disks; len(disks) > 1 {
+	disks := member.Status.Record.Disks
+	if len(disks) > 1 {
 		id := agent.DiskID(disks[0])
 		if id == "" {
 			return false
@@ -95,7 +96,8 @@ func (w *World) Configure(agent *hub.Agent, member *hub.Member) bool {
 // configured reports whether Configure would change nothing, and whether it can do its work.
 func (w *World) configured(agent *hub.Agent, member *hub.Member) (done, possible bool) {
 	wanted := *agent
-	wanted.Labels, wanted.Annotations = maps.Clone(agent.Labels), maps.Clone(agent.Annotations)
+	wanted.Labels = maps.Clone(agent.Labels)
+	wanted.Annotations = maps.Clone(agent.Annotations)
 	possible = w.Configure(&wanted, member)
 	return possible && maps.Equal(wanted.Labels, agent.Labels) && equality.Semantic.DeepEqual(wanted.Spec, agent.Spec), possible
 }

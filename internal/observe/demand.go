@@ -48,7 +48,8 @@ func (o *Observation) readDemand(ctx context.Context, cache client.Reader) error
 		}
 		pair := hub.Pair{Key: client.ObjectKeyFromObject(am), AgentMachine: am}
 		var err error
-		if pair.Machine, err = hub.Get[hub.Machine](ctx, cache, pair.Key); err != nil {
+		pair.Machine, err = hub.Get[hub.Machine](ctx, cache, pair.Key)
+		if err != nil {
 			return err
 		}
 		o.Pairs[am.Name] = pair
@@ -63,7 +64,8 @@ func (o *Observation) readAgents(agents []hub.Agent, notFree map[string]bool) ma
 	matching := labels.SelectorFromValidatedSet(o.specLabels())
 	for i := range agents {
 		agent := &agents[i]
-		if key, ok := agent.ClaimedBy(); ok {
+		key, ok := agent.ClaimedBy()
+		if ok {
 			key.Namespace = cmp.Or(key.Namespace, o.MachineNamespace)
 			served[key] = true
 		}
@@ -93,8 +95,10 @@ func (o *Observation) claim(pair hub.Pair, served bool) plan.Claim {
 	if !claim.HasAgent {
 		narrowed := Narrowed(am.Spec.AgentLabelSelector, o.Overlapping)
 		claim.Reselect = !equality.Semantic.DeepEqual(narrowed, am.Spec.AgentLabelSelector)
-		if selector, err := asSelector(narrowed); err == nil {
-			claim.Selector, claim.Servable = selector, o.servable(selector)
+		selector, err := asSelector(narrowed)
+		if err == nil {
+			claim.Selector = selector
+			claim.Servable = o.servable(selector)
 		}
 	}
 	return claim

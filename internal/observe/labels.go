@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
@@ -106,61 +104,4 @@ func (w *World) labelProblem() error {
 		return problem.Config("LabelsNeverMatch", "spec.agent.labels (%s) can never match the NodePool's selector (%s); change one of them", own, selector)
 	}
 	return nil
-}
-
-// Overlapping returns the pools that can take this pool's Agents, or whose Agents this pool's Machines can take.
-func (w *World) Overlapping(ctx context.Context, r client.Reader, pools []*hub.Pool) ([]*hub.Pool, error) {
-	mine, invalid := w.selector()
-	var found []*hub.Pool
-	for _, other := range pools {
-		if w.NodePool == nil || (other.Namespace == w.Pool.Namespace && other.Spec.NodePool == w.Pool.Spec.NodePool) {
-			continue
-		}
-		if _, namespace, err := AgentNamespace(ctx, r, other); err != nil {
-			return nil, err
-		} else if namespace != w.AgentNamespace {
-			continue
-		}
-		peer, err := Read(ctx, r, other)
-		if err != nil {
-			return nil, err
-		}
-		theirs, err := peer.selector()
-		if peer.NodePool != nil && ((invalid == nil && peer.servable(mine)) || (err == nil && w.servable(theirs))) {
-			found = append(found, other)
-		}
-	}
-	slices.SortFunc(found, func(a, b *hub.Pool) int { return strings.Compare(poolID(a), poolID(b)) })
-	return found, nil
-}
-
-// Narrowed is an AgentMachine's selector without agent-forge-operator's pin, which no Agent of ours carries,
-// and without the Agents of overlapping pools. Hosts of no pool, such as bare metal, still match.
-func Narrowed(selector *metav1.LabelSelector, overlapping []*hub.Pool) *metav1.LabelSelector {
-	if selector == nil && len(overlapping) == 0 {
-		return nil
-	}
-	narrowed := &metav1.LabelSelector{}
-	if selector != nil {
-		selector.DeepCopyInto(narrowed)
-	}
-	delete(narrowed.MatchLabels, v1alpha1.LabelAgentMachine)
-	if len(overlapping) == 0 {
-		return narrowed
-	}
-	i := slices.IndexFunc(narrowed.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
-		return r.Key == v1alpha1.LabelAgentPool && r.Operator == metav1.LabelSelectorOpNotIn
-	})
-	if i < 0 {
-		i = len(narrowed.MatchExpressions)
-		narrowed.MatchExpressions = append(narrowed.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: v1alpha1.LabelAgentPool, Operator: metav1.LabelSelectorOpNotIn})
-	}
-	excluded := &narrowed.MatchExpressions[i].Values
-	for _, other := range overlapping {
-		if !slices.Contains(*excluded, poolID(other)) {
-			*excluded = append(*excluded, poolID(other))
-		}
-	}
-	return narrowed
 }

@@ -47,7 +47,8 @@ func (w *World) policy(now time.Time) plan.Policy {
 	policy := w.Limits(now)
 	spec := &w.Pool.Spec
 	if w.NodePool != nil {
-		policy.Replicas = int(w.NodePool.Status.Replicas) // under autoscaling there is no spec.replicas
+		// Under autoscaling there is no spec.replicas.
+		policy.Replicas = int(w.NodePool.Status.Replicas)
 		if w.NodePool.Spec.Replicas != nil {
 			policy.Replicas = int(*w.NodePool.Spec.Replicas)
 		}

@@ -35,10 +35,12 @@ type World struct {
 func Read(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) {
 	w := &World{Pool: pool, MachineNamespace: MachineNamespace(pool)}
 	var err error
-	if w.HostedCluster, w.AgentNamespace, err = AgentNamespace(ctx, r, pool); err != nil {
+	w.HostedCluster, w.AgentNamespace, err = AgentNamespace(ctx, r, pool)
+	if err != nil {
 		return nil, err
 	}
-	if w.NodePool, err = hub.Get[hypershift.NodePool](ctx, r, w.nodePoolKey()); err != nil {
+	w.NodePool, err = hub.Get[hypershift.NodePool](ctx, r, w.nodePoolKey())
+	if err != nil {
 		return nil, err
 	}
 	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnv})
@@ -97,7 +99,8 @@ func (w *World) sharesNodePool(other *hub.Pool) bool {
 }
 
 func older(a, b *hub.Pool) bool {
-	if b.CreationTimestamp.IsZero() { // not applied yet
+	// A pool from a file has not been applied yet, so it is the younger.
+	if b.CreationTimestamp.IsZero() {
 		return true
 	}
 	// Timestamps are whole seconds. Within one, the pool that has VMs keeps the NodePool.
@@ -111,12 +114,14 @@ func (w *World) InfraEnvProblem() error {
 	if w.InfraEnv == nil {
 		return problem.Config("InfraEnvNotFound", "spec.infraEnvRef: there is no InfraEnv %s; create it in that namespace or correct the name", name)
 	}
-	if ref := w.InfraEnv.Spec.ClusterRef; ref != nil && ref.Name != "" {
+	ref := w.InfraEnv.Spec.ClusterRef
+	if ref != nil && ref.Name != "" {
 		return problem.Config("InfraEnvBound", "spec.infraEnvRef: the InfraEnv %s has a spec.clusterRef, so its Agents "+
 			"can never be taken by a Machine; use one without", name)
 	}
 	// Its message is not quoted: it may hold the URL.
-	if created, reason := w.InfraEnv.ImageCreated(); !created {
+	created, reason := w.InfraEnv.ImageCreated()
+	if !created {
 		return problem.Transient("ImageNotReady", "spec.infraEnvRef: the InfraEnv %s has no ISO yet (%s); see its ImageCreated condition",
 			name, cmp.Or(reason, "no status"))
 	}
@@ -160,7 +165,8 @@ func pausedAt(until *string, now time.Time) bool {
 	if until == nil {
 		return false
 	}
-	if paused, err := strconv.ParseBool(*until); err == nil {
+	paused, err := strconv.ParseBool(*until)
+	if err == nil {
 		return paused
 	}
 	end, err := time.Parse(time.RFC3339, *until)

@@ -23,31 +23,50 @@ func (p *planner) trackFailures() {
 			p.out.FullDomains = append(p.out.FullDomains, full)
 		}
 	}
-	now := p.Now.Truncate(time.Second) // as stored
-	// VMs that were made before the last failure belong to its round, and say nothing new.
-	newRound := func(vm *VM) bool { return p.out.Backoff == nil || !vm.CreatedAt.Before(p.out.Backoff.LastFailure.Time) }
-	recovered := p.count(func(vm *VM, s State) bool {
-		return newRound(vm) && (s.Phase == v1alpha1.PhaseAvailable || s.Phase == v1alpha1.PhaseBound)
+	recovered := p.count(func(vm *VM, state State) bool {
+		return p.inNewRound(vm) && (state.Phase == v1alpha1.PhaseAvailable || state.Phase == v1alpha1.PhaseBound)
 	})
 	if recovered > 0 || (p.DemandKnown && p.wanted == 0) {
 		p.out.Backoff = nil
 	}
 	for _, i := range p.vmsWhere(justFailed) {
-		vm, s := &p.VMs[i], p.out.States[i]
-		if s.Reason == ReasonDomainFull {
-			if !p.isFull(vm.Domain) {
-				p.out.FullDomains = append(p.out.FullDomains, v1alpha1.FullDomain{Name: vm.Domain, Until: metav1.NewTime(now.Add(domainRest))})
-			}
-		} else if newRound(vm) && (p.out.Backoff == nil || now.After(p.out.Backoff.LastFailure.Time)) {
-			failures := int32(1)
-			if p.out.Backoff != nil {
-				failures += p.out.Backoff.Failures
-			}
-			p.out.Backoff = &v1alpha1.Backoff{
-				Failures: failures, LastFailure: metav1.NewTime(now), RetryAt: metav1.NewTime(now.Add(p.delay(failures))),
-				Message: vm.Name + ": " + s.Message,
-			}
+		if p.out.States[i].Reason == ReasonDomainFull {
+			p.avoidDomain(p.VMs[i].Domain)
+		} else {
+			p.countFailedRound(&p.VMs[i], p.out.States[i])
 		}
+	}
+}
+
+// storedNow is the time as the API server will store it.
+func (p *planner) storedNow() time.Time { return p.Now.Truncate(time.Second) }
+
+// inNewRound reports whether the VM was made after the last failure. An earlier one belongs to that failure's round,
+// and says nothing new.
+func (p *planner) inNewRound(vm *VM) bool {
+	return p.out.Backoff == nil || !vm.CreatedAt.Before(p.out.Backoff.LastFailure.Time)
+}
+
+func (p *planner) avoidDomain(domain string) {
+	if !p.isFull(domain) {
+		p.out.FullDomains = append(p.out.FullDomains, v1alpha1.FullDomain{Name: domain, Until: metav1.NewTime(p.storedNow().Add(domainRest))})
+	}
+}
+
+func (p *planner) countFailedRound(vm *VM, state State) {
+	now := p.storedNow()
+	failures := int32(1)
+	if p.out.Backoff != nil {
+		if !p.inNewRound(vm) || !now.After(p.out.Backoff.LastFailure.Time) {
+			return
+		}
+		failures += p.out.Backoff.Failures
+	}
+	p.out.Backoff = &v1alpha1.Backoff{
+		Failures:    failures,
+		LastFailure: metav1.NewTime(now),
+		RetryAt:     metav1.NewTime(now.Add(p.delay(failures))),
+		Message:     vm.Name + ": " + state.Message,
 	}
 }
 

@@ -53,7 +53,8 @@ func (s State) Unbound() bool {
 
 // judge gives a VM its phase. Use comes first: nothing else can make a VM that is in use look free.
 func (p *planner) judge(vm *VM) State {
-	if s, used := p.judgeUse(vm); used {
+	s, used := p.judgeUse(vm)
+	if used {
 		return s
 	}
 	agent := cmp.Or(vm.Agent, &Agent{})
@@ -149,7 +150,8 @@ func (p *planner) judgeWait(vm *VM, agent *Agent) State {
 	} else if vm.Phase == v1alpha1.PhaseProvisioning && vm.PhaseSince.After(from) {
 		from = vm.PhaseSince
 	}
-	if s.Deadline = from.Add(p.Policy.DiscoveryTimeout); !p.reached(s.Deadline) {
+	s.Deadline = from.Add(p.Policy.DiscoveryTimeout)
+	if !p.reached(s.Deadline) {
 		return s
 	}
 	detail := "no Agent registered; check the VM's console, its network, and its way to assisted-service"

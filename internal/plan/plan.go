@@ -52,6 +52,10 @@ type planner struct {
 	target, wanted int
 	// short is how many VMs are missing from wanted after this plan.
 	short int
+
+	// operations and lightTasks are the tasks that are wanted, before their limits apply.
+	operations []operation
+	lightTasks []Task
 }
 
 // Make applies the rules.
@@ -72,7 +76,9 @@ func Make(s Snapshot) Plan {
 		p.act(v1alpha1.ActionNoop, "", p.out.Capacity.Message)
 	}
 	if s.Policy.Frozen() {
-		p.out.Create, p.out.Reselect, p.out.DeleteMachines = nil, nil, nil
+		p.out.Create = nil
+		p.out.Reselect = nil
+		p.out.DeleteMachines = nil
 	}
 	return p.out
 }

@@ -17,7 +17,8 @@ func (p *planner) roll() {
 		return
 	}
 	left := fmt.Sprintf("%d outdated VMs serve Machines", len(old))
-	if wait := p.rolloutObstacle(); wait != "" {
+	wait := p.rolloutObstacle()
+	if wait != "" {
 		p.out.Rollout = Finding{"Waiting", left + "; " + wait}
 		return
 	}

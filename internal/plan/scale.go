@@ -38,17 +38,18 @@ func (p *planner) shrink() {
 	if !p.DemandKnown {
 		return
 	}
-	fresh, stale := p.vmsWhere(p.fresh), p.vmsWhere(p.stale)
+	fresh := p.vmsWhere(p.fresh)
+	stale := p.vmsWhere(p.stale)
 	ready := p.count(func(vm *VM, s State) bool { return p.fresh(vm, s) && s.Phase == v1alpha1.PhaseAvailable })
-	// New before old: an outdated VM stays until a usable one stands in for it.
-	spent := len(stale) - max(0, p.target-ready)
+	// An outdated VM stays until a usable new one stands in for it.
+	replaced := len(stale) - max(0, p.target-ready)
 	// At the ceiling there is no room for the new one, so the old ones go one at a time.
 	leaving := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseReleased })
 	if len(p.VMs) >= p.Policy.MaxSize && ready == len(fresh) && leaving == 0 && p.needed == 0 && p.mayCreate() {
-		spent = max(spent, 1)
+		replaced = max(replaced, 1)
 	}
 	// A Machine that has not said yet whether it waits may still want a VM.
-	p.release(stale, spent-p.undecided, Finding{"Outdated", notNeeded})
+	p.release(stale, replaced-p.undecided, Finding{"Outdated", notNeeded})
 	p.release(fresh, len(fresh)-p.target-p.undecided, Finding{reasonSurplus, notNeeded})
 }
 
@@ -72,7 +73,8 @@ func (p *planner) release(candidates []int, n int, why Finding) {
 		})
 		candidates = slices.DeleteFunc(candidates, func(i int) bool { return i == pick })
 		population[p.VMs[pick].Domain]--
-		if p.Policy.Frozen() { // the phase would commit the pool to it
+		// A frozen pool only says what it would do, because the phase would commit it.
+		if p.Policy.Frozen() {
 			p.act(v1alpha1.ActionDeleteVM, p.VMs[pick].Name, why.Message)
 			continue
 		}
@@ -104,7 +106,8 @@ func (p *planner) grow() {
 	if p.mayCreate() {
 		n = max(0, min(p.target-fresh, p.Policy.MaxSize-len(p.VMs), maxCreates))
 	}
-	domains, population := p.openDomains(), p.population()
+	domains := p.openDomains()
+	population := p.population()
 	for i := range n {
 		domain := slices.MinFunc(domains, func(a, b Domain) int { return population[a.Name] - population[b.Name] })
 		population[domain.Name]++

@@ -45,56 +45,77 @@ const (
 	queued
 )
 
+// assignTasks says which of each VM's workflows must be running.
 func (p *planner) assignTasks() {
-	var operations []operation
-	var light []Task
 	// A child that would only wait gives way to those that make VMs. No guest registers that quickly,
 	// and one that does has its child started then.
 	p.out.Announced = p.Now
-	if p.count(func(vm *VM, s State) bool { return vm.Stage != Started && s.Unbound() }) > 0 {
+	if p.count(func(vm *VM, state State) bool { return vm.Stage != Started && state.Unbound() }) > 0 {
 		p.out.Announced = p.Now.Add(-waitDeferral)
 	}
 	for i := range p.VMs {
-		vm, s := &p.VMs[i], p.out.States[i]
-		switch {
-		case Abandoned(p.Policy, vm):
-			light = append(light, Task{Release, i, true})
-		case p.releases(vm, s):
-			p.act(v1alpha1.ActionDeleteVM, vm.Name, s.Message)
-			if vm.Agent != nil {
-				p.act(v1alpha1.ActionDeleteAgent, vm.Name, s.Message)
-			}
-			switch {
-			case p.holds(vm).Any(HoldFrozen):
-			case p.holds(vm).Any(HoldInUse | HoldDeletionsDisabled):
-				if !vm.ReleaseBegun { // only the unapproval can be done yet
-					light = append(light, Task{Release, i, false})
-				}
-			case vm.Destroying:
-				operations = append(operations, operation{Task{Release, i, true}, underWay})
-			default:
-				operations = append(operations, operation{Task{Release, i, true}, releasing})
-			}
-		case vm.Stage != Started:
-			if s.Unbound() || s.Phase == v1alpha1.PhaseBound {
-				operations = append(operations, p.provision(i)...)
-			}
-		default:
-			light = append(light, p.approve(i)...)
-		}
+		p.assign(i)
 	}
-	slices.SortFunc(operations, func(a, b operation) int {
-		x, y := &p.VMs[a.VM], &p.VMs[b.VM]
-		return cmp.Or(a.rank-b.rank, x.CreatedAt.Compare(y.CreatedAt), cmp.Compare(x.Name, y.Name))
+	p.out.Tasks = slices.Concat(p.admitOperations(), p.admitLightTasks())
+	p.out.Announced = later(p.out.Announced, p.Since)
+}
+
+func (p *planner) assign(i int) {
+	vm := &p.VMs[i]
+	state := p.out.States[i]
+	switch {
+	case Abandoned(p.Policy, vm):
+		p.lightTasks = append(p.lightTasks, Task{Kind: Release, VM: i, Due: true})
+	case p.releases(vm, state):
+		p.assignRelease(i)
+	case vm.Stage == Started:
+		p.assignApproval(i)
+	case state.Unbound() || state.Phase == v1alpha1.PhaseBound:
+		p.assignProvision(i)
+	}
+}
+
+// admitOperations returns as many operations as the pool may run at once, by rank and then by age.
+func (p *planner) admitOperations() []Task {
+	slices.SortFunc(p.operations, func(a, b operation) int {
+		first, second := &p.VMs[a.VM], &p.VMs[b.VM]
+		return cmp.Or(a.rank-b.rank, first.CreatedAt.Compare(second.CreatedAt), cmp.Compare(first.Name, second.Name))
 	})
-	for _, op := range operations[:min(len(operations), p.Policy.MaxConcurrent)] {
-		p.out.Tasks = append(p.out.Tasks, op.Task)
+	var admitted []Task
+	for _, op := range p.operations[:min(len(p.operations), p.Policy.MaxConcurrent)] {
+		admitted = append(admitted, op.Task)
 	}
-	slices.SortStableFunc(light, func(a, b Task) int { return cmp.Compare(lateness(a), lateness(b)) })
-	p.out.Tasks = append(p.out.Tasks, light[:min(len(light), maxLightTasks)]...)
-	if p.out.Announced.Before(p.Since) {
-		p.out.Announced = p.Since
+	return admitted
+}
+
+func (p *planner) admitLightTasks() []Task {
+	slices.SortStableFunc(p.lightTasks, func(a, b Task) int { return cmp.Compare(lateness(a), lateness(b)) })
+	return p.lightTasks[:min(len(p.lightTasks), maxLightTasks)]
+}
+
+func (p *planner) assignRelease(i int) {
+	vm := &p.VMs[i]
+	why := p.out.States[i].Message
+	p.act(v1alpha1.ActionDeleteVM, vm.Name, why)
+	if vm.Agent != nil {
+		p.act(v1alpha1.ActionDeleteAgent, vm.Name, why)
 	}
+	holds := p.holds(vm)
+	if holds.Any(HoldFrozen) {
+		return
+	}
+	// Such a release can only withdraw the Agent's approval yet, and does that when it begins.
+	if holds.Any(HoldInUse | HoldDeletionsDisabled) {
+		if !vm.ReleaseBegun {
+			p.lightTasks = append(p.lightTasks, Task{Kind: Release, VM: i})
+		}
+		return
+	}
+	rank := releasing
+	if vm.Destroying {
+		rank = underWay
+	}
+	p.operations = append(p.operations, operation{Task{Kind: Release, VM: i, Due: true}, rank})
 }
 
 // lateness puts a child that would only wait for an Agent last. Left out, it is started when the Agent comes.
@@ -105,6 +126,7 @@ func lateness(t Task) int {
 	return 0
 }
 
+// releases reports whether it is time for the VM's release to run.
 func (p *planner) releases(vm *VM, s State) bool {
 	if p.holds(vm).Any(HoldRetained) {
 		return false
@@ -115,9 +137,11 @@ func (p *planner) releases(vm *VM, s State) bool {
 	switch {
 	case vm.Destroying || vm.Deleting || p.Policy.Deleting:
 		return true
-	case p.holds(vm).Any(HoldUnproven) || (vm.Manual && vm.Stage == Pending): // a person has to decide
+	case p.holds(vm).Any(HoldUnproven) || (vm.Manual && vm.Stage == Pending):
+		// A person has to decide about these.
 		return false
-	case vm.Stage != Started || s.Reason == ReasonVMMissing: // nothing to debug
+	case vm.Stage != Started || s.Reason == ReasonVMMissing:
+		// There is nothing to debug, so holdOnFailure does not apply.
 		return true
 	case vm.Phase != v1alpha1.PhaseOrphaned:
 		return p.reached(p.Now.Add(p.Policy.HoldOnFailure))
@@ -125,10 +149,10 @@ func (p *planner) releases(vm *VM, s State) bool {
 	return p.reached(vm.PhaseSince.Add(p.Policy.HoldOnFailure))
 }
 
-func (p *planner) provision(i int) []operation {
+func (p *planner) assignProvision(i int) {
 	vm := &p.VMs[i]
 	if p.Policy.Frozen() || (p.Blocked != "" && vm.Stage != Creating) {
-		return nil
+		return
 	}
 	rank := queued
 	if vm.ProvisionFailure.Reason != "" {
@@ -136,7 +160,7 @@ func (p *planner) provision(i int) []operation {
 	} else if vm.Stage == Creating {
 		rank = underWay
 	}
-	return []operation{{Task{Provision, i, true}, rank}}
+	p.operations = append(p.operations, operation{Task{Kind: Provision, VM: i, Due: true}, rank})
 }
 
 const (
@@ -145,21 +169,23 @@ const (
 	waitDeferral = 2 * time.Minute
 )
 
-func (p *planner) approve(i int) []Task {
-	vm, s := &p.VMs[i], p.out.States[i]
-	write := s.Unbound() && vm.Agent != nil && !vm.Agent.Configured && vm.Agent.Configurable
-	if write {
+func (p *planner) assignApproval(i int) {
+	vm := &p.VMs[i]
+	state := p.out.States[i]
+	needsWrite := state.Unbound() && vm.Agent != nil && !vm.Agent.Configured && vm.Agent.Configurable
+	if needsWrite {
 		p.act(v1alpha1.ActionPatchAgent, vm.Name, "its Agent lacks the pool's hostname, role, labels or approval")
 	}
-	// Someone else can get there first, by an InfraEnv's autoApprove. The child is then told to finish.
-	settled := vm.Agent != nil && (s.Phase == v1alpha1.PhaseBound || (s.Unbound() && vm.Agent.Configured))
-	switch {
-	case p.Policy.Frozen():
-		return nil
-	case write || (settled && !vm.ApprovalRecorded):
-		return []Task{{Approve, i, true}}
-	case s.Unbound() && !settled && vm.StartedAt.After(p.Since.Add(-clockSlack)) && !vm.StartedAt.After(p.out.Announced):
-		return []Task{{Approve, i, false}}
+	if p.Policy.Frozen() {
+		return
 	}
-	return nil
+	// Someone else can get there first, by an InfraEnv's autoApprove. The child is then told to finish.
+	settled := vm.Agent != nil && (state.Phase == v1alpha1.PhaseBound || (state.Unbound() && vm.Agent.Configured))
+	unannounced := vm.StartedAt.After(p.Since.Add(-clockSlack)) && !vm.StartedAt.After(p.out.Announced)
+	switch {
+	case needsWrite || (settled && !vm.ApprovalRecorded):
+		p.lightTasks = append(p.lightTasks, Task{Kind: Approve, VM: i, Due: true})
+	case state.Unbound() && !settled && unannounced:
+		p.lightTasks = append(p.lightTasks, Task{Kind: Approve, VM: i})
+	}
 }
