@@ -26,6 +26,8 @@ type Activities struct {
 	Drivers platform.Drivers
 	Turns   *vm.Turns
 	Images  *iso.Cache
+	// LeaseNamespace holds a Lease for each ISO transfer that is under way.
+	LeaseNamespace string
 
 	// NoDeletions stops all destruction. AnySecret waives the consent of Secrets in other namespaces.
 	NoDeletions, AnySecret bool

@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/problem"
@@ -26,26 +25,16 @@ const (
 // Interceptor gives every activity a heartbeat, a logger, and errors that say whether to retry.
 func Interceptor() interceptor.WorkerInterceptor { return &workerInterceptor{} }
 
-// InterceptorWithLeases is Interceptor, and also lets an ISO transfer outlast an outage of Temporal.
-// It keeps a Lease in the namespace for each transfer under way.
-func InterceptorWithLeases(leases client.Client, namespace string) interceptor.WorkerInterceptor {
-	return &workerInterceptor{leases: leases, leaseNamespace: namespace}
-}
-
 type workerInterceptor struct {
 	interceptor.WorkerInterceptorBase
-	// leases may be nil.
-	leases         client.Client
-	leaseNamespace string
 }
 
-func (w *workerInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}, w}
+func (*workerInterceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}}
 }
 
 type activityInterceptor struct {
 	interceptor.ActivityInboundInterceptorBase
-	worker *workerInterceptor
 }
 
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
@@ -96,21 +85,15 @@ func earlierHeartbeat(ctx context.Context) step.Heartbeat {
 	return earlier
 }
 
-// execute runs the activity and sends its heartbeats. A heartbeat that fails cancels any step but an ISO transfer:
-// the others are short, or their retry rejoins the call on the platform.
-func (i *activityInterceptor) execute(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
-	check, isTransfer := in.Args[0].(ISOCheck)
-	if isTransfer && i.worker.leases != nil {
-		guard := newTransferGuard(i.worker.leases, i.worker.leaseNamespace, check.Pool)
-		err = guard.run(ctx, func(ctx context.Context) (err error) {
-			result, err = i.Next.ExecuteActivity(ctx, in)
-			return err
-		})
-		return result, err
-	}
+// execute runs the activity and sends its heartbeats. A heartbeat that fails cancels the step, which is short or
+// whose retry rejoins the call on the platform. An ISO transfer is neither, so its guard sends its heartbeats.
+func (i *activityInterceptor) execute(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	go sendHeartbeats(ctx)
+	_, isTransfer := in.Args[0].(ISOCheck)
+	if !isTransfer {
+		go sendHeartbeats(ctx)
+	}
 	return i.Next.ExecuteActivity(ctx, in)
 }
 

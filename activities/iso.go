@@ -3,6 +3,8 @@ package activities
 import (
 	"context"
 
+	"github.com/poolforge/poolforge/internal/problem"
+
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/images"
 )
@@ -25,7 +27,16 @@ func (a *Activities) CheckISO(ctx context.Context, ref PoolRef) (check ISOCheck,
 // TransferISO downloads and verifies the ISO, puts it on the platform, and makes it the active one.
 func (a *Activities) TransferISO(ctx context.Context, check ISOCheck) (Outcome, error) {
 	return onPool(ctx, check.Pool, func(ctx context.Context, key hub.PoolKey) (string, error) {
-		return a.images().Transfer(ctx, key, images.Download{Replaces: check.Active, LastModified: check.LastModified})
+		download := images.Download{Replaces: check.Active, LastModified: check.LastModified}
+		var note string
+		err := newTransferGuard(a.Hub.Live, a.LeaseNamespace, check.Pool).run(ctx, func(ctx context.Context) (err error) {
+			note, err = a.images().Transfer(ctx, key, download)
+			return err
+		})
+		if problem.Is(err, reasonLeaseUnavailable) {
+			err = a.images().Fail(ctx, key, err)
+		}
+		return note, err
 	})
 }
 

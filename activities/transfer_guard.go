@@ -22,6 +22,8 @@ const (
 	cutOffAfter = transferLeaseDuration - 2*time.Second
 )
 
+const reasonLeaseUnavailable = "LeaseUnavailable"
+
 var errCutOff = errors.New("neither Temporal nor the API server confirms that no other attempt has begun")
 
 // transferGuard lets an ISO transfer outlast an outage of Temporal.
@@ -64,7 +66,7 @@ func (g *transferGuard) run(ctx context.Context, transfer func(context.Context) 
 		upkeepers.Go(func() { stop(keepConfirming(upkeep, g.lock.Renew, lease.ErrLost, cutOff)) })
 		err = transfer(ctx)
 	} else {
-		err = problem.Transient("Error", "cannot take the Lease %s: %w", g.lock.Key, err)
+		err = problem.Transient(reasonLeaseUnavailable, "cannot take the transfer's Lease %s: %w; check the worker's Role", g.lock.Key, err)
 	}
 	if err != nil && ctx.Err() != nil {
 		return problem.Transient("Error", "the transfer was stopped: %w", context.Cause(ctx))

@@ -72,6 +72,7 @@ func (w *Worker) Start(ctx context.Context) error {
 		Drivers:        w.Drivers,
 		Turns:          &vm.Turns{PerServer: w.VSphereConcurrency},
 		Images:         &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
+		LeaseNamespace: w.Namespace,
 		NoDeletions:    w.DisableDeletions,
 		AnySecret:      w.AllowCrossNamespaceSecrets,
 		SurveyInterval: w.VSphereCheckInterval,
@@ -113,7 +114,7 @@ func (w *Worker) poll(ctx context.Context, steps *activities.Activities) error {
 			StickyScheduleToStartTimeout:       3 * time.Second,
 			DeadlockDetectionTimeout:           5 * time.Second, // a throttled pod is slow, not stuck
 			WorkerStopTimeout:                  stopTimeout,
-			Interceptors:                       []interceptor.WorkerInterceptor{activities.InterceptorWithLeases(w.Hub.Live, w.Namespace)},
+			Interceptors:                       []interceptor.WorkerInterceptor{activities.Interceptor()},
 			OnFatalError:                       stop,
 		})
 		worker.RegisterActivity(steps)

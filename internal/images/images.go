@@ -54,6 +54,12 @@ func (c Cache) run(ctx context.Context, key hub.PoolKey, work func(*refresh) (st
 	return note, err
 }
 
+// Fail shows on the pool a failure that kept a step from running at all, and returns the error that ends the step.
+func (c Cache) Fail(ctx context.Context, key hub.PoolKey, failure error) error {
+	_, err := c.run(ctx, key, func(*refresh) (string, error) { return "", failure })
+	return err
+}
+
 // open finds where the pool's ISOs go. A fault of the platform only stops the step, because the survey reports it.
 func (r *refresh) open(ctx context.Context) (err error) {
 	switch {

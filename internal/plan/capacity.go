@@ -42,9 +42,9 @@ func (p *planner) capacity() Verdict {
 	case len(overdue) > 0:
 		return unmet("ProviderSilent", "the agent provider neither binds an Agent nor asks for one for the AgentMachines %s, "+
 			"so no VM is made for them: %s", claimNames(overdue), overdue[0].Silence)
-	case p.needed > 0 && available >= p.needed && p.offerIgnored():
+	case waiting > 0 && available >= p.needed && p.offerIgnored():
 		return unmet("AgentsNotTaken", "%d Machines wait although Agents are free; check that the Agents have the labels that the "+
-			"NodePool selects, such as an AgentClassification's, that its user-data Secret exists, and the agent provider's log", p.needed)
+			"NodePool selects, such as an AgentClassification's, that its user-data Secret exists, and the agent provider's log", waiting)
 	case waiting > 0 && available >= p.needed:
 		return unmet(ReasonProvisioning, "%d Machines are waiting for the agent provider to bind free Agents", waiting)
 	case available < p.wanted:

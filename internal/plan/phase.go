@@ -111,6 +111,9 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 	case machine != nil && p.bindingLost(vm):
 		return alarm(v1alpha1.PhaseBound, Finding{"BindingLost", fmt.Sprintf("the Machine %s has taken the Agent, but the Agent "+
 			"is in no cluster and will never install; delete that Machine to replace the VM", machine.Name)}), true
+	case machine != nil && p.installationBlocked(vm):
+		return alarm(v1alpha1.PhaseBound, Finding{"InstallationBlocked", fmt.Sprintf("the host cannot be installed: %s; "+
+			"mend that, or delete its Machine %s to replace the VM", cmp.Or(agent.Complaint, "it reports no cause"), machine.Name)}), true
 	case machine != nil && vm.Deleting:
 		return state(v1alpha1.PhaseBound, "WaitingForMachine",
 			fmt.Sprintf("the %s was deleted, but the VM stays while it serves the Machine %s", p.RecordKind, machine.Name)), true
@@ -130,6 +133,17 @@ func (p *planner) bindingLost(vm *VM) bool {
 		return false
 	}
 	return p.reached(vm.PhaseSince.Add(providerPatience))
+}
+
+// validationPatience is how long a host may take to pass the validations that run only after its bind.
+const validationPatience = 10 * time.Minute
+
+// installationBlocked reports whether a bound host has stayed unfit, as with a duplicate hostname or a refused role.
+func (p *planner) installationBlocked(vm *VM) bool {
+	if vm.Agent.Healthy || vm.Agent.Installed || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
+		return false
+	}
+	return p.reached(vm.PhaseSince.Add(validationPatience))
 }
 
 func (p *planner) judgeWait(vm *VM, agent *Agent) State {

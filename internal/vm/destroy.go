@@ -3,7 +3,6 @@ package vm
 import (
 	"context"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,14 +21,10 @@ func (l Lifecycle) Destroy(ctx context.Context, ref Ref) (string, error) {
 	return l.run(ctx, ref, (*job).destroyOrFreeMachine, failRelease)
 }
 
-// deadReasons are those of a held VM that will never come back from a reclaim.
-var deadReasons = []string{
-	platform.ReasonInaccessible, platform.ReasonHostDisconnected, platform.ReasonOrphaned, platform.ReasonSuspended, platform.ReasonAwaitsAnswer,
-}
-
 func (j *job) destroyOrFreeMachine(ctx context.Context) (string, error) {
 	note, err := j.destroy(ctx)
-	if step.Failed(err) && slices.Contains(deadReasons, problem.Of(err).Reason) {
+	// A VM that does not run never comes back from the reclaim for which its Machine waits.
+	if step.Failed(err) && (j.vmIsDown || problem.Is(err, platform.ReasonInaccessible)) {
 		err = errors.Join(err, j.freeMachine(ctx))
 	}
 	return note, err
@@ -66,6 +61,7 @@ func (j *job) destroy(ctx context.Context) (string, error) {
 	if vm == nil {
 		return j.recordAbsence(ctx)
 	}
+	j.vmIsDown = vm.Trouble != nil
 	note, err := j.tearDown(ctx, vm)
 	if err != nil {
 		return "", err
@@ -167,6 +163,7 @@ func (j *job) stop(ctx context.Context, vm *platform.VM) (*platform.VM, error) {
 	// Meanwhile an Agent may have registered, or a dying AgentMachine may have stripped the fence.
 	_, err := j.proveUnused(ctx)
 	if err == nil {
+		j.vmIsDown = true
 		return j.platform.Get(ctx, vm.ID)
 	}
 	if vm.PoweredOn {

@@ -41,6 +41,8 @@ type job struct {
 	member *hub.Member
 	// platform is set by takeTurn.
 	platform platform.Platform
+	// vmIsDown says that a release has found the VM not running, or has stopped it.
+	vmIsDown bool
 }
 
 // work is the body of a step. It returns a note on what it did.
