@@ -42,6 +42,19 @@ func (h *Hub) installCRDs(options HubOptions) error {
 		}
 		crds = append(crds, ours...)
 	}
+	return h.applyCRDs(crds)
+}
+
+// ApplyCRDs creates the CRDs of a directory's YAML files, or replaces those that exist.
+func (h *Hub) ApplyCRDs(dir string) error {
+	crds, err := readCRDs(os.DirFS(dir), "*.yaml")
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	return h.applyCRDs(crds)
+}
+
+func (h *Hub) applyCRDs(crds []*crd) error {
 	_, err := envtest.InstallCRDs(h.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: 2 * time.Minute})
 	return err
 }

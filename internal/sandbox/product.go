@@ -25,6 +25,8 @@ import (
 
 // ProductOptions vary a Product. Cluster.ProductOptions returns a set that keeps it to one cluster.
 type ProductOptions struct {
+	// Binary is the executable to run. Empty means the one that the function Binary returns.
+	Binary string
 	// Command is "run" (the default), "starter" or "worker".
 	Command string
 	// WatchNamespaces and TaskQueue keep products on one Hub apart. Empty means the product's default.
@@ -40,6 +42,13 @@ type ProductOptions struct {
 	Args, Env []string
 	// NoWait returns from a start without waiting for /readyz.
 	NoWait bool
+}
+
+func (o ProductOptions) binary() (string, error) {
+	if o.Binary != "" {
+		return o.Binary, nil
+	}
+	return Binary()
 }
 
 // Product is the real binary as a child process. Its proxies, ports, log and scratch directory outlast restarts.
@@ -77,7 +86,7 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 	if temporal == nil {
 		return nil, errors.New("the hub has no Temporal, so the product's options must name one")
 	}
-	binary, err := Binary()
+	binary, err := options.binary()
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"sync"
 
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
@@ -148,6 +151,37 @@ func (t *Temporal) Describe(ctx context.Context, id, runID string) (*workflowser
 		return nil, err
 	}
 	return described.RawResponse, nil
+}
+
+// History returns the events of a workflow so far. An empty runID means the latest run.
+func (t *Temporal) History(ctx context.Context, id, runID string) (*history.History, error) {
+	all := &history.History{}
+	events := t.Client.GetWorkflowHistory(ctx, id, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		if err != nil {
+			return nil, err
+		}
+		all.Events = append(all.Events, event)
+	}
+	return all, nil
+}
+
+// Runs lists every run of every workflow. The list lags a moment behind the workflows.
+func (t *Temporal) Runs(ctx context.Context) ([]*workflow.WorkflowExecutionInfo, error) {
+	var runs []*workflow.WorkflowExecutionInfo
+	request := &workflowservice.ListWorkflowExecutionsRequest{}
+	for {
+		page, err := t.Client.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, page.Executions...)
+		if len(page.NextPageToken) == 0 {
+			return runs, nil
+		}
+		request.NextPageToken = page.NextPageToken
+	}
 }
 
 // Usage measures the running server.

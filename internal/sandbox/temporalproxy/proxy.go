@@ -38,6 +38,8 @@ type Proxy struct {
 	calls     wire.Counter
 	denied    wire.Counter
 	exhausted atomic.Pointer[exhaustion]
+	// healthCheckAllowed adds gRPC's health check to the rights.
+	healthCheckAllowed atomic.Bool
 
 	mu sync.Mutex
 	// server is nil during an outage.
@@ -115,6 +117,9 @@ func (p *Proxy) Exhaust(method string, cause enums.ResourceExhaustedCause) {
 // Relieve undoes Exhaust.
 func (p *Proxy) Relieve() { p.exhausted.Store(nil) }
 
+// AllowHealthCheck lets through gRPC's health check, which Temporal Cloud refuses. The first release's worker waits for it.
+func (p *Proxy) AllowHealthCheck() { p.healthCheckAllowed.Store(true) }
+
 // Calls counts all calls by method.
 func (p *Proxy) Calls() wire.Counts { return p.calls.Snapshot() }
 
@@ -149,7 +154,8 @@ func (p *Proxy) forward(_ any, stream grpc.ServerStream) error {
 func (p *Proxy) admit(fullMethod string, headers metadata.MD) error {
 	method := path.Base(fullMethod)
 	p.calls.Add(method)
-	if !allowed(p.namespace, fullMethod, headers) {
+	excused := fullMethod == healthCheck && p.healthCheckAllowed.Load()
+	if !excused && !allowed(p.namespace, fullMethod, headers) {
 		p.denied.Add(method)
 		return status.Error(codes.PermissionDenied, "Request unauthorized.")
 	}

@@ -9,6 +9,7 @@ import (
 
 const (
 	workflowService = "/temporal.api.workflowservice.v1.WorkflowService/"
+	healthCheck     = "/grpc.health.v1.Health/Check"
 	// namespaceHeader is where an SDK repeats a request's namespace, so that a proxy need not decode the request.
 	namespaceHeader = "temporal-namespace"
 )

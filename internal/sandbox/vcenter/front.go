@@ -80,8 +80,9 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 
 // refuseEnvelope returns the fault for a request that names no API version, or reads storage policies without leave.
 func (f front) refuseEnvelope(r *http.Request, method string) types.BaseMethodFault {
+	versioned := versionedAction.MatchString(r.Header.Get("SOAPAction"))
 	switch {
-	case r.URL.Path == vim25.Path && !versionedAction.MatchString(r.Header.Get("SOAPAction")):
+	case r.URL.Path == vim25.Path && !versioned && !f.unversionedAllowed.Load():
 		return &types.InvalidRequest{}
 	case r.URL.Path == pbm.Path && method != "PbmRetrieveServiceContent":
 		return f.authorize(need{f.Admin.ServiceContent.RootFolder, "StorageProfile.View"})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vmware/govmomi"
@@ -82,6 +83,8 @@ type VCenter struct {
 	// hiddenConfigs has the configuration of each VM that shows none.
 	hiddenConfigs sync.Map
 	adminREST     *rest.Client
+	// unversionedAllowed lets a request through that names no API version.
+	unversionedAllowed atomic.Bool
 
 	mu                 sync.Mutex
 	username, password string
@@ -241,6 +244,10 @@ func (v *VCenter) Thumbprint() string { return soap.ThumbprintSHA256(v.Certifica
 
 // SetAway makes the vCenter unreachable for the product, or reachable again. Tasks go on meanwhile.
 func (v *VCenter) SetAway(away bool) { v.front.SetAway(away) }
+
+// AllowUnversionedRequests says whether to accept requests that name no API version, as the first release sends them.
+// A new VCenter refuses them.
+func (v *VCenter) AllowUnversionedRequests(allow bool) { v.unversionedAllowed.Store(allow) }
 
 // AfterWrite installs a hook for the product's successful writes; nil removes it.
 // A write that starts a task is reported when the task ends, or after half a second if it is still running.
