@@ -2,26 +2,51 @@
 package replay
 
 import (
+	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
 	sdk "go.temporal.io/sdk/worker"
 
 	"github.com/poolforge/poolforge/worker"
 )
 
 func TestRecordedHistoriesReplay(t *testing.T) {
-	files, err := filepath.Glob("testdata/*/*.json")
-	require.NoError(t, err)
-	covered := map[string]bool{}
-	for _, file := range files {
-		workflow, _, _ := strings.Cut(filepath.Base(file), "-")
-		covered[workflow] = true
+	for _, file := range historyFiles(t, "*") {
 		t.Run(file, func(t *testing.T) { replay(t, file) })
 	}
-	require.Equal(t, map[string]bool{"PoolWorkflow": true, "ProvisionVM": true, "ApproveAgent": true, "ReleaseVM": true, "RefreshISO": true}, covered)
+}
+
+// TestFirstReleaseHasAHistoryOfEveryPath reads the events, so a file's name proves nothing.
+func TestFirstReleaseHasAHistoryOfEveryPath(t *testing.T) {
+	var histories []*history.History
+	for _, file := range historyFiles(t, "v0.1") {
+		histories = append(histories, readHistory(t, file))
+	}
+	for _, wanted := range slices.Concat(plainPaths, waitPaths, continuationPaths, cancellationPaths, failurePaths) {
+		assert.True(t, slices.ContainsFunc(histories, wanted.takenBy), "no history takes the path %s", wanted)
+	}
+}
+
+// historyFiles lists the recorded histories of the releases that match a pattern.
+func historyFiles(t *testing.T, release string) []string {
+	files, err := filepath.Glob(filepath.Join("testdata", release, "*.json"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	return files
+}
+
+func readHistory(t *testing.T, file string) *history.History {
+	text, err := os.ReadFile(file)
+	require.NoError(t, err)
+	recorded := &history.History{}
+	require.NoError(t, temporalproto.CustomJSONUnmarshalOptions{}.Unmarshal(text, recorded), file)
+	return recorded
 }
 
 func replay(t *testing.T, file string) {
