@@ -39,4 +39,13 @@ lint:
 	golangci-lint run
 	go tool workflowcheck ./workflows
 
+.PHONY: upgrade compat
+
+# These two build the released commit, which internal/sandbox/released names, into bin/released.
+upgrade: tools build
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -parallel 4 -timeout 15m ./test/upgrade -upgrade $(ARGS)
+
+compat: tools build
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go run ./hack/compat $(ARGS)
+
 include hack/deploy.mk
