@@ -127,15 +127,56 @@ func TestVMThatVCenterHasLost(t *testing.T) {
 	} {
 		s.must(s.SetConnectionState(t.Context(), vm, state))
 		s.trouble(vm, reason)
-		s.holds(vm, reason, vm.Directory)
+		s.holds(vm, reason, vm.Directory, "for volumes before you delete it")
 		s.must(s.SetConnectionState(t.Context(), vm, types.VirtualMachineConnectionStateConnected))
 	}
+}
 
+func (s *site) orphan(vm vcenter.VM) {
+	s.t.Helper()
+	s.must(s.SetConnectionState(s.t.Context(), vm, types.VirtualMachineConnectionStateOrphaned))
+	s.trouble(vm, platform.ReasonOrphaned)
+}
+
+func TestOrphanedVMsVolumeIsNamedApartFromItsFiles(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
 	volume, err := s.AttachVolume(t.Context(), vm)
 	require.NoError(t, err)
-	s.must(s.SetConnectionState(t.Context(), vm, types.VirtualMachineConnectionStateOrphaned))
-	s.trouble(vm, platform.ReasonOrphaned)
-	left, _ := s.releases(vm).LeftBehind()
-	assert.Equal(t, []string{vm.Directory, volume}, left)
+	s.snapshot(vm)
+	s.orphan(vm)
+
+	teardown := s.releases(vm)
+
+	left, why := teardown.LeftBehind()
+	assert.Equal(t, []string{vm.Directory}, left)
+	assert.Contains(t, why, "do not delete what is not the VM's own: "+volume)
+	assert.Contains(t, why, "check the directory for volumes before you delete it")
+	assert.Empty(t, teardown.Detached, "nothing can be detached from an orphaned VM")
 	assert.True(t, s.HasFile(volume))
+}
+
+func TestOrphanedVMsDirectoryIsToBeKeptIfItHoldsAVolume(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	volume, err := s.AttachVolumeIn(t.Context(), vm, vm.Directory)
+	require.NoError(t, err)
+	s.orphan(vm)
+
+	_, why := s.releases(vm).LeftBehind()
+
+	assert.Contains(t, why, "do not delete the directory")
+	assert.Contains(t, why, volume)
+	assert.True(t, s.HasFile(volume))
+}
+
+func TestOrphanedVMThatVCenterWillNotLetGo(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	volume, err := s.AttachVolumeIn(t.Context(), vm, vm.Directory)
+	require.NoError(t, err)
+	s.orphan(vm)
+	s.Refuse("UnregisterVM", &types.InvalidPowerState{})
+
+	s.holds(vm, platform.ReasonOrphaned, "by hand", "do not delete the directory", volume)
 }

@@ -21,6 +21,15 @@ func (vm *VM) disks() []*types.VirtualDisk {
 	return disks
 }
 
+// diskFiles returns the file of each disk itself, and not that of a snapshot's delta.
+func diskFiles(disks []*types.VirtualDisk) []string {
+	var files []string
+	for _, disk := range disks {
+		files = append(files, baseLayer(disk).file)
+	}
+	return files
+}
+
 func diskFile(disk *types.VirtualDisk) string {
 	if backing, ok := disk.Backing.(types.BaseVirtualDeviceFileBackingInfo); ok {
 		return backing.GetVirtualDeviceFileBackingInfo().FileName
@@ -58,8 +67,13 @@ func diskUUID(disk *types.VirtualDisk) string {
 	if disk.VDiskId != nil {
 		return ""
 	}
+	return baseLayer(disk).uuid
+}
+
+// baseLayer is the disk itself, below the deltas of any snapshots.
+func baseLayer(disk *types.VirtualDisk) layer {
 	all := layers(disk)
-	return all[len(all)-1].uuid
+	return all[len(all)-1]
 }
 
 // isOwn reports whether a disk, or a delta of it, has one of the UUIDs that were recorded for the VM.
@@ -88,4 +102,9 @@ func (vm *VM) OriginalDisks() []string {
 		}
 	}
 	return uuids
+}
+
+// directoryHolds reports whether any file of a disk lies in the VM's own directory.
+func (vm *VM) directoryHolds(disk *types.VirtualDisk) bool {
+	return slices.ContainsFunc(layers(disk), func(l layer) bool { return vm.inDirectory(l.file) })
 }

@@ -19,7 +19,7 @@ func (vm *VM) Trouble() error {
 	switch {
 	case vm.UUID == "":
 		return vm.unreadable()
-	case vm.connection == types.VirtualMachineConnectionStateDisconnected:
+	case vm.disconnected():
 		return problem.Config(platform.ReasonHostDisconnected, "vCenter cannot reach the VM's host, and the VM may still run there; reconnect the host")
 	case vm.orphaned():
 		return problem.Config(platform.ReasonOrphaned, "the VM is orphaned: vCenter lists it, but its host no longer has it")
@@ -40,10 +40,15 @@ func (vm *VM) Changeable() bool {
 
 func (vm *VM) orphaned() bool { return vm.connection == types.VirtualMachineConnectionStateOrphaned }
 
+func (vm *VM) disconnected() bool {
+	return vm.connection == types.VirtualMachineConnectionStateDisconnected
+}
+
 // unreadable is the problem of a VM that shows no configuration. Nothing proves whose it is, so it is never touched.
 func (vm *VM) unreadable() error {
+	directory := cmp.Or(vm.directory(), "its directory")
 	return problem.Config(platform.ReasonInaccessible, "vCenter cannot read the VM %s (it is %s); restore its datastore or host, or remove "+
-		"the VM from the inventory, which leaves its files in %s", vm.ID, vm.connection, cmp.Or(vm.directory(), "its directory"))
+		"the VM from the inventory, which leaves its files in %s; %s", vm.ID, vm.connection, directory, checkForVolumes)
 }
 
 func isTrayQuestion(question *types.VirtualMachineQuestionInfo) bool {
