@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/vmware/govmomi/object"
@@ -109,36 +108,4 @@ func (s *Session) Remove(ctx context.Context, f File) error {
 
 func (s *Session) datacenter(f File) *object.Datacenter {
 	return object.NewDatacenter(s.vim, f.Datastore.datacenter)
-}
-
-// Attached reports whether a VM, whoever owns it, has the ISO in a drive. It reads only the VMs that vCenter
-// lists as using the ISO's datastore.
-func (s *Session) Attached(ctx context.Context, f File) (bool, error) {
-	stored, err := s.backingPath(ctx, f)
-	if err != nil {
-		return false, err
-	}
-	store := f.Datastore.ref()
-	vms, err := s.retrieveAmidChange(ctx, types.PropertyFilterSpec{
-		PropSet: []types.PropertySpec{{Type: "VirtualMachine", PathSet: []string{"config.hardware.device"}}},
-		ObjectSet: []types.ObjectSpec{
-			{Obj: store, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: store.Type, Path: "vm"}}},
-		},
-	})
-	if err != nil {
-		return false, s.explain("looking for attached ISOs", err)
-	}
-	holds := func(device types.BaseVirtualDevice) bool {
-		iso, ok := device.GetVirtualDevice().Backing.(*types.VirtualCdromIsoBackingInfo)
-		return ok && (iso.FileName == stored || iso.FileName == f.String())
-	}
-	for _, vm := range vms {
-		for _, property := range vm.PropSet {
-			devices, _ := property.Val.(types.ArrayOfVirtualDevice)
-			if slices.ContainsFunc(devices.VirtualDevice, holds) {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
 }

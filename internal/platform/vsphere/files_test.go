@@ -71,3 +71,60 @@ func TestAttachedReadsOnlyTheDatastoresVMs(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, s.attached(iso))
 }
+
+// unlist takes every VM off the ISO datastore's list, so that a search of the datastore finds none of them.
+func (s *site) unlist() {
+	s.datastore(vcenter.ISODatastore).Vm = nil
+}
+
+func (s *site) borrow(name string, iso vsphere.File) vcenter.VM {
+	s.t.Helper()
+	s.must(s.upload(iso))
+	vm, err := s.CreateVM(s.t.Context(), vcenter.ForeignVM{Name: name, ISO: iso.String()})
+	s.must(err)
+	return vm
+}
+
+func TestAttachedAsksOnlyTheVMThatHeldTheFile(t *testing.T) {
+	s := newSite(t)
+	found, err := s.resolve()
+	require.NoError(t, err)
+	first := vsphere.File{Datastore: found.ISOStore, Path: "cache/first.iso"}
+	second := vsphere.File{Datastore: found.ISOStore, Path: "cache/second.iso"}
+	s.borrow("one", first)
+	s.borrow("two", second)
+	require.True(t, s.attached(first))
+	s.unlist()
+	reads := s.Calls()["soap RetrievePropertiesEx"]
+
+	assert.True(t, s.attached(first))
+	assert.True(t, s.attached(second), "one search finds the holder of every file")
+	assert.Equal(t, reads+2, s.Calls()["soap RetrievePropertiesEx"])
+}
+
+func TestAttachedSearchesAgainWhenTheHolderLetsGo(t *testing.T) {
+	s := newSite(t)
+	found, err := s.resolve()
+	require.NoError(t, err)
+	iso := isoOf(found)
+	destroyed := s.borrow("destroyed", iso)
+	require.True(t, s.attached(iso))
+
+	ejected := s.borrow("ejected", iso)
+	s.must(s.Destroy(t.Context(), destroyed))
+	assert.True(t, s.attached(iso), "another VM has it")
+
+	last := s.borrow("last", iso)
+	s.eject(ejected, iso)
+	assert.True(t, s.attached(iso), "another VM has it")
+
+	s.eject(last, iso)
+	assert.False(t, s.attached(iso))
+}
+
+func (s *site) eject(vm vcenter.VM, iso vsphere.File) {
+	s.t.Helper()
+	seen, err := s.session.Get(s.t.Context(), vm.Ref.Value)
+	s.must(err)
+	s.must(s.session.Eject(s.t.Context(), seen, iso.Path))
+}

@@ -53,3 +53,9 @@ func readOne[T any](ctx context.Context, s *Session, ref moRef, paths ...string)
 	}
 	return &out[0], nil
 }
+
+// objectsListedBy selects the objects that one property of an object lists, and not that object itself.
+func objectsListedBy(owner moRef, property string) types.ObjectSpec {
+	traversal := &types.TraversalSpec{Type: owner.Type, Path: property}
+	return types.ObjectSpec{Obj: owner, Skip: new(true), SelectSet: []types.BaseSelectionSpec{traversal}}
+}

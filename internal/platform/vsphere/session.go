@@ -54,6 +54,8 @@ type Session struct {
 	versions   memo[moRef, []versionOffer]
 	guests     memo[guestKey, []string]
 	spreader   spreader
+	// holders has the isoHolders that the last search of each datastore found, by its ID.
+	holders sync.Map
 	// rulesChecked has the last ruleCheck of each pool, by UID.
 	rulesChecked sync.Map
 	// latest is the last inventory that was read, however old, and doubted the last that was given up for a fault.
