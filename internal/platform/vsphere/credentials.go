@@ -2,7 +2,7 @@ package vsphere
 
 import (
 	"bytes"
-	"crypto/sha1"
+	"crypto/sha1" // vCenter still shows SHA-1 thumbprints.
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"

@@ -11,19 +11,23 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// Destroy detaches foreign disks from a powered-off VM and then removes it.
+// Destroy detaches foreign disks from a powered-off VM and then removes it. A VM that is gone already is no error.
 func (s *Session) Destroy(ctx context.Context, t *Teardown) error {
 	if t.vm.orphaned() {
 		return s.unregisterOrphan(ctx, t)
 	}
-	if err := s.removeDisks(ctx, t); err != nil {
+	err := s.removeDisks(ctx, t)
+	if missing, ok := missingObject(err); ok && missing == vmRef(t.vm.ID) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	vm := s.object(t.vm.ID)
 	if t.KeepDirectory {
 		return s.explainRemoval(vm.Unregister(ctx))
 	}
-	err := s.run(ctx, func() (*object.Task, error) { return vm.Destroy(ctx) })
+	err = s.run(ctx, func() (*object.Task, error) { return vm.Destroy(ctx) })
 	return s.explainRemoval(err)
 }
 

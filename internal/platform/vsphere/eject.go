@@ -29,9 +29,7 @@ func (s *Session) Eject(ctx context.Context, vm *VM, isoPath string) error {
 			continue
 		}
 		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok && isCachedISO(iso.FileName, isoPath) {
-			cdrom.Backing = &types.VirtualCdromRemotePassthroughBackingInfo{}
-			cdrom.Connectable = &types.VirtualDeviceConnectInfo{AllowGuestControl: true}
-			changes = append(changes, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationEdit, Device: cdrom})
+			changes = append(changes, emptied(*cdrom))
 		}
 	}
 	if len(changes) == 0 {
@@ -53,6 +51,14 @@ func (s *Session) Eject(ctx context.Context, vm *VM, isoPath string) error {
 			return s.explain("ejecting the ISO", metrics.VMOperations.Count("eject", err))
 		}
 	}
+}
+
+// emptied returns the change that empties a drive. It takes a copy, so that the reading of the VM still shows the ISO
+// to a second attempt.
+func emptied(drive types.VirtualCdrom) *types.VirtualDeviceConfigSpec {
+	drive.Backing = &types.VirtualCdromRemotePassthroughBackingInfo{}
+	drive.Connectable = &types.VirtualDeviceConnectInfo{AllowGuestControl: true}
+	return &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationEdit, Device: &drive}
 }
 
 // isCachedISO goes by the file's name, which is the digest of its content. On vSAN the directory comes back as a UUID.

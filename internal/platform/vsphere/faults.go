@@ -116,6 +116,15 @@ func faultName(f types.BaseMethodFault) string { return reflect.TypeOf(f).Elem()
 
 func isGone(err error) bool { return is[*types.ManagedObjectNotFound](err) }
 
+// missingObject returns the object that vCenter did not find, if that is what err says.
+func missingObject(err error) (moRef, bool) {
+	fault, ok := faultOf(err).(*types.ManagedObjectNotFound)
+	if !ok {
+		return moRef{}, false
+	}
+	return fault.Obj, true
+}
+
 func alreadyIn(err error, state types.VirtualMachinePowerState) bool {
 	invalid, ok := faultOf(err).(*types.InvalidPowerState)
 	return ok && invalid.ExistingState == state
