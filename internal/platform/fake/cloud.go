@@ -43,7 +43,7 @@ type Cloud struct {
 	// creating has the VMs whose create call is still running.
 	creating []creation
 	images   map[string]int64
-	partials map[string]bool
+	partials map[upload]bool
 	apart    map[hub.PoolKey][]string
 	listing  *platform.Listing
 	calls    []Call
@@ -55,6 +55,12 @@ type Call struct {
 	Method string
 	// VM is the VM that a control acts on.
 	VM *VM
+}
+
+// upload is one pool's upload to a path.
+type upload struct {
+	pool hub.PoolKey
+	path string
 }
 
 type creation struct {
@@ -70,7 +76,7 @@ func New() *Cloud {
 		Full:     map[string]bool{},
 		Hosts:    3,
 		images:   map[string]int64{},
-		partials: map[string]bool{},
+		partials: map[upload]bool{},
 		apart:    map[hub.PoolKey][]string{},
 	}
 }
@@ -117,11 +123,12 @@ func (c *Cloud) AttachVolume(vm *VM) *Disk {
 func (c *Cloud) Images() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	paths := slices.Sorted(maps.Keys(c.images))
-	for _, partial := range slices.Sorted(maps.Keys(c.partials)) {
-		paths = append(paths, partial+".part")
+	var partials []string
+	for partial := range c.partials {
+		partials = append(partials, partial.path+".part")
 	}
-	return paths
+	slices.Sort(partials)
+	return append(slices.Sorted(maps.Keys(c.images)), partials...)
 }
 
 // DropImage deletes an image as somebody else would.

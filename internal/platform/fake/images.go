@@ -31,22 +31,29 @@ func (p poolView) PutImage(ctx context.Context, image platform.Image, source pla
 		received, readErr = io.Copy(io.Discard, source.Open())
 	}
 	return c.change(ctx, Call{Method: "PutImage"}, func() error {
+		if image.Store != ImageStore {
+			return problem.Config("ImageStoreNotFound", "there is no image store %s", image.Store)
+		}
 		if source.CopyOf != nil {
 			received = c.images[source.CopyOf.Path]
 		}
 		if readErr != nil || received != image.Size {
-			c.partials[image.Path] = true
+			c.partials[p.uploadOf(image)] = true
 			return problem.Config("UploadIncomplete", "the platform kept %d of the ISO's %d bytes", received, image.Size)
 		}
-		delete(c.partials, image.Path)
+		delete(c.partials, p.uploadOf(image))
 		c.images[image.Path] = image.Size
 		return nil
 	})
 }
 
+func (p poolView) uploadOf(image platform.Image) upload {
+	return upload{pool: p.pool.Key(), path: image.Path}
+}
+
 func (p poolView) AbortImage(ctx context.Context, image platform.Image) error {
 	return p.cloud.change(ctx, Call{Method: "AbortImage"}, func() error {
-		delete(p.cloud.partials, image.Path)
+		delete(p.cloud.partials, p.uploadOf(image))
 		return nil
 	})
 }

@@ -3,6 +3,7 @@ package fake
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -44,7 +45,7 @@ func (vm *VM) trouble() error {
 func (vm *VM) summary() platform.Summary {
 	summary := platform.Summary{ID: vm.ID, Name: vm.Name, PoweredOn: vm.PoweredOn, Trouble: vm.trouble()}
 	if vm.Trouble != platform.ReasonInaccessible {
-		summary.BIOSUUID = vm.BIOSUUID
+		summary.BIOSUUID = strings.ToLower(vm.BIOSUUID)
 		summary.Marker = vm.Marker
 	}
 	return summary
@@ -139,6 +140,9 @@ func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.
 		if !slices.Contains(ownDisks, disk.ID) {
 			teardown.Detached = append(teardown.Detached, disk.ID)
 		}
+	}
+	if keepDirectory {
+		teardown.LeftBehind = "the VM's directory stays"
 	}
 	if c.asRead.Trouble == platform.ReasonOrphaned {
 		teardown.LeftBehind = "the disks of the orphaned VM stay"

@@ -42,15 +42,20 @@ func (openGate) Try(_ context.Context, _ vsphere.Credentials, login func() error
 	return login()
 }
 
+// secretData is the content of a Secret for the vCenter.
+func secretData(v *vcenter.VCenter) map[string][]byte {
+	username, password := v.Credentials()
+	return map[string][]byte{
+		"server": []byte(v.Server), "username": []byte(username), "password": []byte(password), "thumbprint": []byte(v.Thumbprint()),
+	}
+}
+
 func newSite(t *testing.T) *site {
 	t.Helper()
 	v, err := vcenter.Start(t.Context(), noGuests{})
 	require.NoError(t, err)
 	t.Cleanup(v.Close)
-	username, password := v.Credentials()
-	creds, err := vsphere.ParseCredentials(map[string][]byte{
-		"server": []byte(v.Server), "username": []byte(username), "password": []byte(password), "thumbprint": []byte(v.Thumbprint()),
-	})
+	creds, err := vsphere.ParseCredentials(secretData(v))
 	require.NoError(t, err)
 	sessions := vsphere.NewSessions(openGate{}, 4)
 	t.Cleanup(sessions.Close)

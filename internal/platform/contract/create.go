@@ -1,0 +1,173 @@
+package contract
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// slowCreate is long enough for a check to act while a create call is running.
+const slowCreate = time.Second
+
+var createChecks = []check{
+	{"a new VM is off and has its marker", newVMIsOffAndMarked},
+	{"the journal has the intent before the call and the receipt after", journalOrder},
+	{"no call is sent if Intend fails", failedIntent},
+	{"no call is sent after sendBy", lateCall},
+	{"a taken name is a refusal", takenName},
+	{"a full domain makes nothing and leaves the others usable", fullDomain},
+	{"Await waits for the call with a receipt", awaitReceipt},
+	{"Await without a receipt waits for the scope", awaitScope},
+	{"Await does not take its own deadline for the end", awaitDeadline},
+	{"a call that is not remembered has ended", awaitForgotten},
+}
+
+func newVMIsOffAndMarked(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	wanted.BIOSUUID = strings.ToUpper(wanted.BIOSUUID)
+
+	created := f.create(wanted)
+
+	for _, vm := range []*platform.VM{created, f.reread(created)} {
+		assert.Equal(t, wanted.Name, vm.Name)
+		assert.Equal(t, strings.ToLower(wanted.BIOSUUID), vm.BIOSUUID)
+		assert.Equal(t, wanted.Marker, vm.Marker)
+		assert.Regexp(t, `^([0-9a-f]{2}-){5}[0-9a-f]{2}$`, vm.MAC)
+		assert.False(t, vm.PoweredOn)
+		assert.True(t, vm.Stopped)
+		assert.True(t, vm.Changeable)
+		assertReason(t, vm.Trouble, platform.ReasonPoweredOff)
+	}
+}
+
+func journalOrder(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	trail := &journal{}
+	trail.onIntend = func() (time.Time, error) {
+		f.assertNothingMade(wanted, trail)
+		return time.Now().Add(time.Minute), nil
+	}
+
+	_, err := f.platform.Create(t.Context(), wanted, trail)
+
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Intend", "Accepted"}, trail.calls)
+	assert.NotEmpty(t, trail.scope)
+	assert.NotEmpty(t, trail.storage)
+	assert.NotEmpty(t, trail.receipt)
+}
+
+func failedIntent(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	cannotRecord := problem.Transient("CannotRecord", "the intent was not recorded")
+	trail := &journal{onIntend: func() (time.Time, error) { return time.Now().Add(time.Minute), cannotRecord }}
+
+	_, err := f.platform.Create(t.Context(), wanted, trail)
+
+	require.ErrorIs(t, err, cannotRecord)
+	assert.Equal(t, []string{"Intend"}, trail.calls)
+	f.assertNothingMade(wanted, trail)
+}
+
+func lateCall(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	trail := &journal{onIntend: func() (time.Time, error) { return time.Now().Add(-time.Millisecond), nil }}
+
+	_, err := f.platform.Create(t.Context(), wanted, trail)
+
+	assert.False(t, requireProblem(t, err).NeedsPerson)
+	assert.Equal(t, []string{"Intend"}, trail.calls)
+	f.assertNothingMade(wanted, trail)
+}
+
+func takenName(t *testing.T, f *fixture) {
+	namesake := f.stoppedVM("vm")
+	wanted := f.newVM("vm")
+	trail := &journal{}
+
+	_, err := f.platform.Create(t.Context(), wanted, trail)
+
+	require.ErrorIs(t, err, platform.ErrRefused)
+	assertReason(t, err, platform.ReasonNameTaken)
+	f.assertNothingMade(wanted, trail)
+	assert.Equal(t, namesake.Marker, f.reread(namesake).Marker)
+}
+
+func fullDomain(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	wanted.Domain = DomainB
+	trail := &journal{}
+	f.FillDomain(DomainB)
+
+	_, err := f.platform.Create(t.Context(), wanted, trail)
+
+	assertReason(t, err, platform.ReasonNoCapacity)
+	assert.False(t, requireProblem(t, err).NeedsPerson)
+	if len(trail.calls) > 0 {
+		assert.ErrorIs(t, err, platform.ErrRefused, "after the intent, only a refusal frees the caller to try another domain")
+	}
+	f.assertNothingMade(wanted, trail)
+	wanted.Domain = DomainA
+	f.create(wanted)
+}
+
+func awaitReceipt(t *testing.T, f *fixture) {
+	wanted, trail := f.abandonCreate(slowCreate)
+
+	require.NoError(t, f.Open(f.pool).Await(t.Context(), platform.Attempt{Receipt: trail.receipt, Scope: trail.scope}))
+
+	assert.Len(t, f.find(wanted.BIOSUUID), 1)
+}
+
+func awaitScope(t *testing.T, f *fixture) {
+	wanted, trail := f.abandonCreate(slowCreate)
+
+	require.NoError(t, f.Open(f.pool).Await(t.Context(), platform.Attempt{Scope: trail.scope}))
+
+	assert.Len(t, f.find(wanted.BIOSUUID), 1)
+}
+
+func awaitDeadline(t *testing.T, f *fixture) {
+	_, trail := f.abandonCreate(5 * slowCreate)
+	ctx, cancel := context.WithTimeout(t.Context(), slowCreate/10)
+	defer cancel()
+
+	assert.Error(t, f.platform.Await(ctx, platform.Attempt{Receipt: trail.receipt, Scope: trail.scope}))
+}
+
+func awaitForgotten(t *testing.T, f *fixture) {
+	assert.NoError(t, f.platform.Await(t.Context(), platform.Attempt{Receipt: "forgotten"}))
+	assert.NoError(t, f.platform.Await(t.Context(), platform.Attempt{Scope: "forgotten"}))
+}
+
+// abandonCreate sends a slow create call and gives up once the platform has accepted it, as a worker that stops does.
+func (f *fixture) abandonCreate(duration time.Duration) (platform.NewVM, *journal) {
+	f.t.Helper()
+	wanted := f.newVM("vm")
+	f.SlowCreates(duration)
+	ctx, cancel := context.WithCancel(f.t.Context())
+	defer cancel()
+	trail := &journal{onAccepted: cancel}
+
+	_, err := f.platform.Create(ctx, wanted, trail)
+
+	require.Error(f.t, err)
+	require.NotErrorIs(f.t, err, platform.ErrRefused, "the call may still make the VM")
+	return wanted, trail
+}
+
+// assertNothingMade lets any call that the journal knows of end, well or badly, and then looks for the VM.
+func (f *fixture) assertNothingMade(wanted platform.NewVM, trail *journal) {
+	f.t.Helper()
+	if len(trail.calls) > 0 {
+		require.NoError(f.t, f.platform.Await(f.t.Context(), platform.Attempt{Receipt: trail.receipt, Scope: trail.scope}))
+	}
+	assert.Empty(f.t, f.find(wanted.BIOSUUID))
+}

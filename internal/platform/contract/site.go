@@ -1,0 +1,78 @@
+package contract
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+var siteChecks = []check{
+	{"pools on one cloud have one server", oneServer},
+	{"Check changes nothing", checkChangesNothing},
+	{"Check joins every problem", checkJoinsProblems},
+	{"Open makes no call", openMakesNoCall},
+	{"a failed read is an error", failedReadIsAnError},
+}
+
+func oneServer(t *testing.T, f *fixture) {
+	assert.NotEmpty(t, f.platform.Server())
+	assert.Equal(t, f.platform.Server(), f.neighbour().platform.Server())
+}
+
+func checkChangesNothing(t *testing.T, f *fixture) {
+	site, err := f.platform.Check(t.Context())
+
+	require.NoError(t, err)
+	assert.NotEmpty(t, site.ImageStore)
+	assert.Equal(t, f.imageStore, site.ImageStore)
+	assert.Empty(t, f.list())
+	assert.Zero(t, f.StoredFiles())
+}
+
+func checkJoinsProblems(t *testing.T, f *fixture) {
+	_, err := f.OpenMistaken().Check(t.Context())
+
+	problems := problem.All(err)
+	require.Len(t, problems, 2)
+	for _, found := range problems {
+		assert.True(t, found.NeedsPerson, found.Message)
+	}
+}
+
+func openMakesNoCall(t *testing.T, f *fixture) {
+	f.SetReachable(false)
+	opened := f.Open(otherPool)
+	f.SetReachable(true)
+
+	_, err := opened.Check(t.Context())
+	assert.NoError(t, err)
+}
+
+func failedReadIsAnError(t *testing.T, f *fixture) {
+	ctx := t.Context()
+	vm := f.stoppedVM("vm")
+	image := f.putImage("unused")
+	trail := &journal{}
+	_, err := f.platform.Create(ctx, f.newVM("awaited"), trail)
+	require.NoError(t, err)
+	f.SetReachable(false)
+
+	errs := map[string]error{}
+	_, errs["Get"] = f.platform.Get(ctx, vm.ID)
+	_, errs["Find"] = f.platform.Find(ctx, vm.BIOSUUID)
+	_, errs["List"] = f.platform.List(ctx, 0)
+	_, errs["HasImage"] = f.platform.HasImage(ctx, image, 0)
+	errs["Await a receipt"] = f.platform.Await(ctx, platform.Attempt{Receipt: trail.receipt})
+	errs["Await a scope"] = f.platform.Await(ctx, platform.Attempt{Scope: trail.scope})
+	errs["RemoveImage"] = f.platform.RemoveImage(ctx, image)
+	errs["Destroy"] = vm.Destroy(ctx, platform.Teardown{OwnDisks: vm.OriginalDisks})
+
+	for method, err := range errs {
+		require.ErrorIs(t, err, platform.ErrUnreachable, method)
+		assert.False(t, requireProblem(t, err).NeedsPerson, method)
+	}
+}

@@ -1,0 +1,137 @@
+package contract
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+var spreadChecks = []check{
+	{"KeepApart forgets the VMs that it was given earlier", keepApartFollows},
+	{"KeepApart leaves another pool's VMs apart", keepApartPerPool},
+	{"KeepApart records before it makes anything and again after", keepApartRecords},
+	{"KeepApart makes nothing that it could not record", keepApartUnrecorded},
+	{"KeepApart says when VMs must share a host", keepApartCrowded},
+}
+
+// wish is one pool's wish over several calls, with what the pool's status would keep of it.
+type wish struct {
+	*fixture
+	recorded *v1alpha1.AntiAffinityStatus
+}
+
+func (w *wish) spread(ids []string) platform.Spread {
+	started := map[string]time.Time{}
+	for _, id := range ids {
+		started[id] = time.Now().Add(-time.Minute)
+	}
+	record := func(_ context.Context, status *v1alpha1.AntiAffinityStatus) error {
+		w.recorded = status
+		return nil
+	}
+	return platform.Spread{VMs: started, Recorded: w.recorded, Record: record}
+}
+
+func (w *wish) keepApart(spread platform.Spread) (crowded string) {
+	w.t.Helper()
+	crowded, err := w.platform.KeepApart(w.t.Context(), spread)
+	require.NoError(w.t, err)
+	return crowded
+}
+
+// listedVMs starts VMs and then lists them, as a survey does. A platform may wait for that before it spreads them.
+func (f *fixture) listedVMs(count int) []string {
+	f.t.Helper()
+	var ids []string
+	for i := range count {
+		ids = append(ids, f.runningVM(fmt.Sprintf("%s-%d", f.pool, i)).ID)
+	}
+	f.list()
+	return ids
+}
+
+func keepApartFollows(t *testing.T, f *fixture) {
+	ids := f.listedVMs(3)
+	w := &wish{fixture: f}
+
+	for _, wanted := range [][]string{ids[:2], ids[:2], ids, ids[1:], nil, nil} {
+		assert.Empty(t, w.keepApart(w.spread(wanted)))
+		assert.ElementsMatch(t, wanted, f.KeptApart(f.pool))
+		assert.False(t, w.spread(wanted).Changed())
+	}
+	assert.Nil(t, w.recorded)
+}
+
+func keepApartPerPool(t *testing.T, f *fixture) {
+	theirs := &wish{fixture: f.neighbour()}
+	theirVMs := theirs.listedVMs(2)
+	theirs.keepApart(theirs.spread(theirVMs))
+	ours := &wish{fixture: f}
+
+	ours.keepApart(ours.spread(f.listedVMs(2)))
+	ours.keepApart(ours.spread(nil))
+
+	assert.ElementsMatch(t, theirVMs, f.KeptApart(otherPool))
+}
+
+func keepApartRecords(t *testing.T, f *fixture) {
+	ids := f.listedVMs(2)
+	w := &wish{fixture: f}
+	spread := w.spread(ids)
+	var records []*v1alpha1.AntiAffinityStatus
+	var apartAtRecord [][]string
+	spread.Record = func(_ context.Context, status *v1alpha1.AntiAffinityStatus) error {
+		records = append(records, status)
+		apartAtRecord = append(apartAtRecord, f.KeptApart(f.pool))
+		return nil
+	}
+
+	w.keepApart(spread)
+
+	require.Len(t, records, 2)
+	require.NotNil(t, records[0])
+	assert.Empty(t, apartAtRecord[0])
+	assert.ElementsMatch(t, ids, apartAtRecord[1])
+
+	// After a crash between the two, the first record is all that the clean-up has.
+	w.recorded = records[0]
+	w.keepApart(w.spread(nil))
+	assert.Empty(t, f.KeptApart(f.pool))
+}
+
+func keepApartUnrecorded(t *testing.T, f *fixture) {
+	w := &wish{fixture: f}
+	spread := w.spread(f.listedVMs(2))
+	cannotRecord := problem.Transient("CannotRecord", "the status was not written")
+	spread.Record = func(context.Context, *v1alpha1.AntiAffinityStatus) error { return cannotRecord }
+
+	_, err := f.platform.KeepApart(t.Context(), spread)
+
+	require.ErrorIs(t, err, cannotRecord)
+	assert.Empty(t, f.KeptApart(f.pool))
+}
+
+func keepApartCrowded(t *testing.T, f *fixture) {
+	tooMany := f.listedVMs(f.Hosts() + 1)
+	w := &wish{fixture: f}
+	askOnly := func(ids []string) string {
+		spread := w.spread(ids)
+		spread.ReadOnly = true
+		return w.keepApart(spread)
+	}
+
+	assert.Empty(t, askOnly(tooMany[1:]))
+	assert.NotEmpty(t, askOnly(tooMany))
+	assert.Empty(t, f.KeptApart(f.pool))
+	assert.Nil(t, w.recorded)
+
+	assert.NotEmpty(t, w.keepApart(w.spread(tooMany)))
+}

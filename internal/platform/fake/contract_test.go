@@ -1,0 +1,94 @@
+package fake_test
+
+import (
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/platform/contract"
+	"github.com/poolforge/poolforge/internal/platform/fake"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+func TestContract(t *testing.T) {
+	contract.Run(t, func(t *testing.T) contract.Harness { return harness{t: t, cloud: fake.New()} })
+}
+
+type harness struct {
+	t     *testing.T
+	cloud *fake.Cloud
+}
+
+func poolNamed(name string) *hub.Pool {
+	return hub.VSphere.ViewPool(&v1alpha1.VsphereAgentPool{ObjectMeta: metav1.ObjectMeta{Namespace: contract.Namespace, Name: name}})
+}
+
+func (h harness) Open(pool string) platform.Platform {
+	opened, err := h.cloud.Open(poolNamed(pool), nil)
+	require.NoError(h.t, err)
+	return opened
+}
+
+func (h harness) OpenMistaken() platform.Platform {
+	h.cloud.Broken = errors.Join(
+		problem.Config("NetworkNotFound", "there is no such network"),
+		problem.Config("StorageNotFound", "there is no such storage"))
+	return h.Open("mistaken")
+}
+
+func (h harness) SetReachable(reachable bool) {
+	h.cloud.Before = nil
+	if !reachable {
+		h.cloud.Before = func(fake.Call) error { return fake.Unreachable() }
+	}
+}
+
+func (h harness) SlowCreates(duration time.Duration) { h.cloud.CreateTakes = duration }
+func (h harness) FillDomain(domain string)           { h.cloud.Full[domain] = true }
+func (h harness) DeleteVM(id string)                 { h.cloud.Remove(h.vm(id)) }
+func (h harness) StoredFiles() int                   { return len(h.cloud.Images()) }
+func (h harness) Hosts() int                         { return h.cloud.Hosts }
+func (h harness) KeptApart(pool string) []string     { return h.cloud.KeptApart(poolNamed(pool).Key()) }
+
+func (h harness) Break(id, reason string) bool {
+	vm := h.vm(id)
+	vm.Trouble = reason
+	vm.PoweredOn = reason == platform.ReasonAwaitsAnswer || reason == platform.ReasonHostDisconnected
+	return true
+}
+
+func (h harness) Disks(id string) []contract.Disk {
+	var disks []contract.Disk
+	for _, disk := range h.vm(id).Disks {
+		disks = append(disks, follow(disk))
+	}
+	return disks
+}
+
+func (h harness) AttachVolume(id string) contract.Disk { return follow(h.cloud.AttachVolume(h.vm(id))) }
+
+func follow(disk *fake.Disk) contract.Disk {
+	return contract.Disk{ID: disk.ID, Exists: func() bool { return !disk.Erased }}
+}
+
+func (h harness) CutOffUpload(p platform.Platform, image platform.Image, source platform.Source) {
+	firstByte := platform.Source{Open: func() io.Reader { return io.LimitReader(source.Open(), 1) }}
+	require.Error(h.t, p.PutImage(h.t.Context(), image, firstByte))
+}
+
+func (h harness) vm(id string) *fake.VM {
+	for _, vm := range h.cloud.VMs() {
+		if vm.ID == id {
+			return vm
+		}
+	}
+	require.FailNow(h.t, "there is no VM "+id)
+	return nil
+}

@@ -1,0 +1,187 @@
+package vsphere_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/vim25/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/platform/contract"
+	"github.com/poolforge/poolforge/internal/platform/vsphere"
+	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
+)
+
+func TestContract(t *testing.T) {
+	t.Parallel()
+	contract.Run(t, func(t *testing.T) contract.Harness { return newHarness(t) })
+}
+
+func TestPoolsWithTheSameCredentialsShareALogin(t *testing.T) {
+	h := newHarness(t)
+	first := h.Open("first")
+	second := h.Open("second")
+	assert.Empty(t, h.site.Calls(), "Open makes no call")
+
+	for _, opened := range []platform.Platform{first, second} {
+		_, err := opened.List(t.Context(), 0)
+		require.NoError(t, err)
+	}
+
+	assert.Equal(t, 1, h.site.Calls()["soap Login"])
+}
+
+func TestOpenRefusesASecretThatItCannotUnderstand(t *testing.T) {
+	pool := hub.VSphere.ViewPool(&v1alpha1.VsphereAgentPool{})
+
+	_, err := vsphere.NewSessions(openGate{}, 1).Open(pool, &corev1.Secret{})
+
+	assertProblem(t, err, "InvalidSecret", `"server"`)
+}
+
+// harness is a simulated vCenter as the contract needs it.
+type harness struct {
+	t      *testing.T
+	site   *site
+	driver platform.Driver
+}
+
+var _ contract.Notes = harness{}
+
+var resourcePoolOf = map[string]string{contract.DomainA: vcenter.ResourcePoolA, contract.DomainB: vcenter.ResourcePoolB}
+
+func newHarness(t *testing.T) harness {
+	s := newSite(t)
+	s.spec.Template.AdditionalDisks = []v1alpha1.AdditionalDisk{{SizeGiB: 10}}
+	for _, domain := range []string{contract.DomainA, contract.DomainB} {
+		s.spec.VSphere.FailureDomains = append(s.spec.VSphere.FailureDomains, v1alpha1.FailureDomain{Name: domain, ResourcePool: resourcePoolOf[domain]})
+	}
+	sessions := vsphere.NewSessions(openGate{}, 4)
+	t.Cleanup(sessions.Close)
+	return harness{t: t, site: s, driver: sessions}
+}
+
+func (h harness) Open(pool string) platform.Platform { return h.open(pool, h.site.spec) }
+
+func (h harness) OpenMistaken() platform.Platform {
+	spec := h.site.spec
+	spec.VSphere.Network = "no such network"
+	spec.VSphere.ISODatastore = "no such datastore"
+	return h.open("mistaken", spec)
+}
+
+// open gives each pool a Secret of its own, with the same content.
+func (h harness) open(name string, spec v1alpha1.VsphereAgentPoolSpec) platform.Platform {
+	meta := metav1.ObjectMeta{Namespace: contract.Namespace, Name: name, UID: k8stypes.UID(name)}
+	pool := hub.VSphere.ViewPool(&v1alpha1.VsphereAgentPool{ObjectMeta: meta, Spec: spec})
+	opened, err := h.driver.Open(pool, &corev1.Secret{ObjectMeta: meta, Data: secretData(h.site.VCenter)})
+	h.site.must(err)
+	return opened
+}
+
+func (h harness) SetReachable(reachable bool) { h.site.SetAway(!reachable) }
+
+func (h harness) SlowCreates(duration time.Duration) {
+	h.site.SetDelays(vcenter.Delays{Create: duration})
+}
+
+func (h harness) FillDomain(domain string) {
+	h.site.must(h.site.SetCapacityFault(h.t.Context(), resourcePoolOf[domain], vcenter.FullAtCreate))
+}
+
+func (h harness) DeleteVM(id string) { h.site.must(h.site.Destroy(h.t.Context(), h.vm(id))) }
+
+var connectionStateOf = map[string]types.VirtualMachineConnectionState{
+	platform.ReasonOrphaned:         types.VirtualMachineConnectionStateOrphaned,
+	platform.ReasonInaccessible:     types.VirtualMachineConnectionStateInaccessible,
+	platform.ReasonHostDisconnected: types.VirtualMachineConnectionStateDisconnected,
+}
+
+func (h harness) Break(id, reason string) bool {
+	vm := h.vm(id)
+	switch reason {
+	case platform.ReasonSuspended:
+		h.site.must(h.site.Suspend(h.t.Context(), vm))
+	case platform.ReasonAwaitsAnswer:
+		h.site.FillDatastore(vm)
+	default:
+		h.site.must(h.site.SetConnectionState(h.t.Context(), vm, connectionStateOf[reason]))
+	}
+	return true
+}
+
+func (h harness) Disks(id string) []contract.Disk {
+	var disks []contract.Disk
+	for _, disk := range h.vm(id).Disks() {
+		disks = append(disks, h.follow(disk.UUID, disk.File))
+	}
+	return disks
+}
+
+func (h harness) AttachVolume(id string) contract.Disk {
+	file, err := h.site.AttachVolume(h.t.Context(), h.vm(id))
+	h.site.must(err)
+	return h.follow(file, file)
+}
+
+func (h harness) follow(id, file string) contract.Disk {
+	require.True(h.t, h.site.HasFile(file), file)
+	return contract.Disk{ID: id, Exists: func() bool { return h.site.HasFile(file) }}
+}
+
+// CutOffUpload lets the bytes arrive, and then refuses both the rename and the clean-up.
+func (h harness) CutOffUpload(p platform.Platform, image platform.Image, source platform.Source) {
+	for _, method := range []string{"MoveDatastoreFile_Task", "DeleteDatastoreFile_Task"} {
+		h.site.Refuse(method, &types.HostCommunication{})
+		defer h.site.Refuse(method, nil)
+	}
+	require.Error(h.t, p.PutImage(h.t.Context(), image, source))
+}
+
+func (h harness) StoredFiles() int {
+	files, err := h.site.Files("[" + vcenter.ISODatastore + "] ")
+	h.site.must(err)
+	return len(files)
+}
+
+func (h harness) Hosts() int { return len(h.site.Hosts(vcenter.ClusterA)) }
+
+func (h harness) KeptApart(pool string) []string {
+	var ids []string
+	for name, vms := range h.site.rules() {
+		if !strings.Contains(name, contract.Namespace+"."+pool) {
+			continue
+		}
+		for _, vm := range vms {
+			ids = append(ids, vm.Value)
+		}
+	}
+	return ids
+}
+
+func (h harness) AddNote(id, line string) {
+	vm := h.vm(id)
+	task, err := h.site.Object(vm).Reconfigure(h.t.Context(), types.VirtualMachineConfigSpec{Annotation: vm.Notes + "\n" + line})
+	h.site.must(err)
+	h.site.must(task.Wait(h.t.Context()))
+}
+
+func (h harness) Notes(id string) string { return h.vm(id).Notes }
+
+func (h harness) vm(id string) vcenter.VM {
+	for _, vm := range h.site.VMs() {
+		if vm.Ref.Value == id {
+			return vm
+		}
+	}
+	require.FailNow(h.t, "there is no VM "+id)
+	return vcenter.VM{}
+}
