@@ -2,37 +2,74 @@ package vsphere
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 )
 
 // memo remembers look-ups, so that a burst of VMs costs each of them once.
 type memo[K comparable, V any] struct{ entries sync.Map }
 
+// memoEntry is the state of one key. A look-up that is running when its key is dropped writes to an entry that no
+// later caller can reach.
 type memoEntry[V any] struct {
-	mu    sync.Mutex
-	value V
-	// asked is when the look-up began: the value is at least that new.
-	asked time.Time
+	latest atomic.Pointer[memoValue[V]]
+	flight singleflight.Group
 }
 
-// get returns a value no older than maxAge. Callers that ask meanwhile wait and share it. Errors are not kept.
+type memoValue[V any] struct {
+	value V
+	// askedAt is when the look-up began, so the value is at least that new.
+	askedAt time.Time
+}
+
+// get returns a value whose look-up began at most maxAge ago. One look-up of a key runs at a time.
+//
+// A caller that finds one running waits for it, and then tries again if its value is too old or it failed. An error
+// goes only to the caller whose lookUp returned it, because it may come from that caller's cancelled context.
 func (m *memo[K, V]) get(key K, maxAge time.Duration, lookUp func() (V, error)) (V, error) {
 	oldest := time.Now().Add(-maxAge)
 	stored, _ := m.entries.LoadOrStore(key, &memoEntry[V]{})
 	entry := stored.(*memoEntry[V])
-	entry.mu.Lock()
-	defer entry.mu.Unlock()
-	if entry.asked.After(oldest) {
-		return entry.value, nil
+	for !entry.isNewerThan(oldest) {
+		ranOurs := false
+		_, err, _ := entry.flight.Do("", func() (any, error) {
+			ranOurs = true
+			return nil, entry.refresh(oldest, lookUp)
+		})
+		if !ranOurs {
+			continue
+		}
+		if err != nil {
+			var none V
+			return none, err
+		}
+		break
 	}
-	asked := time.Now()
-	value, err := lookUp()
-	if err == nil {
-		entry.value, entry.asked = value, asked
-	}
-	return value, err
+	return entry.latest.Load().value, nil
 }
 
+func (e *memoEntry[V]) isNewerThan(oldest time.Time) bool {
+	latest := e.latest.Load()
+	return latest != nil && latest.askedAt.After(oldest)
+}
+
+// refresh looks the value up, unless another look-up that is new enough has ended since the caller checked.
+func (e *memoEntry[V]) refresh(oldest time.Time, lookUp func() (V, error)) error {
+	if e.isNewerThan(oldest) {
+		return nil
+	}
+	askedAt := time.Now()
+	value, err := lookUp()
+	if err != nil {
+		return err
+	}
+	e.latest.Store(&memoValue[V]{value: value, askedAt: askedAt})
+	return nil
+}
+
+// forget drops every key.
 func (m *memo[K, V]) forget() { m.entries.Clear() }
 
 func (m *memo[K, V]) drop(key K) { m.entries.Delete(key) }
