@@ -64,9 +64,8 @@ func (c *checker) checkVCenter(ctx context.Context, r *Report, pool *v1alpha1.Vs
 		r.skip("the inventory", Privileges, Space)
 		return
 	}
-	_, err = session.Resolve(ctx, inv, &pool.Spec)
+	found, err := session.Inspect(ctx, inv, &pool.Spec)
 	r.judge(Inventory, err, "every name is found")
-	found := session.Inspect(ctx, inv, &pool.Spec)
 	if found == nil {
 		r.skip("the datacenter", Privileges, Space)
 		return

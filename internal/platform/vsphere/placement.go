@@ -90,18 +90,35 @@ func (r *resolver) findStorage(k, other kind, field, typed string, near *node) *
 
 // Resolve finds all that spec names, and changes nothing. Its error joins every problem found.
 func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Site, error) {
+	found, err := s.Inspect(ctx, inv, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Site{ISOStore: datastoreOf(found.placements[0].isoStore), Placements: found.placements}, nil
+}
+
+// Inspect finds as much as exists of what spec names, and changes nothing. Its error joins every problem found.
+// The Inspection is nil only if not even the datacenter exists.
+func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Inspection, error) {
 	r := &resolver{session: s, inv: inv, spec: spec}
 	placements := r.placeAll(ctx)
-	// An outage is what failure domains are for, so it stops the pool only when no domain is left.
-	if !slices.ContainsFunc(placements, func(p *Placement) bool { return p.outage == nil }) {
-		for _, p := range placements {
-			r.note(p.outage)
-		}
+	r.noteTotalOutage(placements)
+	problems := errors.Join(r.errs...)
+	if r.dc == nil {
+		return nil, problems
 	}
-	if len(r.errs) > 0 {
-		return nil, errors.Join(r.errs...)
+	root := inv.nodes[s.vim.ServiceContent.RootFolder]
+	return &Inspection{session: s, spec: spec, root: root, datacenter: r.dc, placements: placements}, problems
+}
+
+// noteTotalOutage reports the outages if no failure domain is left. An outage of some is what failure domains are for.
+func (r *resolver) noteTotalOutage(placements []*Placement) {
+	if slices.ContainsFunc(placements, func(p *Placement) bool { return p.outage == nil }) {
+		return
 	}
-	return &Site{ISOStore: datastoreOf(placements[0].isoStore), Placements: placements}, nil
+	for _, p := range placements {
+		r.note(p.outage)
+	}
 }
 
 // placeAll finds as much of each failure domain as exists. Without the datacenter that is nothing.

@@ -27,16 +27,6 @@ type Inspection struct {
 	sessionKey string
 }
 
-// Inspect returns nil if not even the datacenter exists. Resolve tells which names are wrong.
-func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) *Inspection {
-	r := &resolver{session: s, inv: inv, spec: spec}
-	placements := r.placeAll(ctx)
-	if r.dc == nil {
-		return nil
-	}
-	return &Inspection{session: s, spec: spec, root: inv.nodes[s.vim.ServiceContent.RootFolder], datacenter: r.dc, placements: placements}
-}
-
 func (in *Inspection) objects(scope Scope, p *Placement) []*node {
 	all := map[Scope][]*node{
 		OnFolder: {p.folder.existing}, OnResourcePool: {p.pool}, OnCluster: {p.compute}, OnDatastore: p.datastores,

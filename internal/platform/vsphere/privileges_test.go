@@ -86,7 +86,8 @@ func (s *site) wholeLife() error {
 func (s *site) checkPrivileges() error {
 	inv, err := s.session.Inventory(s.t.Context(), 0)
 	s.must(err)
-	found := s.session.Inspect(s.t.Context(), inv, &s.spec)
+	// A withheld privilege can also keep a name from being found, which is not what is asked here.
+	found, _ := s.session.Inspect(s.t.Context(), inv, &s.spec)
 	unconfirmed, err := found.UnconfirmedOnTags(s.t.Context())
 	s.must(err)
 	if len(unconfirmed) > 0 {
