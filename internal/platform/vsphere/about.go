@@ -34,8 +34,11 @@ func (s *Session) RuntimeOf(ctx context.Context, id string) (Runtime, error) {
 		return runtime, nil
 	}
 	host, err := readOne[mo.HostSystem](ctx, s, *vm.Runtime.Host, "summary.config.product")
-	if err == nil && host.Summary.Config.Product != nil {
+	if err != nil {
+		return runtime, s.explain("reading the VM's host", err)
+	}
+	if host.Summary.Config.Product != nil {
 		runtime.Hypervisor = host.Summary.Config.Product.FullName
 	}
-	return runtime, s.explain("reading the VM's host", err)
+	return runtime, nil
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-const clusterType = "ClusterComputeResource"
-
 // Cluster is the cluster or standalone host that runs some VMs.
 type Cluster struct {
 	ID, Name string
@@ -30,7 +28,8 @@ func (inv *Inventory) ClusterOf(vm *VM) (Cluster, bool) {
 		return Cluster{}, false
 	}
 	cluster := Cluster{ID: pool.owner.Value, Name: pool.owner.Value, Standalone: pool.owner.Type != clusterType}
-	if owner := inv.nodes[pool.owner]; owner != nil {
+	owner := inv.nodes[pool.owner]
+	if owner != nil {
 		hosts := owner.hosts()
 		cluster.Name = owner.shortName()
 		cluster.Hosts = len(filter(hosts, func(host *node) bool { return host.host.active() }))
@@ -48,27 +47,36 @@ func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, name str
 	config, err := s.clusterConfig(ctx, ref)
 	if isGone(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return s.explain("reading DRS rules", err)
 	}
-	current := map[string]*apartRule{}
-	for _, rule := range config.Rule {
-		apart, ok := rule.(*apartRule)
-		if ok && (apart.Name == name || strings.HasPrefix(apart.Name, name+" (")) {
-			current[apart.Name] = apart
-		}
-	}
-	size := len(vmIDs)
+	ruleSize := len(vmIDs)
 	if cluster.HostsKnown {
-		size = cluster.Hosts
+		ruleSize = cluster.Hosts
 	}
-	changes := ruleChanges(current, regroup(current, name, vmIDs, size))
+	current := rulesNamed(config, name)
+	wanted := regroup(current, name, vmIDs, ruleSize)
+	changes := ruleChanges(current, wanted)
 	if len(changes) == 0 {
 		return nil
 	}
-	return s.explain("writing the DRS rule "+name, s.run(ctx, func() (*object.Task, error) {
+	err = s.runTask(ctx, func() (*object.Task, error) {
 		return object.NewClusterComputeResource(s.vim, ref).Reconfigure(ctx, &types.ClusterConfigSpecEx{RulesSpec: changes}, true)
-	}))
+	})
+	return s.explain("writing the DRS rule "+name, err)
+}
+
+// rulesNamed returns the anti-affinity rule with a name and its numbered sequels, by name.
+func rulesNamed(config *types.ClusterConfigInfoEx, name string) map[string]*apartRule {
+	rules := map[string]*apartRule{}
+	for _, rule := range config.Rule {
+		apart, ok := rule.(*apartRule)
+		if ok && (apart.Name == name || strings.HasPrefix(apart.Name, name+" (")) {
+			rules[apart.Name] = apart
+		}
+	}
+	return rules
 }
 
 // ruleSet has the sorted VM IDs of each rule, by name.
@@ -86,6 +94,7 @@ func regroup(current map[string]*apartRule, name string, vmIDs []string, size in
 		names = append(names, nthRule(name, len(names)+1))
 	}
 	waiting := slices.Sorted(slices.Values(vmIDs))
+	// admit moves waiting VMs into a rule for as long as it has room.
 	admit := func(rule string, candidates []string) {
 		for _, id := range candidates {
 			i := slices.Index(waiting, id)
@@ -114,6 +123,7 @@ func nthRule(name string, n int) string {
 	return fmt.Sprintf("%s (%d)", name, n)
 }
 
+// membersOf returns the sorted IDs of a rule's VMs. A rule that is nil has none.
 func membersOf(rule *apartRule) []string {
 	if rule == nil {
 		return nil
@@ -126,6 +136,7 @@ func membersOf(rule *apartRule) []string {
 	return ids
 }
 
+// ruleChanges removes, edits and adds rules so that the cluster has those that are wanted.
 func ruleChanges(current map[string]*apartRule, wanted ruleSet) []types.ClusterRuleSpec {
 	var changes []types.ClusterRuleSpec
 	for name, rule := range current {

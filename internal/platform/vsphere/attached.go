@@ -50,7 +50,7 @@ func (s *Session) stillHolds(ctx context.Context, vm moRef, paths []string) bool
 
 // searchHolders reads the VMs that vCenter lists as using a datastore, and remembers the holder of every ISO.
 func (s *Session) searchHolders(ctx context.Context, store Datastore) (isoHolders, error) {
-	objects, err := s.retrieveAmidChange(ctx, devicesOf(objectsListedBy(store.ref(), "vm")))
+	objects, err := s.retrieveVMs(ctx, devicesOf(objectsListedBy(store.ref(), "vm")))
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type CreateSpec struct {
 
 // BuildSpec builds a VM's configuration and chooses its datastore and, without DRS, its host. It changes nothing in vCenter.
 func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *CreateSpec, err error) {
-	defer func() { s.learn(p, err) }()
+	defer func() { s.forgetAfterFailure(p, err) }()
 	if p.outage != nil {
 		return nil, problem.Transient(platform.ReasonNoCapacity, "%w", p.outage)
 	}
@@ -53,21 +53,21 @@ func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *Cre
 		return nil, err
 	}
 	config.Files = &types.VirtualMachineFileInfo{VmPathName: "[" + chosen.datastore.name + "]"}
-	for _, change := range config.DeviceChange {
-		if disk, ok := change.GetVirtualDeviceConfigSpec().Device.(*types.VirtualDisk); ok {
-			disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).Datastore = &chosen.datastore.ref
-		}
+	for _, disk := range newDisks(config) {
+		backing := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo)
+		backing.Datastore = &chosen.datastore.ref
 	}
 	return &CreateSpec{Datastore: chosen.datastore.shortName(), placement: p, host: chosen.host, config: config}, nil
 }
 
+// chooseSpot picks the datastore and, in a cluster where DRS does not, the host.
 func (s *Session) chooseSpot(ctx context.Context, p *Placement, vm NewVM, config *types.VirtualMachineConfigSpec) (spot, error) {
 	automated, err := s.drsPlaces(ctx, p.compute.ref)
 	if err != nil {
 		return spot{}, err
 	}
-	withHost := !automated && p.compute.ref.Type == clusterType
-	if withHost && len(p.hosts) == 0 {
+	needsHost := !automated && p.compute.ref.Type == clusterType
+	if needsHost && len(p.hosts) == 0 {
 		return spot{}, problem.Config(reasonNoUsableHost, "DRS does not place VMs in %v, and the account sees no host there; "+
 			"grant it read-only access to the hosts", p.compute)
 	}
@@ -75,16 +75,17 @@ func (s *Session) chooseSpot(ctx context.Context, p *Placement, vm NewVM, config
 	if err != nil {
 		return spot{}, err
 	}
-	return s.spreader.choose(p, wish{vm: vmKey{pool: vm.Marker.Pool, name: vm.Name}, advice: advice, withHost: withHost})
+	key := vmKey{pool: vm.Marker.Pool, name: vm.Name}
+	return s.spreader.choose(p, spotRequest{vm: key, advice: advice, needsHost: needsHost})
 }
 
-// learn forgets what a failure to place or create a VM casts doubt on, and keeps the rest for the other VMs and pools.
-func (s *Session) learn(p *Placement, err error) {
+// forgetAfterFailure forgets what a failure to place or create a VM casts doubt on, and keeps the rest for the other VMs and pools.
+func (s *Session) forgetAfterFailure(p *Placement, err error) {
 	if problem.Is(err, platform.ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
 		return
 	}
 	if Answered(err) || problem.Is(err, platform.ReasonNoCapacity) || problem.Is(err, reasonNoUsableHost) {
-		s.doubt()
+		s.invalidateInventory()
 	}
 	if isGone(err) {
 		s.folders.forget()
@@ -100,46 +101,40 @@ func (s *Session) learn(p *Placement, err error) {
 
 // Create sends the one create call, no later than sendBy, tells started of its task, and returns the VM's ID.
 // Unless Answered(err), a failed call may still create the VM.
-func (s *Session) Create(ctx context.Context, b *CreateSpec, folderID string, sendBy time.Time, started func(taskID string)) (id string, err error) {
+func (s *Session) Create(ctx context.Context, spec *CreateSpec, folderID string, sendBy time.Time, started func(taskID string)) (id string, err error) {
 	defer func() {
 		err = s.explain("creating the VM", metrics.VMOperations.Count("create", err))
-		s.learn(b.placement, err)
+		s.forgetAfterFailure(spec.placement, err)
 	}()
-	sending, cancel := context.WithDeadline(ctx, sendBy)
-	defer cancel()
-	folder := object.NewFolder(s.vim, moRef{Type: "Folder", Value: folderID})
-	var host *object.HostSystem
-	if b.host != nil {
-		host = object.NewHostSystem(s.vim, b.host.ref)
-	}
-	task, err := folder.CreateVM(sending, *b.config, object.NewResourcePool(s.vim, b.placement.pool.ref), host)
+	createTask, err := s.sendCreate(ctx, spec, folderID, sendBy)
 	if err != nil {
 		return "", err
 	}
-	started(task.Reference().Value)
-	result, err := s.tasks.wait(ctx, task.Reference())
+	started(createTask.Value)
+	result, err := s.tasks.wait(ctx, createTask)
 	if err != nil {
 		return "", err
 	}
-	ref, ok := result.(moRef)
+	created, ok := result.(moRef)
 	if !ok {
-		return "", fmt.Errorf("task %s named no VM", task.Reference().Value)
+		return "", fmt.Errorf("task %s named no VM", createTask.Value)
 	}
-	return ref.Value, nil
+	return created.Value, nil
 }
 
-// EnsureBootOrder mends the boot order of a new VM if vCenter gave its system disk an unexpected key.
-func (s *Session) EnsureBootOrder(ctx context.Context, vm *VM) error {
-	disks := vm.disks()
-	if len(disks) == 0 {
-		return nil
+// sendCreate returns the task that vCenter has started. The deadline bounds only the request, and not that task.
+func (s *Session) sendCreate(ctx context.Context, spec *CreateSpec, folderID string, sendBy time.Time) (moRef, error) {
+	ctx, cancel := context.WithDeadline(ctx, sendBy)
+	defer cancel()
+	folder := object.NewFolder(s.vim, moRef{Type: "Folder", Value: folderID})
+	pool := object.NewResourcePool(s.vim, spec.placement.pool.ref)
+	var host *object.HostSystem
+	if spec.host != nil {
+		host = object.NewHostSystem(s.vim, spec.host.ref)
 	}
-	if options := vm.detail.Config.BootOptions; options != nil && len(options.BootOrder) > 0 {
-		if first, ok := options.BootOrder[0].(*types.VirtualMachineBootOptionsBootableDiskDevice); ok && first.DeviceKey == disks[0].Key {
-			return nil
-		}
+	started, err := folder.CreateVM(ctx, *spec.config, pool, host)
+	if err != nil {
+		return moRef{}, err
 	}
-	return s.explain("setting the boot order", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{
-		BootOptions: &types.VirtualMachineBootOptions{BootOrder: bootOrder(disks[0].Key)},
-	}))
+	return started.Reference(), nil
 }

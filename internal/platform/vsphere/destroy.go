@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
@@ -17,24 +18,24 @@ func (s *Session) Destroy(ctx context.Context, t *Teardown) error {
 		return s.unregisterOrphan(ctx, t)
 	}
 	err := s.removeDisks(ctx, t)
-	if missing, ok := missingObject(err); ok && missing == vmRef(t.vm.ID) {
+	if missingObject(err) == vmRef(t.vm.ID) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	vm := s.object(t.vm.ID)
+	vm := s.vmObject(t.vm.ID)
 	if t.KeepDirectory {
 		return s.explainRemoval(vm.Unregister(ctx))
 	}
-	err = s.run(ctx, func() (*object.Task, error) { return vm.Destroy(ctx) })
+	err = s.runTask(ctx, func() (*object.Task, error) { return vm.Destroy(ctx) })
 	return s.explainRemoval(err)
 }
 
 // unregisterOrphan removes an orphaned VM from the inventory, which is the only call that such a VM takes.
 func (s *Session) unregisterOrphan(ctx context.Context, t *Teardown) error {
-	err := s.object(t.vm.ID).Unregister(ctx)
-	if is[*types.InvalidPowerState](err) {
+	err := s.vmObject(t.vm.ID).Unregister(ctx)
+	if isFault[*types.InvalidPowerState](err) {
 		return problem.Config(platform.ReasonOrphaned, "vCenter takes the orphaned VM for running, and will not let it go; remove it from the "+
 			"inventory by hand, which leaves its files in %s; %s", t.vm.directory(), t.cleanupAdvice())
 	}
@@ -51,39 +52,42 @@ func (s *Session) explainRemoval(err error) error {
 
 // removeDisks detaches the foreign disks. If the directory is to stay, it also erases ours, which no destroy will.
 func (s *Session) removeDisks(ctx context.Context, t *Teardown) error {
-	var changes []types.BaseVirtualDeviceConfigSpec
-	bootsFromOne := false
-	remove := func(disks []*types.VirtualDisk, files types.VirtualDeviceConfigSpecFileOperation) {
-		for _, disk := range disks {
-			bootsFromOne = bootsFromOne || t.vm.bootsFrom(disk)
-			changes = append(changes, &types.VirtualDeviceConfigSpec{
-				Operation: types.VirtualDeviceConfigSpecOperationRemove, FileOperation: files, Device: disk,
-			})
-		}
-	}
-	remove(t.foreign, "")
+	var erased []*types.VirtualDisk
 	if t.KeepDirectory {
-		remove(t.ours, types.VirtualDeviceConfigSpecFileOperationDestroy)
+		erased = t.ours
 	}
-	if len(changes) == 0 {
+	removed := slices.Concat(t.foreign, erased)
+	if len(removed) == 0 {
 		return nil
 	}
 	if t.vm.suspended {
 		return problem.Config(platform.ReasonSuspended, "vCenter will not power off the suspended VM, so %s cannot be detached; "+
 			"resume the VM or power it off by hand", problem.List(t.Detached))
 	}
-	if bootsFromOne {
+	if slices.ContainsFunc(removed, t.vm.bootsFrom) {
 		if err := s.clearBootOrder(ctx, t.vm.ID); err != nil {
 			return err
 		}
 	}
-	return s.explain("detaching disks", s.reconfigure(ctx, t.vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes}))
+	changes := slices.Concat(diskRemovals(t.foreign, keepFiles), diskRemovals(erased, eraseFiles))
+	err := s.reconfigure(ctx, t.vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes})
+	return s.explain("detaching disks", err)
 }
 
-// clearBootOrder comes before the removal of a disk that the order names, which vCenter would refuse.
-func (s *Session) clearBootOrder(ctx context.Context, id string) error {
-	// An empty list would not be sent at all. One empty entry clears the order.
-	none := object.VirtualDeviceList{}.BootOrder([]string{object.DeviceTypeNone})
-	spec := types.VirtualMachineConfigSpec{BootOptions: &types.VirtualMachineBootOptions{BootOrder: none}}
-	return s.explain("clearing the boot order", s.reconfigure(ctx, id, spec))
+// These say what becomes of the files of a disk that is removed from a VM.
+const (
+	keepFiles  types.VirtualDeviceConfigSpecFileOperation = ""
+	eraseFiles                                            = types.VirtualDeviceConfigSpecFileOperationDestroy
+)
+
+func diskRemovals(disks []*types.VirtualDisk, files types.VirtualDeviceConfigSpecFileOperation) []types.BaseVirtualDeviceConfigSpec {
+	var changes []types.BaseVirtualDeviceConfigSpec
+	for _, disk := range disks {
+		changes = append(changes, &types.VirtualDeviceConfigSpec{
+			Operation:     types.VirtualDeviceConfigSpecOperationRemove,
+			FileOperation: files,
+			Device:        disk,
+		})
+	}
+	return changes
 }

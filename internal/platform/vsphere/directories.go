@@ -22,7 +22,7 @@ func (f File) namespace() (top File, rest string) {
 func (s *Session) namespaceURL(ctx context.Context, top File) (string, error) {
 	named := strings.TrimSuffix(top.Datastore.url, "/") + "/" + top.Path
 	address, err := object.NewDatastoreNamespaceManager(s.vim).ConvertNamespacePathToUuidPath(ctx, s.datacenter(top), named)
-	if is[*types.InvalidDatastorePath](err) || is[*types.FileNotFound](err) {
+	if isFault[*types.InvalidDatastorePath](err) || isFault[*types.FileNotFound](err) {
 		return "", nil
 	}
 	return address, err
@@ -34,7 +34,7 @@ func (s *Session) backingPath(ctx context.Context, f File) (string, error) {
 		return f.String(), nil
 	}
 	top, rest := f.namespace()
-	address, err := s.namespaces.get(top, proofAge, func() (string, error) { return s.namespaceURL(ctx, top) })
+	address, err := s.namespaces.get(top, burstShareAge, func() (string, error) { return s.namespaceURL(ctx, top) })
 	if err != nil {
 		return "", s.explain("looking for "+top.String(), err)
 	}
@@ -49,21 +49,25 @@ func (s *Session) makeDirectory(ctx context.Context, f File) error {
 	if err := s.Connect(ctx); err != nil {
 		return err
 	}
-	dir := File{Datastore: f.Datastore, Path: path.Dir(f.Path)}
+	dir := f.directory()
 	if dir.Datastore.namespaced {
 		top, rest := dir.namespace()
-		if err := s.makeNamespace(ctx, top); err != nil || rest == "" {
+		if err := s.makeNamespace(ctx, top); err != nil {
 			return err
+		}
+		if rest == "" {
+			return nil
 		}
 	}
 	err := object.NewFileManager(s.vim).MakeDirectory(ctx, dir.String(), s.datacenter(dir), true)
-	if is[*types.FileAlreadyExists](err) {
+	if isFault[*types.FileAlreadyExists](err) {
 		return nil
 	}
 	return err
 }
 
-// makeNamespace looks first, because the name is only a hint to vCenter, which may make a second one beside it.
+// makeNamespace makes a namespace unless it exists. It looks first, because the name is only a hint to vCenter, which
+// may make a second one beside it. The memo keeps two callers from doing so at once.
 func (s *Session) makeNamespace(ctx context.Context, top File) error {
 	_, err := s.namespaces.get(top, 0, func() (string, error) {
 		address, err := s.namespaceURL(ctx, top)
@@ -73,7 +77,7 @@ func (s *Session) makeNamespace(ctx context.Context, top File) error {
 		store := object.NewDatastore(s.vim, top.Datastore.ref())
 		return object.NewDatastoreNamespaceManager(s.vim).CreateDirectory(ctx, store, top.Path, "")
 	})
-	if is[*types.FileAlreadyExists](err) {
+	if isFault[*types.FileAlreadyExists](err) {
 		return nil
 	}
 	return err

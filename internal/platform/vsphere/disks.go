@@ -7,7 +7,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// disks are in the order of their controllers and slots.
+// disks returns the VM's disks in the order of their controllers and slots.
 func (vm *VM) disks() []*types.VirtualDisk {
 	var disks []*types.VirtualDisk
 	for _, device := range vm.devices() {
@@ -46,11 +46,11 @@ func layers(disk *types.VirtualDisk) []layer {
 	switch top := disk.Backing.(type) {
 	case *types.VirtualDiskFlatVer2BackingInfo:
 		for backing := top; backing != nil; backing = backing.Parent {
-			found = append(found, layer{backing.FileName, backing.Uuid})
+			found = append(found, layer{file: backing.FileName, uuid: backing.Uuid})
 		}
 	case *types.VirtualDiskSeSparseBackingInfo:
 		for backing := top; backing != nil; backing = backing.Parent {
-			found = append(found, layer{backing.FileName, backing.Uuid})
+			found = append(found, layer{file: backing.FileName, uuid: backing.Uuid})
 		}
 	case *types.VirtualDiskRawDiskMappingVer1BackingInfo:
 		for backing := top; backing != nil; backing = backing.Parent {
@@ -82,26 +82,29 @@ func isOwn(disk *types.VirtualDisk, own []string) bool {
 	return disk.VDiskId == nil && slices.ContainsFunc(layers(disk), recorded)
 }
 
-func (vm *VM) bootsFrom(disk *types.VirtualDisk) bool {
-	options := vm.detail.Config.BootOptions
-	return options != nil && slices.ContainsFunc(options.BootOrder, func(entry types.BaseVirtualMachineBootOptionsBootableDevice) bool {
-		named, ok := entry.(*types.VirtualMachineBootOptionsBootableDiskDevice)
-		return ok && named.DeviceKey == disk.Key
-	})
-}
-
 // OriginalDisks returns the UUIDs of the disks in the slots that the VM was made with.
 func (vm *VM) OriginalDisks() []string {
-	var uuids []string
-	count := max(1, vm.Marker.Disks)
 	disks := vm.disks()
-	for i, disk := range disks[:min(count, len(disks))] {
-		slot := i + i/7 - i/14 // the controller itself sits in slot 7
-		if uuid := diskUUID(disk); uuid != "" && int(*disk.UnitNumber) == slot && disk.ControllerKey == disks[0].ControllerKey {
+	// A marker that gives no count stands for one disk.
+	madeWith := max(1, vm.Marker.Disks)
+	var uuids []string
+	for i, disk := range disks[:min(madeWith, len(disks))] {
+		inPlace := disk.ControllerKey == disks[0].ControllerKey && int(*disk.UnitNumber) == slotOfDisk(i)
+		uuid := diskUUID(disk)
+		if inPlace && uuid != "" {
 			uuids = append(uuids, uuid)
 		}
 	}
 	return uuids
+}
+
+// slotOfDisk returns the SCSI slot of a new VM's disk. The controller itself sits in slot 7.
+func slotOfDisk(index int) int {
+	const controllerSlot = 7
+	if index >= controllerSlot {
+		return index + 1
+	}
+	return index
 }
 
 // directoryHolds reports whether any file of a disk lies in the VM's own directory.

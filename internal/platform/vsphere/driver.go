@@ -34,7 +34,8 @@ func (m *Sessions) Open(pool *hub.Pool, credentials *corev1.Secret) (platform.Pl
 	if err != nil {
 		return nil, err
 	}
-	return &poolDriver{session: session, pool: pool, spec: &pool.Object.(*v1alpha1.VsphereAgentPool).Spec}, nil
+	resource := pool.Object.(*v1alpha1.VsphereAgentPool)
+	return &poolDriver{session: session, pool: pool, spec: &resource.Spec}, nil
 }
 
 func (d *poolDriver) Server() string { return d.session.Server() }

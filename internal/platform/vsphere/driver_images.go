@@ -28,7 +28,8 @@ func (d *poolDriver) file(ctx context.Context, image platform.Image) (*File, err
 
 // partial is the name under which a file is uploaded. Pools that share a directory each have their own.
 func (d *poolDriver) partial(file File) File {
-	file.Path += "." + digest.Short(d.pool.Key().String())[:8] + ".part"
+	poolHash := digest.Short(d.pool.Key().String())[:8]
+	file.Path += "." + poolHash + ".part"
 	return file
 }
 
@@ -38,11 +39,14 @@ func (d *poolDriver) HasImage(ctx context.Context, image platform.Image, maxAge 
 		return false, err
 	}
 	size, err := d.session.Size(ctx, *file, maxAge)
-	return err == nil && size == image.Size, err
+	if err != nil {
+		return false, err
+	}
+	return size == image.Size, nil
 }
 
 func (d *poolDriver) PutImage(ctx context.Context, image platform.Image, source platform.Source) error {
-	file, err := d.existingStore(ctx, image)
+	file, err := d.fileOnExistingStore(ctx, image)
 	if err != nil {
 		return err
 	}
@@ -55,8 +59,8 @@ func (d *poolDriver) PutImage(ctx context.Context, image platform.Image, source 
 	return errors.Join(err, d.session.Remove(ctx, d.partial(file)))
 }
 
-// existingStore is file for an image whose datastore must exist.
-func (d *poolDriver) existingStore(ctx context.Context, image platform.Image) (File, error) {
+// fileOnExistingStore is file for an image whose datastore must exist.
+func (d *poolDriver) fileOnExistingStore(ctx context.Context, image platform.Image) (File, error) {
 	file, err := d.file(ctx, image)
 	if err != nil {
 		return File{}, err
@@ -87,7 +91,7 @@ func (d *poolDriver) write(ctx context.Context, to File, size int64, source plat
 	if source.CopyOf == nil {
 		return d.session.Upload(ctx, to, source.Open, size)
 	}
-	from, err := d.existingStore(ctx, *source.CopyOf)
+	from, err := d.fileOnExistingStore(ctx, *source.CopyOf)
 	if err != nil {
 		return err
 	}

@@ -44,10 +44,14 @@ func (d *poolDriver) KeepApart(ctx context.Context, spread platform.Spread) (str
 		return "", err
 	}
 	layout := d.layout(inv, spread)
-	if spread.ReadOnly || (!spread.Changed() && !d.rulesNeedRecheck(spread, layout)) {
-		return layout.crowded(), nil
+	crowded := layout.crowded()
+	if spread.ReadOnly {
+		return crowded, nil
 	}
-	return layout.crowded(), d.writeRules(ctx, spread, layout)
+	if !spread.Changed() && !d.rulesNeedRecheck(spread, layout) {
+		return crowded, nil
+	}
+	return crowded, d.writeRules(ctx, spread, layout)
 }
 
 func (d *poolDriver) layout(inv *Inventory, spread platform.Spread) layout {
@@ -65,9 +69,13 @@ func (d *poolDriver) layout(inv *Inventory, spread platform.Spread) layout {
 			continue
 		}
 		cluster, ok := inv.ClusterOf(vm)
-		if ok {
-			found.clusters[cluster.ID] = clusterVMs{Cluster: cluster, vmIDs: append(found.clusters[cluster.ID].vmIDs, vm.ID)}
+		if !ok {
+			continue
 		}
+		entry := found.clusters[cluster.ID]
+		entry.Cluster = cluster
+		entry.vmIDs = append(entry.vmIDs, vm.ID)
+		found.clusters[cluster.ID] = entry
 	}
 	return found
 }
@@ -106,14 +114,22 @@ func (d *poolDriver) rulesNeedRecheck(spread platform.Spread, layout layout) boo
 	return time.Since(last.at) > ruleRecheck || last.hosts != layout.hostCounts()
 }
 
-func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, layout layout) error {
-	var current, recorded []string
-	for id, cluster := range layout.clusters {
+// clustersWithRules returns the sorted IDs of the clusters, without the standalone hosts.
+func (l layout) clustersWithRules() []string {
+	var ids []string
+	for id, cluster := range l.clusters {
 		if !cluster.Standalone {
-			current = append(current, id)
+			ids = append(ids, id)
 		}
 	}
-	slices.Sort(current)
+	slices.Sort(ids)
+	return ids
+}
+
+// writeRules brings the rules up to date in the clusters that have the pool's VMs, and in those that had some before.
+func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, layout layout) error {
+	current := layout.clustersWithRules()
+	var recorded []string
 	if spread.Recorded != nil {
 		recorded = spread.Recorded.Clusters
 	}
@@ -121,6 +137,7 @@ func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, lay
 	slices.Sort(all)
 	all = slices.Compact(all)
 
+	// A cluster is recorded before it gets a rule, so that a crash cannot leave the rule behind.
 	if len(all) > len(recorded) {
 		if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: all}); err != nil {
 			return err
@@ -128,6 +145,7 @@ func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, lay
 	}
 	name := "poolforge-" + hub.LabelValue(d.pool.Namespace+"."+d.pool.Name)
 	for _, id := range all {
+		// A cluster that the VMs have left is not in the layout. It gets no VMs, which removes its rules.
 		cluster := layout.clusters[id]
 		cluster.ID = id
 		if err := d.session.SetAntiAffinity(ctx, cluster.Cluster, name, cluster.vmIDs); err != nil {

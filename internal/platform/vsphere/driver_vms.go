@@ -2,8 +2,6 @@ package vsphere
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/poolforge/poolforge/internal/platform"
@@ -60,7 +58,7 @@ func (d *poolDriver) Create(ctx context.Context, wanted platform.NewVM, journal 
 	if err != nil {
 		return nil, err
 	}
-	id, err := d.session.Create(ctx, spec, folder, sendBy, func(task string) { journal.Accepted(ctx, task) })
+	id, err := d.session.Create(ctx, spec, folder, sendBy, func(taskID string) { journal.Accepted(ctx, taskID) })
 	if Answered(err) {
 		return nil, platform.Classify(err, platform.ErrRefused)
 	}
@@ -82,9 +80,17 @@ func (d *poolDriver) Await(ctx context.Context, attempt platform.Attempt) error 
 }
 
 func (vm *VM) summary() platform.Summary {
-	return platform.Summary{ID: vm.ID, Name: vm.Name, BIOSUUID: vm.UUID, Marker: vm.Marker, PoweredOn: vm.PoweredOn, Trouble: vm.Trouble()}
+	return platform.Summary{
+		ID:        vm.ID,
+		Name:      vm.Name,
+		BIOSUUID:  vm.UUID,
+		Marker:    vm.Marker,
+		PoweredOn: vm.PoweredOn,
+		Trouble:   vm.Trouble(),
+	}
 }
 
+// present puts a VM in the words of the package platform.
 func (d *poolDriver) present(vm *VM) *platform.VM {
 	return &platform.VM{
 		Summary:       vm.summary(),
@@ -94,60 +100,4 @@ func (d *poolDriver) present(vm *VM) *platform.VM {
 		Changeable:    vm.Changeable(),
 		Controls:      controls{poolDriver: d, vm: vm},
 	}
-}
-
-// controls implements platform.Controls for one reading of a VM.
-type controls struct {
-	*poolDriver
-	vm *VM
-}
-
-func (c controls) Prepare(ctx context.Context) error {
-	if !c.vm.PoweredOn {
-		if err := c.session.EnsureBootOrder(ctx, c.vm); err != nil {
-			return err
-		}
-	}
-	return c.session.Tag(ctx, c.vm.ID, c.spec.VSphere.VMTags)
-}
-
-func (c controls) PowerOn(ctx context.Context) error  { return c.session.PowerOn(ctx, c.vm.ID) }
-func (c controls) PowerOff(ctx context.Context) error { return c.session.PowerOff(ctx, c.vm) }
-
-func (c controls) Mark(ctx context.Context, marker platform.Marker) error {
-	return c.session.Mark(ctx, c.vm, marker)
-}
-
-func (c controls) Eject(ctx context.Context, imagePath string) error {
-	return c.session.Eject(ctx, c.vm, imagePath)
-}
-
-func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.Teardown, error) {
-	teardown, err := c.teardown(ownDisks, keepDirectory)
-	if err != nil {
-		return platform.Teardown{}, err
-	}
-	planned := platform.Teardown{OwnDisks: ownDisks, Detached: teardown.Detached, KeepDirectory: teardown.KeepDirectory}
-	paths, why := teardown.LeftBehind()
-	if len(paths) > 0 {
-		planned.LeftBehind = fmt.Sprintf("%s stays on the datastore, because %s", strings.Join(paths, ", "), why)
-	}
-	return planned, nil
-}
-
-func (c controls) Destroy(ctx context.Context, planned platform.Teardown) error {
-	teardown, err := c.teardown(planned.OwnDisks, planned.KeepDirectory)
-	if err != nil {
-		return err
-	}
-	return c.session.Destroy(ctx, teardown)
-}
-
-func (c controls) teardown(ownDisks []string, keepDirectory bool) (*Teardown, error) {
-	teardown, err := c.vm.PlanTeardown(ownDisks)
-	if err != nil {
-		return nil, err
-	}
-	teardown.KeepDirectory = teardown.KeepDirectory || keepDirectory
-	return teardown, nil
 }

@@ -2,6 +2,8 @@ package vsphere
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"path"
 	"time"
 
@@ -11,7 +13,11 @@ import (
 	"github.com/poolforge/poolforge/internal/metrics"
 )
 
-const ejectTimeout = time.Minute
+const (
+	ejectTimeout = time.Minute
+	// questionPoll is how often an eject looks for the question about a locked tray.
+	questionPoll = 500 * time.Millisecond
+)
 
 // Eject empties the CD-ROM drives that hold the ISO at isoPath, overriding the guest's lock on the tray.
 // With no path it empties those that hold a file named like a cached ISO.
@@ -22,33 +28,46 @@ func (s *Session) Eject(ctx context.Context, vm *VM, isoPath string) error {
 	if err := s.answerTray(ctx, vm.ID, vm.question); err != nil {
 		return err
 	}
-	var changes []types.BaseVirtualDeviceConfigSpec
-	for _, device := range vm.devices() {
-		cdrom, ok := device.(*types.VirtualCdrom)
-		if !ok {
-			continue
-		}
-		if iso, ok := cdrom.Backing.(*types.VirtualCdromIsoBackingInfo); ok && isCachedISO(iso.FileName, isoPath) {
-			changes = append(changes, emptied(*cdrom))
-		}
-	}
+	changes := vm.ejections(isoPath)
 	if len(changes) == 0 {
 		return nil
 	}
+	err := s.reconfigureDespiteLock(ctx, vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes})
+	return s.explain("ejecting the ISO", metrics.VMOperations.Count("eject", err))
+}
+
+// ejections returns a change for each drive that holds the ISO.
+func (vm *VM) ejections(isoPath string) []types.BaseVirtualDeviceConfigSpec {
+	var changes []types.BaseVirtualDeviceConfigSpec
+	for _, device := range vm.devices() {
+		drive, ok := device.(*types.VirtualCdrom)
+		if !ok {
+			continue
+		}
+		iso, ok := drive.Backing.(*types.VirtualCdromIsoBackingInfo)
+		if ok && isCachedISO(iso.FileName, isoPath) {
+			changes = append(changes, emptied(*drive))
+		}
+	}
+	return changes
+}
+
+// reconfigureDespiteLock answers the question about a locked tray, on which the reconfiguration would otherwise wait.
+func (s *Session) reconfigureDespiteLock(ctx context.Context, id string, spec types.VirtualMachineConfigSpec) error {
 	done := make(chan error, 1)
-	go func() { done <- s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{DeviceChange: changes}) }()
+	go func() { done <- s.reconfigure(ctx, id, spec) }()
 	for {
 		select {
 		case err := <-done:
-			return s.explain("ejecting the ISO", metrics.VMOperations.Count("eject", err))
-		case <-time.After(500 * time.Millisecond):
+			return err
+		case <-time.After(questionPoll):
 		}
-		now, err := readOne[mo.VirtualMachine](ctx, s, vmRef(vm.ID), "runtime.question")
-		if err == nil {
-			err = s.answerTray(ctx, vm.ID, now.Runtime.Question)
-		}
+		vm, err := readOne[mo.VirtualMachine](ctx, s, vmRef(id), "runtime.question")
 		if err != nil {
-			return s.explain("ejecting the ISO", metrics.VMOperations.Count("eject", err))
+			return err
+		}
+		if err := s.answerTray(ctx, id, vm.Runtime.Question); err != nil {
+			return err
 		}
 	}
 }
@@ -66,5 +85,5 @@ func isCachedISO(file, isoPath string) bool {
 	if isoPath != "" {
 		return path.Base(file) == path.Base(isoPath)
 	}
-	return len(path.Base(file)) == 64+len(".iso")
+	return len(path.Base(file)) == hex.EncodedLen(sha256.Size)+len(".iso")
 }

@@ -31,35 +31,46 @@ func LoginRefused(creds Credentials) error {
 
 // explain sorts an error from vCenter by its remedy.
 func (s *Session) explain(doing string, err error) error {
-	if _, explained := errors.AsType[*problem.Problem](err); err == nil || explained || errors.Is(err, context.Canceled) {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled), wraps[*problem.Problem](err):
 		return err
-	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, errThumbprint) {
+	case wraps[*tls.CertificateVerificationError](err), errors.Is(err, errThumbprint):
 		return problem.Config("CertificateUntrusted", "vCenter %s is not trusted: %w; put its CA in the Secret's ca.crt, "+
 			"or its fingerprint in thumbprint", s.creds.Server, rootCause(err))
-	}
-	if _, network := errors.AsType[*url.Error](err); network {
+	case wraps[*url.Error](err):
 		unreachable := problem.Transient(ReasonUnreachable, "cannot reach vCenter %s: %w; check the Secret's server and the network",
 			s.creds.Server, rootCause(err))
 		return platform.Classify(unreachable, platform.ErrUnreachable)
 	}
-	switch f := faultOf(err).(type) {
+	return s.explainFault(doing, err)
+}
+
+// explainFault is explain for an error that is not one of the connection.
+func (s *Session) explainFault(doing string, err error) error {
+	switch fault := faultOf(err).(type) {
 	case nil:
 		return problem.Transient("VCenterError", "%s: %w", doing, err)
-	case *types.NotAuthenticated: // It is a kind of NoPermission, but no privilege mends it.
+	case *types.NotAuthenticated:
+		// This is a kind of NoPermission, but no privilege mends it.
 		return problem.Transient("VCenterError", "%s: vCenter ended the session: %w", doing, err)
 	case types.BaseNoPermission:
-		return problem.Config(reasonNoPermission, "%s: %w; grant the account %s", doing, err, s.missingPrivileges(f.GetNoPermission()))
+		return problem.Config(reasonNoPermission, "%s: %w; grant the account %s", doing, err, s.missingPrivileges(fault.GetNoPermission()))
 	case *types.DuplicateName:
 		return problem.Config(platform.ReasonNameTaken, "%s: %w", doing, err)
 	case *types.NoDiskSpace, *types.InsufficientStorageSpace, types.BaseInsufficientResourcesFault, types.BaseNoCompatibleHost,
 		*types.NoActiveHostInCluster, *types.RuleViolation:
-		return problem.Transient(platform.ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(f))
+		return problem.Transient(platform.ReasonNoCapacity, "%s: %w (%s); free some capacity or place the pool elsewhere", doing, err, faultName(fault))
 	case *types.InvalidName, types.BaseInvalidVmConfig, types.BaseInvalidDatastore, types.BaseInvalidArgument:
-		return problem.Config(reasonRefused, "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(f))
+		return problem.Config(reasonRefused, "%s: %w (%s); check spec.template and spec.vsphere", doing, err, faultName(fault))
 	default:
-		return problem.Transient("VCenterError", "%s: %w (%s)", doing, err, faultName(f))
+		return problem.Transient("VCenterError", "%s: %w (%s)", doing, err, faultName(fault))
 	}
+}
+
+// wraps reports whether err is, or wraps, an error of a type.
+func wraps[T error](err error) bool {
+	_, ok := errors.AsType[T](err)
+	return ok
 }
 
 // missingPrivileges reads both forms of the fault: vSphere 8 has a list, and earlier versions one privilege.
@@ -81,7 +92,8 @@ func (s *Session) missingPrivileges(denied *types.NoPermission) string {
 
 // nameOf gives an object's path if the last inventory has it, and otherwise its ID.
 func (s *Session) nameOf(ref moRef) string {
-	if inv := s.latest.Load(); inv != nil && inv.nodes[ref] != nil {
+	inv := s.latest.Load()
+	if inv != nil && inv.nodes[ref] != nil {
 		return inv.nodes[ref].String()
 	}
 	return ref.String()
@@ -89,42 +101,43 @@ func (s *Session) nameOf(ref moRef) string {
 
 // Answered reports whether err is vCenter's own refusal, so that the request is known to have had no effect.
 func Answered(err error) bool {
-	_, lost := errors.AsType[*lostTask](err)
-	return !lost && faultOf(err) != nil
+	return !wraps[*lostTask](err) && faultOf(err) != nil
 }
 
-// carrier is a SOAP fault or a task's error.
-type carrier interface {
+// faultCarrier is a SOAP fault or a task's error.
+type faultCarrier interface {
 	error
 	Fault() types.BaseMethodFault
 }
 
 // faultOf returns the vSphere fault inside err, if any. govmomi's own helpers panic on a chain that ends in nil.
 func faultOf(err error) types.BaseMethodFault {
-	if c, ok := errors.AsType[carrier](err); ok {
-		return c.Fault()
+	if carrier, ok := errors.AsType[faultCarrier](err); ok {
+		return carrier.Fault()
 	}
 	return nil
 }
 
-func is[T types.BaseMethodFault](err error) bool {
+// isFault reports whether the vSphere fault inside err has a type.
+func isFault[T types.BaseMethodFault](err error) bool {
 	_, ok := faultOf(err).(T)
 	return ok
 }
 
 func faultName(f types.BaseMethodFault) string { return reflect.TypeOf(f).Elem().Name() }
 
-func isGone(err error) bool { return is[*types.ManagedObjectNotFound](err) }
+// isGone reports whether vCenter says that an object does not exist.
+func isGone(err error) bool { return isFault[*types.ManagedObjectNotFound](err) }
 
-// missingObject returns the object that vCenter did not find, if that is what err says.
-func missingObject(err error) (moRef, bool) {
-	fault, ok := faultOf(err).(*types.ManagedObjectNotFound)
-	if !ok {
-		return moRef{}, false
+// missingObject returns the object that vCenter did not find, or the zero value if err says anything else.
+func missingObject(err error) moRef {
+	if fault, ok := faultOf(err).(*types.ManagedObjectNotFound); ok {
+		return fault.Obj
 	}
-	return fault.Obj, true
+	return moRef{}
 }
 
+// alreadyIn reports whether vCenter refused a power call because the VM is in that state.
 func alreadyIn(err error, state types.VirtualMachinePowerState) bool {
 	invalid, ok := faultOf(err).(*types.InvalidPowerState)
 	return ok && invalid.ExistingState == state

@@ -24,30 +24,23 @@ type folderKey struct {
 	name   string
 }
 
+// findFolder reads a folder's full path, its path below the datacenter's VM folder, or its ID.
 func (inv *Inventory) findFolder(dc *node, typed string) (folderPath, error) {
 	root := inv.nodes[dc.vmFolder]
 	if root == nil {
 		return folderPath{}, problem.Config(reasonNoPermission, "the account cannot see the VM folders of %v; grant it access", dc)
 	}
 	text := tidy(typed)
-	rootPath := displayed(root.path()) + "/"
-	rest, absolute := strings.CutPrefix("/"+strings.TrimPrefix(text, "/")+"/", rootPath)
-	if !absolute && !strings.Contains(text, "..") {
-		rest, absolute = strings.CutPrefix(path.Clean("/"+text)+"/", rootPath)
+	relative, err := pathBelow(root, text)
+	if err != nil {
+		return folderPath{}, err
 	}
-	if !absolute {
-		if strings.HasPrefix(text, "/") && text != "/" {
-			return folderPath{}, problem.Config("InvalidFolder",
-				"spec.vsphere.folder: %q is not below %s; start it with that, or leave out the first slash", text, rootPath)
-		}
-		rest = strings.TrimPrefix(text, "./") + "/"
-	}
-	found := descend(root, rest)
+	found := descend(root, relative)
+	// A single word that is not the name of a folder may be the ID of one.
 	if found.existing == root && len(found.missing) == 1 {
-		for _, n := range inv.nodes {
-			if n.ref.Type == "Folder" && n.hasID(text) && strings.HasPrefix(n.path()+"/", root.path()+"/") {
-				return folderPath{existing: n}, nil
-			}
+		byID := inv.folderWithID(root, text)
+		if byID != nil {
+			return folderPath{existing: byID}, nil
 		}
 	}
 	if slices.Contains(found.missing, "..") {
@@ -56,23 +49,44 @@ func (inv *Inventory) findFolder(dc *node, typed string) (folderPath, error) {
 	return found, nil
 }
 
-// descend follows rest, which ends in a slash. The longest name wins, so that a folder "a/b" is not read as two.
-func descend(at *node, rest string) folderPath {
-	rest = strings.TrimLeft(rest, "/")
-	var next *node
-	remaining := rest
-	for _, child := range at.children {
-		for _, name := range []string{displayed(child.name), child.name} {
-			if after, ok := strings.CutPrefix(rest, name+"/"); ok && child.ref.Type == "Folder" && len(after) < len(remaining) {
-				next, remaining = child, after
-			}
+// pathBelow returns the part of a folder's path that lies below root, ending in a slash unless it is empty.
+func pathBelow(root *node, text string) (string, error) {
+	rootPath := displayed(root.path()) + "/"
+	asFullPath := "/" + strings.TrimPrefix(text, "/") + "/"
+	if strings.HasPrefix(asFullPath, rootPath) {
+		return strings.TrimPrefix(asFullPath, rootPath), nil
+	}
+	// Cleaning forgives doubled slashes, but it would also hide a "..", which is refused.
+	cleaned := path.Clean("/"+text) + "/"
+	if strings.HasPrefix(cleaned, rootPath) && !strings.Contains(text, "..") {
+		return strings.TrimPrefix(cleaned, rootPath), nil
+	}
+	if strings.HasPrefix(text, "/") && text != "/" {
+		return "", problem.Config("InvalidFolder",
+			"spec.vsphere.folder: %q is not below %s; start it with that, or leave out the first slash", text, rootPath)
+	}
+	return strings.TrimPrefix(text, "./") + "/", nil
+}
+
+// folderWithID returns the folder at or below root that has an ID, or nil.
+func (inv *Inventory) folderWithID(root *node, id string) *node {
+	for _, n := range inv.nodes {
+		if n.ref.Type == "Folder" && n.hasID(id) && strings.HasPrefix(n.path()+"/", root.path()+"/") {
+			return n
 		}
 	}
+	return nil
+}
+
+// descend follows a path that ends in a slash as far as its folders exist.
+func descend(from *node, relative string) folderPath {
+	relative = strings.TrimLeft(relative, "/")
+	next, remaining := firstFolderOf(from, relative)
 	if next != nil {
 		return descend(next, remaining)
 	}
-	found := folderPath{existing: at}
-	for name := range strings.SplitSeq(rest, "/") {
+	found := folderPath{existing: from}
+	for name := range strings.SplitSeq(relative, "/") {
 		if name != "" && name != "." {
 			found.missing = append(found.missing, displayed(name))
 		}
@@ -80,29 +94,55 @@ func descend(at *node, rest string) folderPath {
 	return found
 }
 
-// EnsureFolder creates what is missing of the placement's folder and returns its ID.
-func (s *Session) EnsureFolder(ctx context.Context, p *Placement) (string, error) {
-	at := p.folder.existing.ref
-	for _, name := range p.folder.missing {
-		var err error
-		at, err = s.folders.get(folderKey{at, name}, time.Minute, func() (moRef, error) {
-			created, err := object.NewFolder(s.vim, at).CreateFolder(ctx, name)
-			if duplicate, exists := faultOf(err).(*types.DuplicateName); exists && duplicate.Object.Type == "Folder" {
-				return duplicate.Object, nil
-			} else if err != nil {
-				return moRef{}, err
+// firstFolderOf returns the child folder with which a path begins, if any, and the rest of the path. The longest name
+// wins, so that a folder "a/b" is not read as two.
+func firstFolderOf(parent *node, relative string) (first *node, remaining string) {
+	remaining = relative
+	for _, child := range parent.children {
+		if child.ref.Type != "Folder" {
+			continue
+		}
+		for _, name := range []string{displayed(child.name), child.name} {
+			after, begins := strings.CutPrefix(relative, name+"/")
+			if begins && len(after) < len(remaining) {
+				first = child
+				remaining = after
 			}
-			return created.Reference(), nil
-		})
-		if err != nil {
-			if isGone(err) {
-				s.folders.forget()
-				s.doubt()
-			}
-			return "", s.explain("creating the folder "+name, err)
 		}
 	}
-	return at.Value, nil
+	return first, remaining
+}
+
+// EnsureFolder creates what is missing of the placement's folder and returns its ID.
+func (s *Session) EnsureFolder(ctx context.Context, p *Placement) (string, error) {
+	folder := p.folder.existing.ref
+	for _, name := range p.folder.missing {
+		child, err := s.ensureChildFolder(ctx, folder, name)
+		if isGone(err) {
+			s.folders.forget()
+			s.invalidateInventory()
+		}
+		if err != nil {
+			return "", s.explain("creating the folder "+name, err)
+		}
+		folder = child
+	}
+	return folder.Value, nil
+}
+
+// ensureChildFolder creates a folder, or returns the one that has the name already.
+func (s *Session) ensureChildFolder(ctx context.Context, parent moRef, name string) (moRef, error) {
+	return s.folders.get(folderKey{parent: parent, name: name}, time.Minute, func() (moRef, error) {
+		created, err := object.NewFolder(s.vim, parent).CreateFolder(ctx, name)
+		duplicate, nameTaken := faultOf(err).(*types.DuplicateName)
+		if nameTaken && duplicate.Object.Type == "Folder" {
+			return duplicate.Object, nil
+		}
+		if err != nil {
+			return moRef{}, err
+		}
+		return created.Reference(), nil
+	})
 }
 
 // ExistingFolder returns the ID of the deepest part of the placement's folder that exists.

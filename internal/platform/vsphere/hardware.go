@@ -15,10 +15,7 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// systemDiskKey is the key that vSphere gives SCSI 0:0. As the temporary key too, it makes the boot
-// order right whether or not vCenter translates keys at creation.
-const systemDiskKey = 2000
-
+// diskSizes are in bytes, the system disk's first.
 func diskSizes(t *v1alpha1.TemplateSpec) []int64 {
 	sizes := []int64{int64(t.DiskGiB) * gib}
 	for _, disk := range t.AdditionalDisks {
@@ -27,6 +24,7 @@ func diskSizes(t *v1alpha1.TemplateSpec) []int64 {
 	return sizes
 }
 
+// adapterTypes has the type of each adapter. An additional one that names none is like the first.
 func adapterTypes(spec *v1alpha1.VsphereAgentPoolSpec) []string {
 	names := []string{strings.ToLower(spec.VSphere.NetworkAdapterType)}
 	for _, extra := range spec.Template.AdditionalNetworks {
@@ -35,6 +33,7 @@ func adapterTypes(spec *v1alpha1.VsphereAgentPoolSpec) []string {
 	return names
 }
 
+// checkHardware finds the mistakes in the hardware that show without a call to vCenter.
 func checkHardware(spec *v1alpha1.VsphereAgentPoolSpec) error {
 	var none object.VirtualDeviceList
 	var errs []error
@@ -42,8 +41,10 @@ func checkHardware(spec *v1alpha1.VsphereAgentPoolSpec) error {
 		errs = append(errs, problem.Config("InvalidHardware", "spec.vsphere.scsiType: %w; use pvscsi, lsilogic, lsilogic-sas or buslogic", err))
 	}
 	// vCenter may create such a VM, and refuse only to start it.
-	if memory := spec.Template.MemoryMiB; memory%4 != 0 {
-		errs = append(errs, problem.Config("InvalidHardware", "spec.template.memoryMiB: %d is no multiple of 4; use %d", memory, (memory+3)/4*4))
+	memory := spec.Template.MemoryMiB
+	if memory%4 != 0 {
+		roundedUp := (memory + 3) / 4 * 4
+		errs = append(errs, problem.Config("InvalidHardware", "spec.template.memoryMiB: %d is no multiple of 4; use %d", memory, roundedUp))
 	}
 	for i, name := range adapterTypes(spec) {
 		field := "spec.vsphere.networkAdapterType"
@@ -59,98 +60,63 @@ func checkHardware(spec *v1alpha1.VsphereAgentPoolSpec) error {
 
 // configSpec describes the whole VM except where its files go.
 func (p *Placement) configSpec(vm NewVM, isoPath string) (*types.VirtualMachineConfigSpec, error) {
-	template, hardware := &p.spec.Template, &p.spec.VSphere
-	config := &types.VirtualMachineConfigSpec{Flags: &types.VirtualMachineFlagInfo{}, BootOptions: &types.VirtualMachineBootOptions{}}
-	settings := map[string]string{}
-	devices, err := p.devices(isoPath)
+	changes, err := p.deviceChanges(isoPath)
 	if err != nil {
 		return nil, err
 	}
-	if p.base != nil {
-		inherit(p.base, config, settings)
-		extras, err := extraDevices(p.base)
-		if err != nil {
-			return nil, err
-		}
-		devices = append(devices, extras...)
+	config := &types.VirtualMachineConfigSpec{
+		Name:         vm.Name,
+		Uuid:         vm.UUID,
+		InstanceUuid: vm.InstanceUUID,
+		Annotation:   withMarker("", vm.Marker),
+		Version:      p.version.String(),
+		GuestId:      p.spec.VSphere.GuestID,
+		Firmware:     p.spec.VSphere.Firmware,
+		NumCPUs:      p.spec.Template.NumCPUs,
+		MemoryMB:     int64(p.spec.Template.MemoryMiB),
+		Flags:        &types.VirtualMachineFlagInfo{DiskUuidEnabled: new(true)},
+		BootOptions:  &types.VirtualMachineBootOptions{},
+		ExtraConfig:  p.advancedSettings(),
+		DeviceChange: changes,
 	}
-	config.Version = p.version.String()
-	config.Name, config.Uuid, config.InstanceUuid, config.Annotation = vm.Name, vm.UUID, vm.InstanceUUID, withMarker("", vm.Marker)
-	config.GuestId, config.Firmware = hardware.GuestID, hardware.Firmware
-	config.NumCPUs, config.MemoryMB = template.NumCPUs, int64(template.MemoryMiB)
-	if template.CoresPerSocket > 0 {
-		config.NumCoresPerSocket = &template.CoresPerSocket
+	if p.spec.Template.CoresPerSocket > 0 {
+		config.NumCoresPerSocket = &p.spec.Template.CoresPerSocket
 	}
-	config.Flags.DiskUuidEnabled = new(true)
+	if p.templateConfig != nil {
+		inheritOptions(p.templateConfig, config)
+	}
+	// The pool's boot order and firmware override the template's boot options.
 	config.BootOptions.BootOrder = bootOrder(systemDiskKey)
-	if hardware.Firmware != string(types.GuestOsDescriptorFirmwareTypeEfi) {
+	if config.Firmware != string(types.GuestOsDescriptorFirmwareTypeEfi) {
 		config.BootOptions.EfiSecureBootEnabled = nil
 	}
-	maps.Copy(settings, template.ExtraConfig)
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		config.ExtraConfig = append(config.ExtraConfig, &types.OptionValue{Key: key, Value: settings[key]})
-	}
-	if config.DeviceChange, err = devices.ConfigSpec(types.VirtualDeviceConfigSpecOperationAdd); err != nil {
-		return nil, err
-	}
 	if p.policy != nil {
-		config.VmProfile = []types.BaseVirtualMachineProfileSpec{&types.VirtualMachineDefinedProfileSpec{ProfileId: p.policy.id}}
-		for _, change := range config.DeviceChange {
-			if device := change.GetVirtualDeviceConfigSpec(); device.FileOperation != "" {
-				device.Profile = config.VmProfile
-			}
-		}
+		applyPolicy(config, p.policy)
 	}
 	return config, nil
 }
 
-// bootOrder boots the installed system once there is one; an empty disk falls through to the ISO.
-func bootOrder(diskKey int32) []types.BaseVirtualMachineBootOptionsBootableDevice {
-	return []types.BaseVirtualMachineBootOptionsBootableDevice{
-		&types.VirtualMachineBootOptionsBootableDiskDevice{DeviceKey: diskKey},
-		&types.VirtualMachineBootOptionsBootableCdromDevice{},
+// advancedSettings are the template's and the pool's, sorted by key. Where both have a key, the pool's value wins.
+func (p *Placement) advancedSettings() []types.BaseOptionValue {
+	settings := map[string]string{}
+	if p.templateConfig != nil {
+		settings = inheritedSettings(p.templateConfig)
 	}
+	maps.Copy(settings, p.spec.Template.ExtraConfig)
+	var options []types.BaseOptionValue
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		options = append(options, &types.OptionValue{Key: key, Value: settings[key]})
+	}
+	return options
 }
 
-func (p *Placement) devices(isoPath string) (object.VirtualDeviceList, error) {
-	var devices object.VirtualDeviceList
-	scsi, err := devices.CreateSCSIController(strings.ToLower(p.spec.VSphere.SCSIType))
-	if err != nil {
-		return nil, err
-	}
-	devices = append(devices, scsi)
-	for i, size := range diskSizes(&p.spec.Template) {
-		disk := devices.CreateDisk(nil, moRef{}, "")
-		disk.Key, disk.CapacityInKB = devices.NewKey(), size/1024
-		if i == 0 {
-			disk.Key = systemDiskKey
+// applyPolicy gives the storage policy to the VM's home files and to each new disk.
+func applyPolicy(config *types.VirtualMachineConfigSpec, policy *storagePolicy) {
+	config.VmProfile = []types.BaseVirtualMachineProfileSpec{&types.VirtualMachineDefinedProfileSpec{ProfileId: policy.id}}
+	for _, change := range config.DeviceChange {
+		device := change.GetVirtualDeviceConfigSpec()
+		if device.FileOperation != "" {
+			device.Profile = config.VmProfile
 		}
-		devices.AssignController(disk, scsi.(types.BaseVirtualController))
-		if p.spec.VSphere.DiskEagerlyScrub {
-			backing := disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo)
-			backing.ThinProvisioned, backing.EagerlyScrub = new(false), new(true)
-		}
-		devices = append(devices, disk)
 	}
-	sata, err := devices.CreateSATAController()
-	if err != nil {
-		return nil, err
-	}
-	devices = append(devices, sata)
-	cdrom, err := devices.CreateCdrom(sata.(types.BaseVirtualController))
-	if err != nil {
-		return nil, err
-	}
-	devices = append(devices, devices.InsertIso(cdrom, isoPath))
-	for i, name := range adapterTypes(p.spec) {
-		nic, err := devices.CreateEthernetCard(name, p.networks[i])
-		if err != nil {
-			return nil, err
-		}
-		card := nic.(types.BaseVirtualEthernetCard).GetVirtualEthernetCard()
-		card.Key, card.AddressType = devices.NewKey(), string(types.VirtualEthernetCardMacTypeGenerated)
-		card.Connectable = &types.VirtualDeviceConnectInfo{StartConnected: true, AllowGuestControl: true}
-		devices = append(devices, nic)
-	}
-	return devices, nil
 }

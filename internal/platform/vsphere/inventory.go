@@ -2,11 +2,11 @@ package vsphere
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/vmware/govmomi/view"
 	"github.com/vmware/govmomi/vim25/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/poolforge/poolforge/internal/platform"
 )
@@ -23,27 +23,11 @@ type Inventory struct {
 	listing platform.Listing
 }
 
-// node is an inventory object. Which fields are set depends on its type.
-type node struct {
-	ref      moRef
-	name     string // as stored, with %2f for a slash
-	parent   *node
-	children []*node
-
-	vmFolder, rootPool, owner, dvSwitch, browser moRef
-	datastores, networks                         []moRef
-	storageDRS, namespaced                       bool
-	host                                         hostState
-	datastore                                    types.DatastoreSummary
-	opaque                                       *types.OpaqueNetworkSummary
-	portgroupKey, switchUUID                     string
-}
-
 // Inventory returns the inventory, read anew if the last one is older than maxAge.
 func (s *Session) Inventory(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
 	return s.inventory.get(struct{}{}, maxAge, func() (*Inventory, error) {
 		takenAt := time.Now()
-		objects, err := s.walk(ctx, inventoryProperties)
+		objects, err := s.readTree(ctx)
 		if err != nil {
 			return nil, s.explain("reading the inventory", err)
 		}
@@ -53,12 +37,17 @@ func (s *Session) Inventory(ctx context.Context, maxAge time.Duration) (*Invento
 	})
 }
 
-// doubtAge is how old an inventory must be for a fault to cast doubt on it, so that a burst of faults costs one read.
-const doubtAge = 2 * time.Second
+// recentInventory is the age below which a fault does not invalidate an inventory, so that a burst of faults costs one read.
+const recentInventory = 2 * time.Second
 
-// doubt has the inventory read anew, unless that has just happened.
-func (s *Session) doubt() {
-	if inv := s.latest.Load(); inv != nil && time.Since(inv.TakenAt) > doubtAge && s.doubted.Swap(inv) != inv {
+// invalidateInventory has the next caller read the inventory anew, unless that has just happened or been asked for.
+func (s *Session) invalidateInventory() {
+	latest := s.latest.Load()
+	if latest == nil || time.Since(latest.TakenAt) <= recentInventory {
+		return
+	}
+	previous := s.invalidated.Swap(latest)
+	if previous != latest {
 		s.inventory.forget()
 	}
 }
@@ -84,120 +73,77 @@ var inventoryProperties = []types.PropertySpec{
 	}},
 }
 
-// walk reads properties of the root folder and everything below it.
-func (s *Session) walk(ctx context.Context, properties []types.PropertySpec) (objects []types.ObjectContent, err error) {
+// readTree reads the inventoryProperties of the root folder and everything below it.
+func (s *Session) readTree(ctx context.Context) (objects []types.ObjectContent, err error) {
 	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
+	err = retry.OnError(traversalAttempts, isGone, func() error {
+		objects, err = s.readTreeOnce(ctx)
+		return err
+	})
+	return objects, err
+}
+
+func (s *Session) readTreeOnce(ctx context.Context) ([]types.ObjectContent, error) {
 	root := s.vim.ServiceContent.RootFolder
-	// The view ends with the login, and an object that is destroyed during the read fails all of it.
-	for range 5 {
-		var all moRef
-		if all, err = s.view.get(struct{}{}, forever, func() (moRef, error) {
-			created, err := view.NewManager(s.vim).CreateContainerView(ctx, root, nil, true)
-			if err != nil {
-				return moRef{}, err
-			}
-			return created.Reference(), nil
-		}); err != nil {
-			return nil, err
-		}
-		objects, err = s.retrieve(ctx, types.PropertyFilterSpec{PropSet: properties, ObjectSet: []types.ObjectSpec{
-			{Obj: root},
-			{Obj: all, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: all.Type, Path: "view"}}},
-		}})
-		gone, ok := faultOf(err).(*types.ManagedObjectNotFound)
-		if !ok {
-			break
-		}
-		if gone.Obj.Type == all.Type {
-			s.view.forget()
-		}
+	everything, err := s.viewOf(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := s.retrieve(ctx, types.PropertyFilterSpec{
+		PropSet:   inventoryProperties,
+		ObjectSet: []types.ObjectSpec{{Obj: root}, objectsListedBy(everything, "view")},
+	})
+	// A view ends with the login that made it, so the next attempt needs a new one.
+	if missingObject(err).Type == everything.Type {
+		s.view.forget()
 	}
 	return objects, err
 }
 
-const forever = 100_000 * time.Hour
+// viewOf returns the session's view of everything below the root folder.
+func (s *Session) viewOf(ctx context.Context, root moRef) (moRef, error) {
+	return s.view.get(struct{}{}, forever, func() (moRef, error) {
+		created, err := view.NewManager(s.vim).CreateContainerView(ctx, root, nil, true)
+		if err != nil {
+			return moRef{}, err
+		}
+		return created.Reference(), nil
+	})
+}
 
 func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
-	inv := &Inventory{TakenAt: takenAt, nodes: make(map[moRef]*node, len(objects))}
-	inv.listing = platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}}
-	objects = slices.DeleteFunc(objects, func(object types.ObjectContent) bool {
-		_, seen := inv.nodes[object.Obj]
-		if !seen {
-			inv.nodes[object.Obj] = &node{ref: object.Obj}
+	inv := &Inventory{
+		TakenAt: takenAt,
+		nodes:   make(map[moRef]*node, len(objects)),
+		listing: platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}},
+	}
+	// Every node must exist before any is linked to its parent. An answer can hold an object twice.
+	var distinct []types.ObjectContent
+	for _, content := range objects {
+		if inv.nodes[content.Obj] == nil {
+			inv.nodes[content.Obj] = &node{ref: content.Obj}
+			distinct = append(distinct, content)
 		}
-		return seen
-	})
-	for _, object := range objects {
-		n := inv.nodes[object.Obj]
-		vm := &VM{ID: n.ref.Value}
-		for _, p := range object.PropSet {
-			n.set(p, inv)
-			vm.set(p)
+	}
+	for _, content := range distinct {
+		n := inv.nodes[content.Obj]
+		for _, property := range content.PropSet {
+			n.set(property, inv)
 		}
-		if n.ref.Type == "VirtualMachine" {
-			inv.VMs = append(inv.VMs, vm)
-			inv.listing.VMs[vm.ID] = new(vm.summary())
+		if content.Obj.Type == "VirtualMachine" {
+			inv.addVM(content)
 		}
 	}
 	return inv
 }
 
-func (n *node) set(p types.DynamicProperty, inv *Inventory) {
-	text, _ := p.Val.(string)
-	ref, _ := p.Val.(moRef)
-	refs, _ := p.Val.(types.ArrayOfManagedObjectReference)
-	switch p.Name {
-	case "name":
-		n.name = text
-	case "key":
-		n.portgroupKey = text
-	case "uuid":
-		n.switchUUID = text
-	case "parent":
-		n.setParent(inv.nodes[ref])
-	case "vmFolder":
-		n.vmFolder = ref
-	case "resourcePool":
-		n.rootPool = ref
-	case "owner":
-		n.owner = ref
-	case "environmentBrowser":
-		n.browser = ref
-	case "config.distributedVirtualSwitch":
-		n.dvSwitch = ref
-	case "datastore":
-		n.datastores = refs.ManagedObjectReference
-	case "network":
-		n.networks = refs.ManagedObjectReference
-	case "capability.topLevelDirectoryCreateSupported":
-		n.namespaced = p.Val == false
+func (inv *Inventory) addVM(content types.ObjectContent) {
+	vm := &VM{ID: content.Obj.Value}
+	for _, property := range content.PropSet {
+		vm.set(property)
 	}
-	switch value := p.Val.(type) {
-	case types.DatastoreSummary:
-		n.datastore = value
-	case types.OpaqueNetworkSummary:
-		n.opaque = &value
-	case types.PodStorageDrsEntry:
-		n.storageDRS = value.StorageDrsConfig.PodConfig.Enabled
-	}
-	if n.ref.Type == "HostSystem" {
-		n.host.set(p)
-	}
-}
-
-func (n *node) setParent(parent *node) {
-	if parent != nil && n.parent == nil {
-		n.parent = parent
-		parent.children = append(parent.children, n)
-	}
-}
-
-// datacenter returns the datacenter that holds n.
-func (n *node) datacenter() *node {
-	for n != nil && n.ref.Type != "Datacenter" {
-		n = n.parent
-	}
-	return n
+	inv.VMs = append(inv.VMs, vm)
+	inv.listing.VMs[vm.ID] = new(vm.summary())
 }

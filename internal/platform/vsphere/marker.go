@@ -1,18 +1,28 @@
 package vsphere
 
 import (
-	"fmt"
+	"context"
 	"strconv"
 	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/platform"
 )
 
+// Mark writes the marker into a VM's notes.
+func (s *Session) Mark(ctx context.Context, vm *VM, marker platform.Marker) error {
+	err := s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: withMarker(vm.notes, marker)})
+	return s.explain("marking the VM", err)
+}
+
+// parseMarker reads the marker from the words of the form key=value in a VM's notes.
 func parseMarker(notes string) platform.Marker {
 	var m platform.Marker
 	for word := range strings.FieldsSeq(notes) {
-		switch key, value, _ := strings.Cut(word, "="); key {
+		key, value, _ := strings.Cut(word, "=")
+		switch key {
 		case v1alpha1.MarkerUID:
 			m.UID = value
 		case v1alpha1.MarkerName:
@@ -20,7 +30,8 @@ func parseMarker(notes string) platform.Marker {
 		case v1alpha1.MarkerPool:
 			m.Pool = value
 		case v1alpha1.MarkerDisks:
-			m.Disks, _ = strconv.Atoi(value) // unreadable counts as unknown
+			// A count that cannot be read becomes zero, which means unknown.
+			m.Disks, _ = strconv.Atoi(value)
 		}
 	}
 	return m
@@ -28,18 +39,28 @@ func parseMarker(notes string) platform.Marker {
 
 // withMarker replaces the marker in notes and keeps whatever people wrote there.
 func withMarker(notes string, m platform.Marker) string {
-	var out strings.Builder
+	var lines []string
 	for line := range strings.Lines(notes) {
-		for word := range strings.FieldsSeq(line) {
-			if parseMarker(word) != (platform.Marker{}) {
-				line = strings.Replace(line, word, "", 1)
-			}
-		}
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
-			out.WriteString(line + "\n")
+		kept := withoutMarkerWords(line)
+		if kept != "" {
+			lines = append(lines, kept)
 		}
 	}
-	fmt.Fprintf(&out, "%s=%s\n%s=%s\n%s=%s\n%s=%d",
-		v1alpha1.MarkerUID, m.UID, v1alpha1.MarkerName, m.Name, v1alpha1.MarkerPool, m.Pool, v1alpha1.MarkerDisks, m.Disks)
-	return out.String()
+	lines = append(lines,
+		v1alpha1.MarkerUID+"="+m.UID,
+		v1alpha1.MarkerName+"="+m.Name,
+		v1alpha1.MarkerPool+"="+m.Pool,
+		v1alpha1.MarkerDisks+"="+strconv.Itoa(m.Disks))
+	return strings.Join(lines, "\n")
+}
+
+// withoutMarkerWords returns what people wrote on a line, without the line ending.
+func withoutMarkerWords(line string) string {
+	kept := line
+	for word := range strings.FieldsSeq(line) {
+		if parseMarker(word) != (platform.Marker{}) {
+			kept = strings.Replace(kept, word, "", 1)
+		}
+	}
+	return strings.TrimRight(kept, " \r\n")
 }

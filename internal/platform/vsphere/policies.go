@@ -27,35 +27,52 @@ func (s *Session) resolvePolicy(ctx context.Context, field, typed string) (*stor
 	})
 }
 
+// readPolicy finds a storage policy by its name or ID.
 func (s *Session) readPolicy(ctx context.Context, field, text string) (*storagePolicy, error) {
 	client, err := pbm.NewClient(ctx, s.vim)
 	if err != nil {
 		return nil, err
 	}
 	client.RoundTripper = counted{client.RoundTripper}
-	ids, err := client.QueryProfile(ctx,
-		pbmtypes.PbmProfileResourceType{ResourceType: string(pbmtypes.PbmProfileResourceTypeEnumSTORAGE)},
-		string(pbmtypes.PbmProfileCategoryEnumREQUIREMENT))
-	if err != nil {
-		return nil, err
-	}
-	profiles, err := client.RetrieveContent(ctx, ids)
+	profiles, err := storageProfiles(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
-	for _, profile := range profiles {
-		p := profile.GetPbmProfile()
-		if names = append(names, p.Name); tidy(p.Name) != text && !strings.EqualFold(p.ProfileId.UniqueId, text) {
+	for _, entry := range profiles {
+		profile := entry.GetPbmProfile()
+		names = append(names, profile.Name)
+		if tidy(profile.Name) != text && !strings.EqualFold(profile.ProfileId.UniqueId, text) {
 			continue
 		}
-		fits, err := client.CheckRequirements(ctx, nil, nil,
-			[]pbmtypes.BasePbmPlacementRequirement{&pbmtypes.PbmPlacementCapabilityProfileRequirement{ProfileId: p.ProfileId}})
-		policy := &storagePolicy{id: p.ProfileId.UniqueId, typed: text}
-		for _, hub := range fits.CompatibleDatastores() {
-			policy.datastores = append(policy.datastores, hub.HubId)
+		compatible, err := compatibleDatastores(ctx, client, profile.ProfileId)
+		if err != nil {
+			return nil, err
 		}
-		return policy, err
+		return &storagePolicy{id: profile.ProfileId.UniqueId, typed: text, datastores: compatible}, nil
 	}
 	return nil, notFound(kind{noun: "storage policy", reason: "StoragePolicy"}, field, text, names)
+}
+
+func storageProfiles(ctx context.Context, client *pbm.Client) ([]pbmtypes.BasePbmProfile, error) {
+	storage := pbmtypes.PbmProfileResourceType{ResourceType: string(pbmtypes.PbmProfileResourceTypeEnumSTORAGE)}
+	ids, err := client.QueryProfile(ctx, storage, string(pbmtypes.PbmProfileCategoryEnumREQUIREMENT))
+	if err != nil {
+		return nil, err
+	}
+	return client.RetrieveContent(ctx, ids)
+}
+
+// compatibleDatastores returns the IDs of the datastores that satisfy a policy.
+func compatibleDatastores(ctx context.Context, client *pbm.Client, policy pbmtypes.PbmProfileId) ([]string, error) {
+	requirement := &pbmtypes.PbmPlacementCapabilityProfileRequirement{ProfileId: policy}
+	result, err := client.CheckRequirements(ctx, nil, nil, []pbmtypes.BasePbmPlacementRequirement{requirement})
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, store := range result.CompatibleDatastores() {
+		ids = append(ids, store.HubId)
+	}
+	return ids, nil
 }

@@ -93,7 +93,7 @@ func (f Feature) usedBy(p *Placement) bool {
 	case ForNamespaces:
 		return p.isoStore != nil && p.isoStore.namespaced
 	case ForTPM:
-		return p.base != nil && slices.ContainsFunc(p.base.Hardware.Device, isTPM)
+		return p.templateConfig != nil && slices.ContainsFunc(p.templateConfig.Hardware.Device, isTPM)
 	}
 	return true
 }

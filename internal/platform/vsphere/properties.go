@@ -2,25 +2,51 @@ package vsphere
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
-func retrieveAll(ctx context.Context, client soap.RoundTripper, collector moRef, spec types.PropertyFilterSpec) ([]types.ObjectContent, error) {
-	return mo.RetrievePropertiesEx(ctx, client, types.RetrievePropertiesEx{This: collector, SpecSet: []types.PropertyFilterSpec{spec}})
+// retrieve reads properties, and logs in again if need be.
+func (s *Session) retrieve(ctx context.Context, spec types.PropertyFilterSpec) (objects []types.ObjectContent, err error) {
+	err = s.soapLogin.with(ctx, func() error {
+		request := types.RetrievePropertiesEx{This: s.vim.ServiceContent.PropertyCollector, SpecSet: []types.PropertyFilterSpec{spec}}
+		objects, err = mo.RetrievePropertiesEx(ctx, counted{s.soap}, request)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(objects, showsExpiredLogin) {
+			return errUnauthorized
+		}
+		return nil
+	})
+	return objects, err
 }
 
-// retrieveAmidChange is retrieve for a traversal. A VM that is destroyed during the read fails all of it, so it is repeated.
-func (s *Session) retrieveAmidChange(ctx context.Context, spec types.PropertyFilterSpec) (objects []types.ObjectContent, err error) {
-	for range 5 {
-		objects, err = s.retrieve(ctx, spec)
-		gone, ok := faultOf(err).(*types.ManagedObjectNotFound)
-		if !ok || gone.Obj.Type != "VirtualMachine" {
-			break
+// showsExpiredLogin looks for the fault inside a successful answer, which is where vCenter reports it for a read.
+func showsExpiredLogin(content types.ObjectContent) bool {
+	for _, missing := range content.MissingSet {
+		if _, expired := missing.Fault.Fault.(*types.NotAuthenticated); expired {
+			return true
 		}
 	}
+	return false
+}
+
+// traversalAttempts repeats a read of many objects at once. An object that is destroyed during such a read fails all of it.
+var traversalAttempts = wait.Backoff{Steps: 5}
+
+// retrieveVMs is retrieve for many VMs, some of which may be destroyed meanwhile.
+func (s *Session) retrieveVMs(ctx context.Context, spec types.PropertyFilterSpec) (objects []types.ObjectContent, err error) {
+	vmVanished := func(err error) bool { return missingObject(err).Type == "VirtualMachine" }
+	err = retry.OnError(traversalAttempts, vmVanished, func() error {
+		objects, err = s.retrieve(ctx, spec)
+		return err
+	})
 	return objects, err
 }
 

@@ -4,7 +4,6 @@ package vsphere
 import (
 	"context"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,16 +21,19 @@ type Sessions struct {
 	gate        LoginGate
 	concurrency int
 
-	mu      sync.Mutex
-	open    map[Credentials]*Session
+	mu   sync.Mutex
+	open map[Credentials]*Session
+	// sources has the credentials that each Secret held when it was last read.
 	sources map[string]Credentials
 }
 
 // NewSessions keeps enough connections to each vCenter for concurrency VM operations at once.
 func NewSessions(gate LoginGate, concurrency int) *Sessions {
 	return &Sessions{
-		gate: gate, concurrency: concurrency,
-		open: map[Credentials]*Session{}, sources: map[string]Credentials{},
+		gate:        gate,
+		concurrency: concurrency,
+		open:        map[Credentials]*Session{},
+		sources:     map[string]Credentials{},
 	}
 }
 
@@ -52,7 +54,7 @@ func (m *Sessions) Get(source string, creds Credentials) *Session {
 	defer m.mu.Unlock()
 	previous, known := m.sources[source]
 	m.sources[source] = creds
-	if known && previous != creds && !m.described(previous) {
+	if known && previous != creds && !m.anySecretHolds(previous) {
 		go m.open[previous].close()
 		delete(m.open, previous)
 	}
@@ -62,7 +64,7 @@ func (m *Sessions) Get(source string, creds Credentials) *Session {
 	return m.open[creds]
 }
 
-func (m *Sessions) described(creds Credentials) bool {
+func (m *Sessions) anySecretHolds(creds Credentials) bool {
 	for _, current := range m.sources {
 		if current == creds {
 			return true
@@ -81,5 +83,3 @@ func (m *Sessions) Close() {
 	}
 	wg.Wait()
 }
-
-const logoutTimeout = 5 * time.Second

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
@@ -16,11 +15,6 @@ import (
 const (
 	mib = 1 << 20
 	gib = 1 << 30
-
-	// catalogAge is how long tags, storage policies and templates are remembered.
-	catalogAge = 30 * time.Minute
-	// proofAge lets a burst of VMs share one look at something that each of them needs.
-	proofAge = 5 * time.Second
 )
 
 // selectDatastores keeps the datastores of p.storage that a VM can live on, emptiest first.
@@ -31,33 +25,45 @@ func (p *Placement) selectDatastores(field string) error {
 		members = p.storage.children
 	}
 	var unfit []string
-	down := false
-	for _, ds := range members {
-		switch mode := ds.datastore.MaintenanceMode; {
-		case !p.compute.reaches(ds):
-			unfit = append(unfit, fmt.Sprintf("no host of %s reaches %s", p.compute.shortName(), ds.shortName()))
-		case p.policy != nil && !slices.Contains(p.policy.datastores, ds.ref.Value):
-			unfit = append(unfit, ds.shortName()+" does not satisfy the storage policy")
-		case len(p.hosts) > 0 && !anyHas(p.hosts, ds):
-			unfit, down = append(unfit, "no host that can run the VM reaches "+ds.shortName()), true
-		case !ds.datastore.Accessible:
-			unfit, down = append(unfit, ds.shortName()+" is inaccessible"), true
-		case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
-			unfit, down = append(unfit, ds.shortName()+" is in maintenance"), true
-		default:
-			p.datastores = append(p.datastores, ds)
+	anyDown := false
+	for _, member := range members {
+		why, down := p.whyUnusable(member)
+		if why == "" {
+			p.datastores = append(p.datastores, member)
+			continue
 		}
+		unfit = append(unfit, why)
+		anyDown = anyDown || down
 	}
 	if len(p.datastores) == 0 {
 		err := problem.Config("NoUsableDatastore", "%s: %v cannot hold a VM: %s; mend that or choose other storage",
 			field, p.storage, cmp.Or(problem.List(unfit), "it is empty"))
-		if !down {
+		if !anyDown {
 			return err
 		}
 		p.outage = err
 	}
 	slices.SortFunc(p.datastores, func(a, b *node) int { return cmp.Compare(b.datastore.FreeSpace, a.datastore.FreeSpace) })
 	return nil
+}
+
+// whyUnusable says why a datastore cannot hold a VM, or nothing. down tells an outage from a mistake in the spec.
+func (p *Placement) whyUnusable(store *node) (why string, down bool) {
+	name := store.shortName()
+	mode := store.datastore.MaintenanceMode
+	switch {
+	case !p.compute.reaches(store):
+		return fmt.Sprintf("no host of %s reaches %s", p.compute.shortName(), name), false
+	case p.policy != nil && !slices.Contains(p.policy.datastores, store.ref.Value):
+		return name + " does not satisfy the storage policy", false
+	case len(p.hosts) > 0 && !anyHas(p.hosts, store):
+		return "no host that can run the VM reaches " + name, true
+	case !store.datastore.Accessible:
+		return name + " is inaccessible", true
+	case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
+		return name + " is in maintenance", true
+	}
+	return "", false
 }
 
 // spaceNeeded is what a VM takes at once: its swap file, and its disks unless they are thin.
@@ -77,19 +83,23 @@ func (s *Session) adviseDatastores(ctx context.Context, p *Placement, config *ty
 		return nil, nil
 	}
 	selection := types.StorageDrsPodSelectionSpec{StoragePod: &p.storage.ref}
-	for _, change := range config.DeviceChange {
-		if disk, ok := change.GetVirtualDeviceConfigSpec().Device.(*types.VirtualDisk); ok {
-			selection.InitialVmConfig = append(selection.InitialVmConfig, types.VmPodConfigForPlacement{
-				StoragePod: p.storage.ref, Disk: []types.PodDiskLocator{{DiskId: disk.Key, DiskBackingInfo: disk.Backing}},
-			})
-		}
+	for _, disk := range newDisks(config) {
+		selection.InitialVmConfig = append(selection.InitialVmConfig, types.VmPodConfigForPlacement{
+			StoragePod: p.storage.ref,
+			Disk:       []types.PodDiskLocator{{DiskId: disk.Key, DiskBackingInfo: disk.Backing}},
+		})
 	}
 	advice, err := object.NewStorageResourceManager(s.vim).RecommendDatastores(ctx, types.StoragePlacementSpec{
-		Type: string(types.StoragePlacementSpecPlacementTypeCreate), ResourcePool: &p.pool.ref, ConfigSpec: config, PodSelectionSpec: selection,
+		Type:             string(types.StoragePlacementSpecPlacementTypeCreate),
+		ResourcePool:     &p.pool.ref,
+		ConfigSpec:       config,
+		PodSelectionSpec: selection,
 	})
-	if is[*types.InvalidArgument](err) { // Storage DRS was switched off since the inventory was read
+	if isFault[*types.InvalidArgument](err) {
+		// Storage DRS has been switched off since the inventory was read.
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, s.explain("asking Storage DRS", err)
 	}
 	var advised []moRef
@@ -101,4 +111,11 @@ func (s *Session) adviseDatastores(ctx context.Context, p *Placement, config *ty
 		}
 	}
 	return advised, nil
+}
+
+func (p *Placement) checkISOStore() error {
+	if p.isoStore == nil || p.compute.reaches(p.isoStore) {
+		return nil
+	}
+	return problem.Config("DatastoreUnreachable", "spec.vsphere.isoDatastore: no host of %v reaches %v; choose a shared datastore", p.compute, p.isoStore)
 }

@@ -47,8 +47,10 @@ func (t tag) answersTo(text string) bool {
 	return slices.Contains([]string{t.ID, name, t.String(), tidy(t.category.Name) + ":" + name}, text)
 }
 
+// findTag returns the one tag that text names: by its ID, its name, or its category and name.
 func (s *Session) findTag(ctx context.Context, field, text string) (tag, error) {
-	if id, ok := s.tags.found.Load(text); ok {
+	id, foundBefore := s.tags.found.Load(text)
+	if foundBefore {
 		known, err := s.readTag(ctx, id.(string))
 		if err != nil || known.answersTo(text) {
 			return known, err
@@ -111,7 +113,8 @@ func (s *Session) candidateTags(ctx context.Context, text string) ([]string, err
 		ids = append(ids, members...)
 	}
 	if len(ids) == 0 {
-		return s.tagIDs(ctx) // The slash or colon is part of the tag's own name.
+		// The slash or colon is part of the tag's own name.
+		return s.tagIDs(ctx)
 	}
 	return ids, nil
 }
@@ -126,10 +129,12 @@ func (s *Session) tagIDs(ctx context.Context) ([]string, error) {
 
 func (s *Session) readTag(ctx context.Context, id string) (tag, error) {
 	found, err := s.tags.byID.get(id, catalogAge, func() (*tags.Tag, error) {
-		return orNone(askTags(ctx, s, func(ctx context.Context, m *tags.Manager) (*tags.Tag, error) { return m.GetTag(ctx, id) }))
+		get := func(ctx context.Context, m *tags.Manager) (*tags.Tag, error) { return m.GetTag(ctx, id) }
+		return nilIfNotFound(askTags(ctx, s, get))
 	})
 	if err != nil || found == nil {
-		s.tags.byID.drop(id) // A tag that the account may not read yet looks like none.
+		// A tag that the account may not read yet looks like none, so that answer is not kept.
+		s.tags.byID.drop(id)
 		return tag{}, err
 	}
 	category, err := s.readCategory(ctx, found.CategoryID)
@@ -141,7 +146,8 @@ func (s *Session) readTag(ctx context.Context, id string) (tag, error) {
 
 func (s *Session) readCategory(ctx context.Context, id string) (*tags.Category, error) {
 	return s.tags.categories.get(id, catalogAge, func() (*tags.Category, error) {
-		return orNone(askTags(ctx, s, func(ctx context.Context, m *tags.Manager) (*tags.Category, error) { return m.GetCategory(ctx, id) }))
+		get := func(ctx context.Context, m *tags.Manager) (*tags.Category, error) { return m.GetCategory(ctx, id) }
+		return nilIfNotFound(askTags(ctx, s, get))
 	})
 }
 
@@ -154,7 +160,7 @@ func askTags[T any](ctx context.Context, s *Session, ask func(context.Context, *
 	return answer, err
 }
 
-func orNone[T any](found *T, err error) (*T, error) {
+func nilIfNotFound[T any](found *T, err error) (*T, error) {
 	if rest.IsStatusError(err, http.StatusNotFound) {
 		return nil, nil
 	}

@@ -40,14 +40,16 @@ func (s *Session) resolveTags(ctx context.Context, typed []string) ([]string, er
 		}
 		field := fmt.Sprintf("%s[%d]", tagsField, i)
 		next, err := s.findTag(ctx, field, text)
-		switch {
-		case err != nil:
+		if err != nil {
 			errs = append(errs, s.explain("reading tags", err))
-		case !slices.Contains(ids, next.ID):
-			errs = append(errs, s.checkCategory(field, next, found))
-			found = append(found, next)
-			ids = append(ids, next.ID)
+			continue
 		}
+		if slices.Contains(ids, next.ID) {
+			continue
+		}
+		errs = append(errs, s.checkCategory(field, next, found))
+		found = append(found, next)
+		ids = append(ids, next.ID)
 	}
 	return ids, errors.Join(errs...)
 }
@@ -66,7 +68,8 @@ func (s *Session) checkCategory(field string, next tag, earlier []tag) error {
 			field, earlier[rival], next)
 	}
 	if err != nil {
-		s.tags.categories.drop(category.ID) // The remedy may be to change the category.
+		// The remedy may be to change the category, so it is read anew next time.
+		s.tags.categories.drop(category.ID)
 	}
 	return err
 }
@@ -78,9 +81,10 @@ func (s *Session) confirmTags(ctx context.Context, ids []string) error {
 		return nil
 	}
 	list := func() ([]string, error) { return s.tagIDs(ctx) }
-	existing, err := s.tags.listed.get(struct{}{}, proofAge, list)
+	existing, err := s.tags.listed.get(struct{}{}, burstShareAge, list)
 	missing := func(id string) bool { return !slices.Contains(existing, id) }
 	if err == nil && slices.ContainsFunc(ids, missing) {
+		// The tag may be newer than the shared list.
 		existing, err = s.tags.listed.get(struct{}{}, 0, list)
 	}
 	if err != nil {

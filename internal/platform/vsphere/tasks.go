@@ -24,6 +24,7 @@ type taskWatcher struct {
 	polling bool
 }
 
+// watch is one caller's wait for a task.
 type watch struct {
 	task  moRef
 	since time.Time
@@ -41,15 +42,10 @@ type lostTask struct{ cause error }
 func (l *lostTask) Error() string { return "lost sight of the task: " + l.cause.Error() }
 func (l *lostTask) Unwrap() error { return l.cause }
 
+// wait returns a task's result or its fault. The error is a lostTask if neither is known.
 func (w *taskWatcher) wait(ctx context.Context, ref moRef) (types.AnyType, error) {
 	entry := &watch{task: ref, since: time.Now(), done: make(chan taskOutcome, 1)}
-	w.mu.Lock()
-	if !w.polling {
-		w.polling, w.watched = true, map[*watch]struct{}{}
-		go w.poll()
-	}
-	w.watched[entry] = struct{}{}
-	w.mu.Unlock()
+	w.add(entry)
 	select {
 	case outcome := <-entry.done:
 		return outcome.result, outcome.err
@@ -59,6 +55,19 @@ func (w *taskWatcher) wait(ctx context.Context, ref moRef) (types.AnyType, error
 	}
 }
 
+// add starts the polling if this is the only watch.
+func (w *taskWatcher) add(entry *watch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.polling {
+		w.polling = true
+		w.watched = map[*watch]struct{}{}
+		go w.poll()
+	}
+	w.watched[entry] = struct{}{}
+}
+
+// finish ends a watch with an outcome, unless it has ended already.
 func (w *taskWatcher) finish(entry *watch, outcome taskOutcome) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -73,37 +82,51 @@ const (
 	slowestPoll = 5 * time.Second
 )
 
+// poll runs until no watch is left.
 func (w *taskWatcher) poll() {
-	var last time.Time
+	var lastCheck time.Time
 	for {
 		time.Sleep(fastestPoll)
-		w.mu.Lock()
-		entries := slices.Collect(maps.Keys(w.watched))
-		w.polling = len(entries) > 0
-		w.mu.Unlock()
+		entries := w.watchesOrStop()
 		if len(entries) == 0 {
 			return
 		}
-		// A task is noticed within a twentieth of its own run time, so slow ones cost few calls.
-		youngest := slices.MaxFunc(entries, func(a, b *watch) int { return a.since.Compare(b.since) })
-		if time.Since(last) >= min(time.Since(youngest.since)/20, slowestPoll) {
-			last = time.Now()
+		if time.Since(lastCheck) >= pollInterval(entries) {
+			lastCheck = time.Now()
 			w.check(entries)
 		}
 	}
 }
 
+// watchesOrStop returns the open watches. With none, it notes under the same lock that the polling has stopped.
+func (w *taskWatcher) watchesOrStop() []*watch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.polling = len(w.watched) > 0
+	return slices.Collect(maps.Keys(w.watched))
+}
+
+// pollInterval has a task's end noticed within a twentieth of its run time, so that slow tasks cost few calls.
+func pollInterval(entries []*watch) time.Duration {
+	youngest := slices.MaxFunc(entries, func(a, b *watch) int { return a.since.Compare(b.since) })
+	return min(time.Since(youngest.since)/20, slowestPoll)
+}
+
+// check reads all the tasks in one call, and finishes the watches of those that have ended.
 func (w *taskWatcher) check(entries []*watch) {
 	byTask := map[moRef][]*watch{}
 	for _, entry := range entries {
 		byTask[entry.task] = append(byTask[entry.task], entry)
 	}
-	tasks, err := read[mo.Task](context.Background(), w.session, slices.Collect(maps.Keys(byTask)), "info.state", "info.result", "info.error")
+	refs := slices.Collect(maps.Keys(byTask))
+	tasks, err := read[mo.Task](context.Background(), w.session, refs, "info.state", "info.result", "info.error")
 	if err != nil {
-		if gone, ok := faultOf(err).(*types.ManagedObjectNotFound); ok && byTask[gone.Obj] != nil {
-			entries = byTask[gone.Obj]
+		// If vCenter has forgotten one task, only that one is lost. Any other failure loses them all.
+		lost := byTask[missingObject(err)]
+		if lost == nil {
+			lost = entries
 		}
-		for _, entry := range entries {
+		for _, entry := range lost {
 			w.finish(entry, taskOutcome{err: &lostTask{err}})
 		}
 		return
@@ -120,23 +143,24 @@ func (w *taskWatcher) check(entries []*watch) {
 	}
 }
 
-// run starts a task and waits for it.
-func (s *Session) run(ctx context.Context, start func() (*object.Task, error)) error {
+// runTask starts a task and waits for it.
+func (s *Session) runTask(ctx context.Context, start func() (*object.Task, error)) error {
 	if err := s.Connect(ctx); err != nil {
 		return err
 	}
-	t, err := start()
+	started, err := start()
 	if err != nil {
 		return err
 	}
-	_, err = s.tasks.wait(ctx, t.Reference())
+	_, err = s.tasks.wait(ctx, started.Reference())
 	return err
 }
 
 // Rejoin waits for a task that an earlier attempt started. How it ended is for the caller to look up.
 func (s *Session) Rejoin(ctx context.Context, taskID string) error {
 	_, err := s.tasks.wait(ctx, moRef{Type: "Task", Value: taskID})
-	if _, lost := errors.AsType[*lostTask](err); lost && !isGone(err) {
+	// A task that vCenter no longer remembers has ended.
+	if wraps[*lostTask](err) && !isGone(err) {
 		return s.explain("waiting for task "+taskID, err)
 	}
 	return nil
@@ -147,7 +171,8 @@ func (s *Session) AwaitFolder(ctx context.Context, folderID string) error {
 	folder, err := readOne[mo.Folder](ctx, s, moRef{Type: "Folder", Value: folderID}, "recentTask")
 	if isGone(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return s.explain("reading the folder's tasks", err)
 	}
 	errs := make([]error, len(folder.RecentTask))

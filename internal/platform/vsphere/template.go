@@ -50,45 +50,53 @@ func isInstanceSetting(key string) bool {
 	return slices.ContainsFunc(instanceSettings, begins) || deviceSetting.MatchString(key)
 }
 
-// inherit copies a template's options into config and settings.
+// inheritOptions copies a template's options into a new VM's configuration.
 // A real clone would bring the template's system disk along, and boot that instead of the ISO.
-func inherit(base *types.VirtualMachineConfigInfo, config *types.VirtualMachineConfigSpec, settings map[string]string) {
-	config.CpuHotAddEnabled = base.CpuHotAddEnabled
-	config.MemoryHotAddEnabled = base.MemoryHotAddEnabled
-	config.CpuAllocation = base.CpuAllocation
-	config.MemoryAllocation = base.MemoryAllocation
-	config.MemoryReservationLockedToMax = base.MemoryReservationLockedToMax
-	config.LatencySensitivity = base.LatencySensitivity
-	config.NestedHVEnabled = base.NestedHVEnabled
-	config.VPMCEnabled = base.VPMCEnabled
-	config.Flags.VvtdEnabled = base.Flags.VvtdEnabled
-	if base.BootOptions != nil {
-		*config.BootOptions = *base.BootOptions
+func inheritOptions(template *types.VirtualMachineConfigInfo, config *types.VirtualMachineConfigSpec) {
+	config.CpuHotAddEnabled = template.CpuHotAddEnabled
+	config.MemoryHotAddEnabled = template.MemoryHotAddEnabled
+	config.CpuAllocation = template.CpuAllocation
+	config.MemoryAllocation = template.MemoryAllocation
+	config.MemoryReservationLockedToMax = template.MemoryReservationLockedToMax
+	config.LatencySensitivity = template.LatencySensitivity
+	config.NestedHVEnabled = template.NestedHVEnabled
+	config.VPMCEnabled = template.VPMCEnabled
+	config.Flags.VvtdEnabled = template.Flags.VvtdEnabled
+	if template.BootOptions != nil {
+		*config.BootOptions = *template.BootOptions
 	}
 	// A VM with a passed-through device starts only with all its memory reserved, and the pool's size is not the template's.
-	if slices.ContainsFunc(base.Hardware.Device, isPCI) {
+	if slices.ContainsFunc(template.Hardware.Device, isPCI) {
 		config.MemoryReservationLockedToMax = new(true)
 	}
-	for _, option := range base.ExtraConfig {
+}
+
+// inheritedSettings returns those of a template's advanced settings that a new VM may share.
+func inheritedSettings(template *types.VirtualMachineConfigInfo) map[string]string {
+	settings := map[string]string{}
+	for _, option := range template.ExtraConfig {
 		setting := option.GetOptionValue()
 		value, isText := setting.Value.(string)
 		if isText && !isInstanceSetting(setting.Key) {
 			settings[setting.Key] = value
 		}
 	}
+	return settings
 }
 
 // extraDevices returns new devices like those of a template that the pool's spec has no field for.
-func extraDevices(base *types.VirtualMachineConfigInfo) (object.VirtualDeviceList, error) {
+func extraDevices(template *types.VirtualMachineConfigInfo) (object.VirtualDeviceList, error) {
 	var extras object.VirtualDeviceList
-	for _, device := range base.Hardware.Device {
+	for _, device := range template.Hardware.Device {
+		// The temporary keys lie far below those of the pool's own devices.
 		fresh := types.VirtualDevice{Key: int32(-1000 - len(extras)), Backing: device.GetVirtualDevice().Backing}
 		switch original := device.(type) {
 		case *types.VirtualPCIPassthrough:
-			var err error
-			if fresh.Backing, err = anyOfItsType(original.Backing); err != nil {
+			backing, err := anyCardOfItsType(original.Backing)
+			if err != nil {
 				return nil, err
 			}
+			fresh.Backing = backing
 			extras = append(extras, &types.VirtualPCIPassthrough{VirtualDevice: fresh})
 		case *types.VirtualPrecisionClock:
 			extras = append(extras, &types.VirtualPrecisionClock{VirtualDevice: fresh})
@@ -101,8 +109,8 @@ func extraDevices(base *types.VirtualMachineConfigInfo) (object.VirtualDeviceLis
 	return extras, nil
 }
 
-// anyOfItsType frees a PCI backing from one card of one host, which only one VM could use at a time.
-func anyOfItsType(backing types.BaseVirtualDeviceBackingInfo) (types.BaseVirtualDeviceBackingInfo, error) {
+// anyCardOfItsType frees a PCI backing from one card of one host, which only one VM could use at a time.
+func anyCardOfItsType(backing types.BaseVirtualDeviceBackingInfo) (types.BaseVirtualDeviceBackingInfo, error) {
 	switch pci := backing.(type) {
 	case *types.VirtualPCIPassthroughDynamicBackingInfo:
 		return &types.VirtualPCIPassthroughDynamicBackingInfo{AllowedDevice: pci.AllowedDevice, CustomLabel: pci.CustomLabel}, nil

@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	errNoFile  = errors.New("404 Not Found")
-	errRefused = errors.New("the transfer was refused")
+	errNoFile          = errors.New("404 Not Found")
+	errTransferRefused = errors.New("the transfer was refused")
 )
 
 // transfer is one request to a datastore's HTTP interface.
@@ -27,22 +27,23 @@ type transfer struct {
 	size int64
 }
 
-// transfer returns the length of the answer. vCenter answers 401 to an expired login and to a missing
-// privilege alike, so a refusal is repeated only if the login turns out to have been the cause.
+// transfer sends a request and returns the length of the answer.
+// vCenter answers 401 to an expired login and to a missing privilege alike, so a refused request is repeated only
+// if the login turns out to have been the cause.
 func (s *Session) transfer(ctx context.Context, t transfer) (int64, error) {
-	used, err := s.soapLogin.ensure(ctx, 0)
+	usedLogin, err := s.soapLogin.ensure(ctx, noneExpired)
 	if err != nil {
 		return 0, err
 	}
 	length, err := s.send(ctx, t)
-	if !errors.Is(err, errRefused) {
+	if !errors.Is(err, errTransferRefused) {
 		return length, err
 	}
-	current, err := s.confirmLogin(ctx)
+	currentLogin, err := s.confirmLogin(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if current != used {
+	if currentLogin != usedLogin {
 		return s.transfer(ctx, t)
 	}
 	store := t.file.Datastore
@@ -55,7 +56,7 @@ func (s *Session) confirmLogin(ctx context.Context) (int, error) {
 	if _, err := readOne[mo.Folder](ctx, s, s.vim.ServiceContent.RootFolder, "name"); err != nil {
 		return 0, err
 	}
-	return s.soapLogin.ensure(ctx, 0)
+	return s.soapLogin.ensure(ctx, noneExpired)
 }
 
 func (s *Session) send(ctx context.Context, t transfer) (length int64, err error) {
@@ -77,7 +78,7 @@ func (s *Session) send(ctx context.Context, t transfer) (length int64, err error
 		case http.StatusOK, http.StatusCreated:
 			return nil
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return errRefused
+			return errTransferRefused
 		case http.StatusNotFound:
 			return errNoFile
 		}

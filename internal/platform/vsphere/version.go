@@ -35,28 +35,40 @@ type guestKey struct {
 
 // lowestVersion returns the least hardware version that the spec allows, and whether it allows no other.
 func (p *Placement) lowestVersion() (version types.HardwareVersion, fixed bool, err error) {
-	needsDynamicPCI := p.base != nil && slices.ContainsFunc(p.base.Hardware.Device, isFixedPCI)
-	if typed := strings.ToLower(tidy(p.spec.Template.HardwareVersion)); typed != "" {
-		version, err = types.ParseHardwareVersion(typed)
-		if err != nil {
-			return 0, true, problem.Config("InvalidHardware", "%s: %q is no hardware version; write it like vmx-19", versionField, typed)
-		}
-		if needsDynamicPCI && version < dynamicPCIVersion {
-			return 0, true, problem.Config("InvalidHardware", "%s: the template's PCI device needs %s or later; raise or remove the field",
-				versionField, dynamicPCIVersion)
-		}
-		return version, true, nil
+	typed := strings.ToLower(tidy(p.spec.Template.HardwareVersion))
+	if typed != "" {
+		version, err = p.fixedVersion(typed)
+		return version, true, err
 	}
 	version = defaultVersion
-	if p.base != nil {
-		if version, err = types.ParseHardwareVersion(p.base.Version); err != nil {
+	if p.templateConfig != nil {
+		version, err = types.ParseHardwareVersion(p.templateConfig.Version)
+		if err != nil {
 			return 0, false, problem.Config("TemplateUnreadable", "spec.template.cloneFrom: %w; set %s", err, versionField)
 		}
 	}
-	if needsDynamicPCI {
+	if p.needsDynamicPCI() {
 		version = max(version, dynamicPCIVersion)
 	}
 	return version, false, nil
+}
+
+// fixedVersion reads and checks the version that the spec names.
+func (p *Placement) fixedVersion(typed string) (types.HardwareVersion, error) {
+	version, err := types.ParseHardwareVersion(typed)
+	if err != nil {
+		return 0, problem.Config("InvalidHardware", "%s: %q is no hardware version; write it like vmx-19", versionField, typed)
+	}
+	if p.needsDynamicPCI() && version < dynamicPCIVersion {
+		return 0, problem.Config("InvalidHardware", "%s: the template's PCI device needs %s or later; raise or remove the field",
+			versionField, dynamicPCIVersion)
+	}
+	return version, nil
+}
+
+// needsDynamicPCI reports whether the template has a fixed PCI device, which a new VM gets as a dynamic one.
+func (p *Placement) needsDynamicPCI() bool {
+	return p.templateConfig != nil && slices.ContainsFunc(p.templateConfig.Hardware.Device, isFixedPCI)
 }
 
 // selectVersion sets the hardware version, and drops the hosts that cannot run it. Unless the spec fixes the
@@ -64,8 +76,12 @@ func (p *Placement) lowestVersion() (version types.HardwareVersion, fixed bool, 
 func (s *Session) selectVersion(ctx context.Context, p *Placement) error {
 	lowest, fixed, err := p.lowestVersion()
 	p.version = lowest
-	if err != nil || p.compute == nil || p.compute.browser == (moRef{}) || p.outage != nil {
+	if err != nil {
 		return err
+	}
+	canAskCluster := p.compute != nil && p.compute.browser != (moRef{}) && p.outage == nil
+	if !canAskCluster {
+		return nil
 	}
 	offers, err := s.versionOffers(ctx, p.compute.browser)
 	if err != nil || len(offers) == 0 {
@@ -73,7 +89,8 @@ func (s *Session) selectVersion(ctx context.Context, p *Placement) error {
 	}
 	first := slices.IndexFunc(offers, func(offer versionOffer) bool { return offer.version == lowest })
 	if first < 0 {
-		s.versions.drop(p.compute.browser) // The remedy may be to upgrade the hosts.
+		// The remedy may be to upgrade the hosts, so the offers are read anew next time.
+		s.versions.drop(p.compute.browser)
 		return problem.Config("InvalidHardware", "%s: %v cannot create VMs of %s; set the field to a version up to %s",
 			versionField, p.compute, lowest, offers[len(offers)-1].version)
 	}
@@ -86,15 +103,20 @@ func (s *Session) selectVersion(ctx context.Context, p *Placement) error {
 			versionField, p.spec.VSphere.GuestID, offer.version)
 	}
 	p.version = offer.version
+	s.keepHostsThatRun(p, offer)
+	return nil
+}
+
+// keepHostsThatRun drops the hosts that cannot run a version, and notes an outage if none is left.
+func (s *Session) keepHostsThatRun(p *Placement, offer versionOffer) {
 	if len(offer.hosts) == 0 || len(p.hosts) == 0 {
-		return nil
+		return
 	}
 	p.hosts = filter(p.hosts, func(host *node) bool { return slices.Contains(offer.hosts, host.ref) })
 	if len(p.hosts) == 0 {
 		s.versions.drop(p.compute.browser)
 		p.outage = problem.Config(reasonNoUsableHost, "no active host of %v runs %s; bring one back or lower %s", p.compute, p.version, versionField)
 	}
-	return nil
 }
 
 // versionOffers are sorted, oldest first.
@@ -122,7 +144,7 @@ func (s *Session) firstWithGuest(ctx context.Context, p *Placement, offers []ver
 	var known []string
 	for _, offer := range offers {
 		var err error
-		known, err = s.guestIDs(ctx, guestKey{p.compute.browser, offer.version, guestID})
+		known, err = s.guestIDs(ctx, guestKey{browser: p.compute.browser, version: offer.version, guestID: guestID})
 		if err != nil || slices.Contains(known, guestID) {
 			return offer, err
 		}

@@ -36,6 +36,7 @@ var vmProperties = []string{
 
 func vmRef(id string) moRef { return moRef{Type: "VirtualMachine", Value: id} }
 
+// set stores one of the inventoryProperties.
 func (vm *VM) set(p types.DynamicProperty) {
 	text, _ := p.Val.(string)
 	switch p.Name {
@@ -44,7 +45,8 @@ func (vm *VM) set(p types.DynamicProperty) {
 	case "config.uuid":
 		vm.UUID = strings.ToLower(text)
 	case "config.annotation":
-		vm.notes, vm.Marker = text, parseMarker(text)
+		vm.notes = text
+		vm.Marker = parseMarker(text)
 	case "runtime.powerState":
 		vm.PoweredOn = p.Val == types.VirtualMachinePowerStatePoweredOn
 		vm.suspended = p.Val == types.VirtualMachinePowerStateSuspended
@@ -66,14 +68,18 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 	detail, err := readOne[mo.VirtualMachine](ctx, s, vmRef(id), vmProperties...)
 	if isGone(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, s.explain("reading the VM", err)
 	}
 	vm := &VM{
-		ID: id, Name: displayed(detail.Name), detail: detail,
+		ID:         id,
+		Name:       displayed(detail.Name),
 		PoweredOn:  detail.Runtime.PowerState == types.VirtualMachinePowerStatePoweredOn,
 		suspended:  detail.Runtime.PowerState == types.VirtualMachinePowerStateSuspended,
-		connection: detail.Runtime.ConnectionState, question: detail.Runtime.Question,
+		connection: detail.Runtime.ConnectionState,
+		question:   detail.Runtime.Question,
+		detail:     detail,
 	}
 	if detail.Config == nil || detail.Config.Uuid == "" {
 		return nil, vm.unreadable()
@@ -145,17 +151,12 @@ func (vm *VM) inDirectory(file string) bool {
 	return other.FromString(file) && strings.HasPrefix(other.String(), vm.directory()+"/")
 }
 
-func (s *Session) object(id string) *object.VirtualMachine {
+func (s *Session) vmObject(id string) *object.VirtualMachine {
 	return object.NewVirtualMachine(s.vim, vmRef(id))
 }
 
 func (s *Session) reconfigure(ctx context.Context, id string, spec types.VirtualMachineConfigSpec) error {
-	return s.run(ctx, func() (*object.Task, error) { return s.object(id).Reconfigure(ctx, spec) })
-}
-
-// Mark writes the marker into a VM's notes.
-func (s *Session) Mark(ctx context.Context, vm *VM, marker platform.Marker) error {
-	return s.explain("marking the VM", s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: withMarker(vm.notes, marker)}))
+	return s.runTask(ctx, func() (*object.Task, error) { return s.vmObject(id).Reconfigure(ctx, spec) })
 }
 
 // InstanceUUID reads the UUID that no two VMs of a vCenter share, not even a VM and its restored copy.
