@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/platform"
@@ -168,6 +169,22 @@ func TestOrphanedVMsDirectoryIsToBeKeptIfItHoldsAVolume(t *testing.T) {
 	assert.Contains(t, why, "do not delete the directory")
 	assert.Contains(t, why, volume)
 	assert.True(t, s.HasFile(volume))
+}
+
+func TestOrphanedLinkedClonesParentDiskIsNotListedAsItsOwn(t *testing.T) {
+	s := newSite(t)
+	vm := s.running()
+	s.snapshot(vm)
+	for _, device := range stored[*simulator.VirtualMachine](s, vm.Ref).Config.Hardware.Device {
+		if delta, ok := device.GetVirtualDevice().Backing.(*types.VirtualDiskSeSparseBackingInfo); ok {
+			delta.Parent.FileName = "[" + vcenter.Datastore + "] template/template.vmdk"
+		}
+	}
+	s.orphan(vm)
+
+	left, _ := s.releases(vm).LeftBehind()
+
+	assert.Equal(t, []string{vm.Directory}, left)
 }
 
 func TestOrphanedVMThatVCenterWillNotLetGo(t *testing.T) {

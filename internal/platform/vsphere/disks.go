@@ -21,11 +21,22 @@ func (vm *VM) disks() []*types.VirtualDisk {
 	return disks
 }
 
-// diskFiles returns the file of each disk itself, and not that of a snapshot's delta.
+// diskFiles returns the file that the VM writes to for each disk. A file below that one may be shared with other VMs.
 func diskFiles(disks []*types.VirtualDisk) []string {
 	var files []string
 	for _, disk := range disks {
-		files = append(files, baseLayer(disk).file)
+		files = append(files, diskFile(disk))
+	}
+	return files
+}
+
+// layerFiles returns every file of the disks, each disk itself before its deltas.
+func layerFiles(disks []*types.VirtualDisk) []string {
+	var files []string
+	for _, disk := range disks {
+		for _, l := range slices.Backward(layers(disk)) {
+			files = append(files, l.file)
+		}
 	}
 	return files
 }

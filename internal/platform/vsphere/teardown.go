@@ -82,7 +82,7 @@ func (t *Teardown) cleanupAdvice() string {
 		advice = "do not delete the directory, which holds somebody else's disk"
 	}
 	if len(t.foreign) > 0 {
-		advice += "; do not delete what is not the VM's own: " + strings.Join(diskFiles(t.foreign), ", ")
+		advice += "; do not delete what is not the VM's own: " + strings.Join(layerFiles(t.foreign), ", ")
 	}
 	return advice
 }
