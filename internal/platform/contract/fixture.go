@@ -184,11 +184,11 @@ func (j *journal) Accepted(_ context.Context, receipt string) {
 }
 
 // requireProblem ends the check unless err is a problem.Problem.
-func requireProblem(t *testing.T, err error) *problem.Problem {
+func requireProblem(t *testing.T, err error) problem.Problem {
 	t.Helper()
 	var found *problem.Problem
 	require.ErrorAs(t, err, &found)
-	return found
+	return *found
 }
 
 func assertReason(t *testing.T, err error, reason string) {
