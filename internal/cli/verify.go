@@ -99,8 +99,13 @@ func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Resu
 		CleanupCommand: v.cleanupCommand(subject.Key().Namespace, subject.Key().Name),
 		Progress:       newNarrator(cmd.ErrOrStderr()),
 	}, result)
+	return withExitCode(err, result)
+}
+
+// withExitCode sorts the error of a run by its first cause. The code of a timeout also promises that nothing is left.
+func withExitCode(err error, result *verify.Result) error {
 	switch {
-	case problem.Is(err, verify.ReasonTimedOut):
+	case problem.Is(err, verify.ReasonTimedOut) && len(result.Left) == 0:
 		return exitError{err, exitTimeout}
 	case problem.Is(err, verify.ReasonHubFailed):
 		return exitError{err, exitHub}

@@ -10,6 +10,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
@@ -54,9 +55,23 @@ func (s *Subject) World(ctx context.Context) (*observe.World, error) {
 	return observe.Read(ctx, s.checker.hub, hub.VSphere.ViewPool(s.Pool))
 }
 
-// Login returns the pool's vCenter session. A password that was refused once is not sent again.
-func (s *Subject) Login(ctx context.Context) (*vsphere.Session, error) {
-	return s.checker.login(ctx, &Report{}, s.Pool)
+// Login returns the pool's vCenter session, and the pool's platform on that same session. A password that was
+// refused once is not sent again.
+func (s *Subject) Login(ctx context.Context) (*vsphere.Session, platform.Platform, error) {
+	pool := hub.VSphere.ViewPool(s.Pool)
+	secret, err := pool.Secret(ctx, s.checker.hub, s.checker.AllowCrossNamespaceSecrets)
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := s.checker.sessions.ForSecret(secret)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := session.Connect(ctx); err != nil {
+		return nil, nil, err
+	}
+	cloud, err := s.checker.sessions.Open(pool, secret)
+	return session, cloud, err
 }
 
 // Close logs out of vCenter.

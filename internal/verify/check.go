@@ -44,7 +44,7 @@ func (r *run) check(interruptible context.Context) (string, error) {
 	}
 	r.isoURL = world.InfraEnv.Status.ISODownloadURL
 	r.result.Versions.Image = iso.Redact(r.isoURL)
-	r.record.Server = r.vcenter.Server()
+	r.record.Server = r.platform.Server()
 	if err := r.checkHubAccess(ctx); err != nil {
 		return "", err
 	}
@@ -94,7 +94,8 @@ func approvalProblem(w *observe.World) error {
 // checkHubAccess tries the requests that the release will make, without which the VM would have to stay.
 // Their objects do not exist yet, and the API server tells that only to a user who may make the request.
 func (r *run) checkHubAccess(ctx context.Context) error {
-	if _, err := r.usage(ctx); err != nil {
+	// There is no Agent to fence yet, so this only reads.
+	if _, err := r.proveUnused(ctx); err != nil {
 		return err
 	}
 	agent := &hub.Agent{}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -113,17 +114,18 @@ func heldFor(lease *coordinationv1.Lease) time.Duration {
 
 // warnOfLookalikes names the VMs that have the marker of this pool's runs, but that no run recorded on this hub has made.
 func (c *command) warnOfLookalikes(ctx context.Context) error {
-	inv, err := c.vcenter.Inventory(ctx, 0)
+	listing, err := c.platform.List(ctx, 0)
 	if err != nil {
 		return err
 	}
-	// They are read after the inventory, so that any run's VM in it has its Lease here.
+	// The Leases are read after the listing, so that any run's VM in it has its Lease here.
 	leases, err := c.leases(ctx)
 	if err != nil {
 		return err
 	}
 	pool := c.Subject.Key()
-	for _, vm := range inv.VMs {
+	for _, vmID := range slices.Sorted(maps.Keys(listing.VMs)) {
+		vm := listing.VMs[vmID]
 		if vm.Marker.Pool != markerPool(pool) {
 			continue
 		}

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/platform"
-	"github.com/poolforge/poolforge/internal/platform/vsphere"
 )
 
 const namePrefix = "poolforge-verify-"
@@ -33,7 +32,7 @@ func (id identity) marker(disks int) platform.Marker {
 	return platform.Marker{UID: id.instanceUUID(), Name: id.name, Pool: markerPool(id.pool), Disks: disks}
 }
 
-func (id identity) marks(vm *vsphere.VM) bool { return vm.Marker == id.marker(vm.Marker.Disks) }
+func (id identity) marks(vm *platform.VM) bool { return vm.Marker == id.marker(vm.Marker.Disks) }
 
 func (id identity) biosUUID() string     { return id.derive("bios") }
 func (id identity) instanceUUID() string { return id.derive("instance") }
@@ -42,17 +41,7 @@ func (id identity) derive(purpose string) string {
 	return uuid.NewSHA1(uuid.NameSpaceURL, []byte(markerPool(id.pool)+"/"+id.name+"/"+purpose)).String()
 }
 
-// isoPaths are the places on a datastore that a run uses.
-type isoPaths struct{ directory, partial, whole vsphere.File }
-
-// isoPaths lie in a top-level directory, so that no parent stays behind. Its name differs from that of the VM's own.
-func (id identity) isoPaths(store vsphere.Datastore) isoPaths {
-	directory := id.isoDirectory()
-	return isoPaths{
-		directory: vsphere.File{Datastore: store, Path: directory},
-		partial:   vsphere.File{Datastore: store, Path: directory + "/discovery.iso.part"},
-		whole:     vsphere.File{Datastore: store, Path: directory + "/discovery.iso"},
-	}
-}
-
+// isoDirectory is a top-level one, so that no parent stays behind. Its name differs from that of the VM's own.
 func (id identity) isoDirectory() string { return id.name + "-iso" }
+
+func (id identity) isoPath() string { return id.isoDirectory() + "/discovery.iso" }

@@ -2,21 +2,22 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"sync/atomic"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/images"
 	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// uploadStall is how long an upload may go without progress, including vCenter's answer at its end.
-const uploadStall = 2 * time.Minute
-
 func (r *run) download(ctx context.Context) (string, error) {
-	images := &iso.Cache{Client: r.Images}
-	image, discard, err := images.Fetch(ctx, r.isoURL, "", func(done, total int64) { r.Progress.Transferred(StepDownload, done, total) })
+	downloads := &iso.Cache{Client: r.Images}
+	progress := func(done, total int64) { r.Progress.Transferred(StepDownload, done, total) }
+	image, discard, err := downloads.Fetch(ctx, r.isoURL, "", progress)
 	if err != nil {
 		return "", err
 	}
@@ -25,70 +26,71 @@ func (r *run) download(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%d MiB from %s", image.Size>>20, iso.Redact(r.isoURL)), nil
 }
 
-// upload puts the ISO on the datastore as a pool does: under a temporary name, which it loses once it is whole.
-func (r *run) upload(interruptible context.Context) (string, error) {
-	site, err := r.resolve(interruptible, time.Hour)
+// upload puts the ISO into the run's own directory, with the code that a pool uses.
+func (r *run) upload(ctx context.Context) (string, error) {
+	site, err := r.resolve(ctx, time.Hour)
 	if err != nil {
 		return "", err
 	}
 	r.record.ISODatastore = site.ISOStore.ID
-	if err := r.save(interruptible); err != nil {
+	if err := r.save(ctx); err != nil {
 		return "", err
 	}
-	paths := r.isoPaths(site.ISOStore)
-	if err := r.send(interruptible, paths.partial); err != nil {
+	r.isoFile = vsphere.File{Datastore: site.ISOStore, Path: r.isoPath()}
+	target := platform.Image{Store: site.ISOStore.ID, Path: r.isoPath(), Size: r.image.Size}
+	if err := r.send(ctx, target); err != nil {
 		return "", err
 	}
-	stored, err := r.vcenter.Size(interruptible, paths.partial, 0)
-	if err != nil {
-		return "", err
-	}
-	if stored != r.image.Size {
-		return "", problem.Config("UploadIncomplete", "the datastore kept %d of the ISO's %d bytes; check its free space", max(stored, 0), r.image.Size)
-	}
-	ctx, cancel := withGrace(interruptible, changeGrace)
-	defer cancel()
-	if err := r.vcenter.Rename(ctx, paths.partial, paths.whole); err != nil {
-		return "", err
-	}
-	r.isoFile = paths.whole
-	return paths.whole.String(), nil
+	return r.isoFile.String(), nil
 }
 
-// send lets the directory be made whatever happens, and from then on stops as soon as it is interrupted.
-func (r *run) send(interruptible context.Context, to vsphere.File) error {
+// send is cut off by an interruption only while bytes flow. The making of the directory before that and the rename
+// after it are left to end, because either could take effect after the release has looked.
+func (r *run) send(interruptible context.Context, target platform.Image) error {
 	ctx, cancel := withGrace(interruptible, changeGrace)
 	defer cancel()
-	stalled := time.AfterFunc(uploadStall, cancel)
-	defer stalled.Stop()
-	err := r.vcenter.Upload(ctx, to, func() io.Reader {
-		context.AfterFunc(interruptible, cancel)
-		return iso.Watch(r.image.Reader(), func(sent int64) {
-			stalled.Reset(uploadStall)
-			r.Progress.Transferred(StepUpload, sent, r.image.Size)
-		})
-	}, r.image.Size)
-	if err != nil && ctx.Err() != nil && interruptible.Err() == nil {
-		return problem.Transient("UploadStalled", "the upload to %v made no progress for %s; check the datastore and the network to vCenter", to, uploadStall)
+	var flowing atomic.Bool
+	stopIfInterrupted := func() {
+		if flowing.Load() && interruptible.Err() != nil {
+			cancel()
+		}
+	}
+	stopWatching := context.AfterFunc(interruptible, stopIfInterrupted)
+	defer stopWatching()
+
+	err := images.Upload(ctx, r.platform, target, r.image, func(sent, total int64) {
+		flowing.Store(sent < total)
+		stopIfInterrupted()
+		r.Progress.Transferred(StepUpload, sent, total)
+	})
+	// Nothing here has cancelled the upload, so it gave up by itself.
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return problem.Transient("UploadStalled", "the upload to %v stopped making progress; check the datastore and the network to vCenter", r.isoFile)
 	}
 	return err
 }
 
-// removeISO deletes the run's directory and both files that it can hold.
+// removeISO deletes the ISO, whole or in part, and then the run's directory.
 func (r *run) removeISO(ctx context.Context) error {
-	inv, err := r.vcenter.Inventory(ctx, time.Hour)
+	// To the platform a datastore that it cannot see holds no image, but this one may hold ours.
+	inventory, err := r.vcenter.Inventory(ctx, time.Hour)
 	if err != nil {
 		return err
 	}
-	store, found := inv.Datastore(r.record.ISODatastore)
+	store, found := inventory.Datastore(r.record.ISODatastore)
 	if !found {
 		return problem.Config("DatastoreNotFound", "the account does not see the datastore %s; grant it access again", r.record.ISODatastore)
 	}
-	paths := r.isoPaths(store)
-	for _, file := range []vsphere.File{paths.partial, paths.whole} {
-		if err := r.vcenter.Remove(ctx, file); err != nil {
-			return err
-		}
+	image := platform.Image{Store: store.ID, Path: r.isoPath()}
+	if err := r.platform.AbortImage(ctx, image); err != nil {
+		return err
 	}
-	return r.vcenter.RemoveDirectory(ctx, paths.directory)
+	err = r.platform.RemoveImage(ctx, image)
+	if errors.Is(err, platform.ErrImageInUse) {
+		return problem.Config("ISOInUse", "another VM, perhaps a clone, has %s in its drive, so the ISO is kept; eject it there first", image.Path)
+	}
+	if err != nil {
+		return err
+	}
+	return r.vcenter.RemoveDirectory(ctx, vsphere.File{Datastore: store, Path: r.isoDirectory()})
 }

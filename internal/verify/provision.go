@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -23,6 +24,8 @@ func (r *run) resolve(ctx context.Context, maxAge time.Duration) (*vsphere.Site,
 	return r.vcenter.Resolve(ctx, inv, &r.Subject.Pool.Spec)
 }
 
+// create makes the VM with the calls that the platform's Create makes, less the one that makes the folder. The
+// account may not delete a folder, and vCenter would destroy a folder's VMs with it.
 func (r *run) create(interruptible context.Context) (string, error) {
 	// The transfers may have taken long, so the hosts and datastores are read again.
 	site, err := r.resolve(interruptible, 0)
@@ -32,8 +35,11 @@ func (r *run) create(interruptible context.Context) (string, error) {
 	placement := site.Placement(r.Domain)
 	r.result.FailureDomain = placement.Domain
 	createSpec, err := r.vcenter.BuildSpec(interruptible, placement, vsphere.NewVM{
-		Name: r.name, UUID: r.biosUUID(), InstanceUUID: r.instanceUUID(), ISO: r.isoFile,
-		Marker: r.marker(1 + len(r.Subject.Pool.Spec.Template.AdditionalDisks)),
+		Name:         r.name,
+		UUID:         r.biosUUID(),
+		InstanceUUID: r.instanceUUID(),
+		ISO:          r.isoFile,
+		Marker:       r.marker(r.world().Pool.Spec.Disks),
 	})
 	if err != nil {
 		return "", err
@@ -43,7 +49,6 @@ func (r *run) create(interruptible context.Context) (string, error) {
 	if err := interruptible.Err(); err != nil {
 		return "", err
 	}
-	// No folder is made, because the account may not delete one, and vCenter destroys a folder's VMs with it.
 	vm, err := r.createOnce(ctx, createSpec, placement.ExistingFolder())
 	if err != nil {
 		return "", err
@@ -52,11 +57,11 @@ func (r *run) create(interruptible context.Context) (string, error) {
 	if placement.Domain != "" {
 		note += ", in the failure domain " + placement.Domain
 	}
-	return note, r.vcenter.EnsureBootOrder(ctx, vm)
+	return note, nil
 }
 
 // createOnce sends the create call between saving the intent and saving the outcome.
-func (r *run) createOnce(ctx context.Context, createSpec *vsphere.CreateSpec, folderID string) (*vsphere.VM, error) {
+func (r *run) createOnce(ctx context.Context, createSpec *vsphere.CreateSpec, folderID string) (*platform.VM, error) {
 	call := &createCall{FolderID: folderID, SendBy: time.Now().Add(sendWindow)}
 	r.record.Creating = call
 	if err := r.save(ctx); err != nil {
@@ -75,13 +80,13 @@ func (r *run) createOnce(ctx context.Context, createSpec *vsphere.CreateSpec, fo
 	if err != nil {
 		return nil, err
 	}
-	r.record.Disks = vm.OriginalDisks()
+	r.record.Disks = vm.OriginalDisks
 	return vm, r.save(ctx)
 }
 
 // madeVM reads the VM that this process has created.
-func (r *run) madeVM(ctx context.Context) (*vsphere.VM, error) {
-	vm, err := r.vcenter.Get(ctx, r.record.VMID)
+func (r *run) madeVM(ctx context.Context) (*platform.VM, error) {
+	vm, err := r.platform.Get(ctx, r.record.VMID)
 	if err == nil && vm == nil {
 		err = problem.Config("VMMissing", "somebody deleted the VM %s; run this again", r.name)
 	}
@@ -97,26 +102,38 @@ func (r *run) boot(interruptible context.Context) (string, error) {
 	if err := errors.Join(approvalProblem(world), world.InfraEnvProblem()); err != nil {
 		return "", err
 	}
-	if err := r.vcenter.Tag(interruptible, r.record.VMID, r.Subject.Pool.Spec.VSphere.VMTags); err != nil {
+	vm, err := r.madeVM(interruptible)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := withGrace(interruptible, changeGrace)
+	defer cancel()
+	if err := vm.Prepare(ctx); err != nil {
+		return "", err
+	}
+	if err := interruptible.Err(); err != nil {
 		return "", err
 	}
 	r.record.Booted = true
 	if err := r.save(interruptible); err != nil {
 		return "", err
 	}
-	ctx, cancel := withGrace(interruptible, changeGrace)
-	defer cancel()
-	err = r.vcenter.PowerOn(ctx, r.record.VMID)
-	// The versions only serve the report, which does without those that the account cannot read.
-	runtime, _ := r.vcenter.RuntimeOf(interruptible, r.record.VMID)
+	err = vm.PowerOn(ctx)
+	r.noteRuntime(interruptible)
+	if err != nil {
+		return "", err
+	}
+	// vCenter may assign the MAC address only now.
+	vm, err = r.madeVM(interruptible)
+	if err != nil {
+		return "", err
+	}
+	return "powered on, with the MAC address " + strings.ReplaceAll(vm.MAC, "-", ":"), nil
+}
+
+// noteRuntime puts what the VM runs on into the report, which does without what the account cannot read.
+func (r *run) noteRuntime(ctx context.Context) {
+	runtime, _ := r.vcenter.RuntimeOf(ctx, r.record.VMID)
 	r.result.Versions.ESXi = runtime.Hypervisor
 	r.result.Versions.VMHardware = runtime.HardwareVersion
-	if err != nil {
-		return "", err
-	}
-	vm, err := r.madeVM(interruptible)
-	if err != nil {
-		return "", err
-	}
-	return "powered on, with the MAC address " + strings.ReplaceAll(vm.MAC(), "-", ":"), nil
 }

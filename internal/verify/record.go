@@ -9,6 +9,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -45,6 +46,8 @@ type record struct {
 	Booted bool `json:"booted,omitempty"`
 	// Agent is the name of the VM's Agent, once it has been seen.
 	Agent string `json:"agent,omitempty"`
+	// Machine is the Machine that was last seen to use the VM.
+	Machine *corev1.ObjectReference `json:"machine,omitempty"`
 }
 
 // createCall is a create call whose outcome is not known.

@@ -23,10 +23,10 @@ type made struct {
 // release removes all that the run has made. The Lease goes last, and stays for as long as anything else does.
 func (r *run) release(ctx context.Context) (string, error) {
 	defer r.stopRenewing()
-	if r.record.Server != r.vcenter.Server() {
+	if r.record.Server != r.platform.Server() {
 		r.leave("whatever the run " + r.name + " made")
 		return "", problem.Config("ServerChanged", "the run %s used vCenter %s, but the Secret now names %s; point it back",
-			r.name, r.record.Server, r.vcenter.Server())
+			r.name, r.record.Server, r.platform.Server())
 	}
 	var gone []string
 	var errs []error

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/preflight"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -46,9 +47,11 @@ type Options struct {
 // command is what Run and Cleanup share.
 type command struct {
 	Options
-	result  *Result
-	vcenter *vsphere.Session
-	current StepName
+	result *Result
+	// platform does all that a pool's steps do too. vcenter is the same login, for what only a run needs.
+	platform platform.Platform
+	vcenter  *vsphere.Session
+	current  StepName
 	// awaited is what the current step still lacks, for the message of a timeout.
 	awaited string
 }
@@ -64,6 +67,8 @@ type run struct {
 	// discardImage frees the scratch file.
 	discardImage func()
 	isoFile      vsphere.File
+	// specWrittenAt is when the Agent got the pool's spec.
+	specWrittenAt time.Time
 	// leased says that the run's Lease may exist. Nothing else is made before it.
 	leased       bool
 	stopRenewing func()
@@ -173,11 +178,12 @@ func (c *command) warn(format string, args ...any) {
 }
 
 func (c *command) login(ctx context.Context) error {
-	session, err := c.Subject.Login(ctx)
+	session, cloud, err := c.Subject.Login(ctx)
 	if err != nil {
 		return err
 	}
 	c.vcenter = session
+	c.platform = cloud
 	c.result.Versions.VCenter = session.About()
 	return nil
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -32,11 +29,16 @@ func (c *command) until(ctx context.Context, look func() (awaited string, err er
 		}
 		c.awaited = awaited
 		c.say("%s", awaited)
-		// A long wait is polled slowly, and is still noticed within a tenth of its length.
-		if err := sleep(ctx, min(max(time.Since(began)/10, fastestPoll), slowestPoll)); err != nil {
+		if err := sleep(ctx, pollPause(began)); err != nil {
 			return err
 		}
 	}
+}
+
+// pollPause grows with the wait, so that a long one is polled slowly and its end is still noticed within a tenth
+// of its length.
+func pollPause(began time.Time) time.Duration {
+	return min(max(time.Since(began)/10, fastestPoll), slowestPoll)
 }
 
 // persist repeats work for about half a minute while it fails in a way that needs no person.
@@ -75,17 +77,4 @@ func withGrace(ctx context.Context, grace time.Duration) (context.Context, conte
 		stop()
 		cancel()
 	}
-}
-
-// hubProblem explains an error of the API server.
-func hubProblem(doing string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
-		return problem.Config(ReasonHubFailed, "%s: %w; log in to the hub as a user who may", doing, err)
-	case meta.IsNoMatchError(err):
-		return problem.Config(ReasonHubFailed, "%s: %w; check that this is the hub, with HyperShift and assisted-service", doing, err)
-	}
-	return problem.Transient(ReasonHubFailed, "%s: %w; check the connection to the hub", doing, err)
 }

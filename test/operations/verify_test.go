@@ -36,11 +36,16 @@ func TestVerify(t *testing.T) {
 	onSite(t, hub, "refuses before making anything", verifyRefuses)
 	onSite(t, hub, "refuses a user who could not release", verifyRefusesAUser)
 	onSite(t, hub, "names failing validations", verifyNamesValidations)
+	onSite(t, hub, "names a refused spec", verifyNamesARefusedSpec)
 	onSite(t, hub, "makes no folder", verifyMakesNoFolder)
 	onSite(t, hub, "removes an Agent that registers at the last moment", verifyRemovesALateAgent)
 	onSite(t, hub, "keeps a VM that a Machine has bound", verifyKeepsABoundVM)
+	onSite(t, hub, "frees a Machine that is deleted", verifyFreesADeletedMachine)
+	onSite(t, hub, "restarts a VM that is bound after its fence", verifyProvesAgainAfterThePowerOff)
 	onSite(t, hub, "restarts a VM that is bound as it stops", verifyRestartsABoundVM)
 	onSite(t, hub, "names what it could not remove", verifyNamesLeftovers)
+	onSite(t, hub, "fails outright if it cannot release after its timeout", verifyFailsWithLeftoversOfATimeout)
+	onSite(t, hub, "keeps an ISO that another VM has", verifyKeepsAnISOInUse)
 	onSite(t, hub, "cleans up after a kill during the create", verifyCleansUpACreate)
 	onSite(t, hub, "cleans up only what a dead run made", verifyCleansUpOnlyItsOwn)
 }
@@ -103,7 +108,11 @@ func verifyPasses(t *testing.T, hub *sandbox.Hub) {
 			vm := s.onlyVM()
 			c.examine(s, vm)
 			s.Until("the Agent has its hostname", func() bool { return len(s.Agents()) == 1 && s.Agents()[0].Spec.Hostname == vm.Name })
-			assert.False(t, s.Agents()[0].Spec.Approved)
+			agent := s.Agents()[0]
+			assert.Equal(t, "worker", agent.Spec.Role)
+			assert.Equal(t, len(vm.Disks()) > 1, agent.Spec.InstallationDiskID != "")
+			assert.False(t, agent.Spec.Approved)
+			assert.NotContains(t, agent.Labels, sandbox.PoolLabel)
 			s.Tune(func(b *actors.Behavior) { b.FailValidation = "" })
 
 			result := run.ends(0)
@@ -308,6 +317,15 @@ func verifyNamesValidations(t *testing.T, s *trialSite) {
 	s.assertNothingLeft()
 }
 
+func verifyNamesARefusedSpec(t *testing.T, s *trialSite) {
+	s.usePool(func(p *v1alpha1.VsphereAgentPool) { p.Spec.Agent.Role = "arbiter" })
+	run := s.start()
+	run.says("arbiter is not a host role")
+	run.signal(os.Interrupt)
+	assert.Regexp(t, "validate Interrupted: .*refuses.*arbiter", faultsOf(run.ends(1)))
+	s.assertNothingLeft()
+}
+
 func verifyMakesNoFolder(t *testing.T, s *trialSite) {
 	_, err := s.VCenter.EnsureFolder(t.Context(), "theirs")
 	s.Must(err)
@@ -338,7 +356,9 @@ func verifyRemovesALateAgent(t *testing.T, s *trialSite) {
 	s.assertNothingLeft()
 }
 
-func verifyKeepsABoundVM(t *testing.T, s *trialSite) {
+// startAndLoseToAMachine starts verify, and has somebody approve its Agent and a Machine make a node of it.
+func (s *trialSite) startAndLoseToAMachine() (*trial, vcenter.VM) {
+	t := s.T
 	s.Tune(func(b *actors.Behavior) { b.FailValidation = "held for the test" })
 	run := s.start()
 	run.says("held for the test")
@@ -351,22 +371,66 @@ func verifyKeepsABoundVM(t *testing.T, s *trialSite) {
 	s.Must(s.Scale(t.Context(), 1))
 	s.Until("the Agent is installed", func() bool { return s.Agents()[0].Installed() })
 	run.signal(syscall.SIGCONT)
+	return run, vm
+}
 
+func verifyKeepsABoundVM(t *testing.T, s *trialSite) {
+	run, vm := s.startAndLoseToAMachine()
 	result := run.ends(1)
 	assert.Contains(t, faultsOf(result), "release VMInUse")
 	assert.Contains(t, fmt.Sprint(result.Left), vm.Name)
 	assert.Contains(t, faultsOf(s.verify(1, "--cleanup")), "release VMInUse")
 	assert.Zero(t, s.VCenter.Count(vcenter.PowerOff))
 	assert.True(t, s.VCenter.HasFile(vm.ISO))
-	assert.True(t, s.Agents()[0].Spec.Approved)
 
 	volume, err := s.VCenter.AttachVolume(t.Context(), vm)
 	s.Must(err)
-	s.Must(s.Scale(t.Context(), 0))
-	s.Until("the Machine is gone", func() bool { return len(s.Machines())+len(s.AgentMachines()) == 0 })
+	first := s.deleteOnlyMachine()
+	s.Until("the host is back, and only the replacement Machine is left", func() bool {
+		claims := s.AgentMachines()
+		return len(claims) == 1 && claims[0].Name != first && s.Agents()[0].Status.DebugInfo.State == "known-unbound"
+	})
 	s.verify(0, "--cleanup")
+	assert.Nil(t, s.AgentMachines()[0].Status.AgentRef, "the replacement Machine took the returning host")
 	assert.True(t, s.VCenter.HasFile(volume))
 	s.assertNothingLeft()
+}
+
+// deleteOnlyMachine returns the name of the Machine, which its NodePool then replaces.
+func (s *trialSite) deleteOnlyMachine() string {
+	name := s.Machines()[0].Name
+	s.Must(s.Hub.Client.Delete(s.T.Context(), s.Hub.MachineKind.Object(s.ControlPlaneNamespace, name)))
+	return name
+}
+
+// The host never comes back here, so the Machine goes only once the cleanup has deleted the Agent.
+func verifyFreesADeletedMachine(t *testing.T, s *trialSite) {
+	run, _ := s.startAndLoseToAMachine()
+	run.ends(1)
+	s.Tune(func(b *actors.Behavior) {
+		b.HoldDrain = true
+		b.ReclaimDelay = time.Hour
+	})
+	first := s.deleteOnlyMachine()
+	cleanup := s.start("--cleanup")
+	cleanup.says(first + " to be drained")
+	assert.Zero(t, s.VCenter.Count(vcenter.PowerOff))
+
+	s.Tune(func(b *actors.Behavior) { b.HoldDrain = false })
+	cleanup.ends(0)
+	s.Until("only the replacement Machine is left", func() bool { return len(s.Machines()) == 1 && s.Machines()[0].Name != first })
+	s.assertNothingLeft()
+}
+
+func verifyProvesAgainAfterThePowerOff(t *testing.T, s *trialSite) {
+	run := s.startUntil("PowerOffVM_Task", func(*trial) bool {
+		agent := actors.AgentKind.Object(s.AgentNamespace, actors.AgentName(s.VCenter.VMs()[0].UUID))
+		assert.NoError(t, s.Hub.Patch(t.Context(), agent, `{"spec":{"clusterDeploymentName":{"namespace":"other","name":"other"}}}`))
+		return false
+	})
+	assert.Contains(t, faultsOf(run.ends(1)), "release VMInUse")
+	require.Len(t, s.VCenter.VMs(), 1)
+	assert.True(t, s.VCenter.VMs()[0].PoweredOn)
 }
 
 func verifyRestartsABoundVM(t *testing.T, s *trialSite) {
@@ -396,6 +460,27 @@ func verifyNamesLeftovers(t *testing.T, s *trialSite) {
 	s.VCenter.Model().Service.ClearFaultRules()
 	s.sh.poolforge(0, strings.Fields(result.Left[0].Command)[1:]...)
 	s.assertNothingLeft()
+}
+
+func verifyFailsWithLeftoversOfATimeout(t *testing.T, s *trialSite) {
+	s.Tune(func(b *actors.Behavior) { b.NeverRegister = true })
+	s.refuse("*", "DeleteDatastoreFile_Task")
+	// The timeout must leave the time to begin the upload.
+	faults := faultsOf(s.verify(1, "--timeout", "20s"))
+	assert.Contains(t, faults, "TimedOut")
+	assert.Contains(t, faults, "release NoPermission")
+}
+
+func verifyKeepsAnISOInUse(t *testing.T, s *trialSite) {
+	s.Tune(func(b *actors.Behavior) { b.FailValidation = "held for the test" })
+	run := s.start()
+	run.says("held for the test")
+	image := s.onlyVM().ISO
+	_, err := s.VCenter.CreateVM(t.Context(), vcenter.ForeignVM{Name: "clone", ISO: image})
+	s.Must(err)
+	s.Tune(func(b *actors.Behavior) { b.FailValidation = "" })
+	assert.Contains(t, faultsOf(run.ends(1)), "release ISOInUse")
+	assert.True(t, s.VCenter.HasFile(image))
 }
 
 func verifyCleansUpACreate(t *testing.T, s *trialSite) {
