@@ -1,5 +1,5 @@
-// Package logins keeps a wrong password from locking a vCenter account. The limit is a Lease, so it
-// holds across workers and restarts.
+// Package logins keeps a wrong password from locking an account on a platform. The limit is a Lease, so
+// it holds across workers and restarts.
 package logins
 
 import (
@@ -13,136 +13,144 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/platform/vsphere"
+	"github.com/poolforge/poolforge/internal/lease"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
 const (
-	// refusedFor is the wait after a failed login. tryingFor bounds the turn of a worker that died in one.
+	// refusedFor is the wait after a failed login.
 	refusedFor = 5 * time.Minute
-	tryingFor  = 10 * time.Second
+	// tryingFor bounds the turn of a worker that died in a login.
+	tryingFor = 10 * time.Second
+	// retryInterval is how often the Lease is looked at while another worker is trying.
+	retryInterval = 200 * time.Millisecond
 
 	holderTrying  = "trying"
 	holderRefused = "refused"
 	label         = "agent-forge.containeroo.ch/login"
 )
 
+// Credentials are one way into one platform.
+type Credentials interface {
+	// Fingerprint tells one login attempt from another. The secret contains the password.
+	Fingerprint() (account, secret string)
+}
+
 // Gate lets one login at a time through for each set of credentials, and none for a while after a refusal.
-type Gate struct {
+type Gate[C Credentials] struct {
 	Client    client.Client
 	Namespace string
+	// Refusal returns the platform's problem of a wrong password. A login that fails for that reason closes the gate.
+	Refusal func(C) error
 
-	// refused holds the limit even if the Lease could not be written, and spares the API server.
-	refused sync.Map
+	// refusedUntil maps an attempt to a time. It holds the limit even if the Lease could not be written, and spares
+	// the API server.
+	refusedUntil sync.Map
+}
+
+// attempt is one password for one account.
+type attempt struct{ account, secret string }
+
+// leaseName must change with the password, and yet not help to guess it. So its hash is slow, salted and short.
+func (a attempt) leaseName() (string, error) {
+	sum, err := pbkdf2.Key(sha256.New, a.secret, []byte("poolforge login "+a.account), 100_000, 16)
+	if err != nil {
+		return "", err
+	}
+	return "poolforge-login-" + hex.EncodeToString(sum[:4]), nil
 }
 
 // Try runs login if the credentials may be tried now.
-func (g *Gate) Try(ctx context.Context, creds vsphere.Credentials, login func() error) error {
-	account, secret := creds.Fingerprint()
-	key := [2]string{account, secret}
-	if until, ok := g.refused.Load(key); ok && time.Now().Before(until.(time.Time)) {
-		return vsphere.LoginRefused(creds)
+func (g *Gate[C]) Try(ctx context.Context, credentials C, login func() error) error {
+	account, secret := credentials.Fingerprint()
+	tried := attempt{account: account, secret: secret}
+	refusal := g.Refusal(credentials)
+	if g.refusedLately(tried) {
+		return refusal
 	}
-	// The name must change with the password, yet not help to guess it: hence slow, salted and short.
-	sum, err := pbkdf2.Key(sha256.New, secret, []byte("poolforge login "+account), 100_000, 16)
+	name, err := tried.leaseName()
 	if err != nil {
 		return err
 	}
-	lease, err := g.take(ctx, "poolforge-login-"+hex.EncodeToString(sum[:4]))
+	turn, err := g.awaitTurn(ctx, name)
 	if err != nil {
 		return problem.Transient("LoginPending", "cannot take the login Lease in the namespace %s: %w", g.Namespace, err)
 	}
-	if *lease.Spec.HolderIdentity == holderRefused {
-		g.refused.Store(key, expiry(lease))
-		return vsphere.LoginRefused(creds)
+	if lease.Holder(turn) == holderRefused {
+		g.refusedUntil.Store(tried, lease.Expiry(turn))
+		return refusal
 	}
+
 	result := login()
+	// The outcome is recorded even if the caller has given up meanwhile.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tryingFor)
 	defer cancel()
-	if problem.Is(result, vsphere.ReasonLoginRefused) {
-		g.refused.Store(key, time.Now().Add(refusedFor))
-		err = g.refuse(ctx, lease)
+	if problem.Is(result, problem.Of(refusal).Reason) {
+		g.refusedUntil.Store(tried, time.Now().Add(refusedFor))
+		err = g.recordRefusal(ctx, turn)
 	} else {
-		err = g.tidy(ctx, lease)
+		err = g.endTurn(ctx, turn)
 	}
 	if err != nil {
-		log.FromContext(ctx).Info("Could not record the login's outcome", "lease", lease.Name, "error", err.Error())
+		log.FromContext(ctx).Info("Could not record the login's outcome", "lease", turn.Name, "error", err.Error())
 	}
 	return result
 }
 
-// take returns the Lease as ours to try with, or as refused.
-func (g *Gate) take(ctx context.Context, name string) (*coordinationv1.Lease, error) {
-	for {
-		lease, err := hub.Get[coordinationv1.Lease](ctx, g.Client, types.NamespacedName{Namespace: g.Namespace, Name: name})
-		switch {
-		case err != nil:
-			return nil, err
-		case lease == nil:
-			lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: g.Namespace, Name: name, Labels: map[string]string{label: ""}}}
-			hold(lease, holderTrying, tryingFor)
-			if err = g.Client.Create(ctx, lease); !apierrors.IsAlreadyExists(err) {
-				return lease, err
-			}
-		case time.Now().After(expiry(lease)):
-			hold(lease, holderTrying, tryingFor)
-			if err = g.Client.Update(ctx, lease); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-				return lease, err
-			}
-		case *lease.Spec.HolderIdentity == holderRefused:
-			return lease, nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
+func (g *Gate[C]) refusedLately(tried attempt) bool {
+	until, refused := g.refusedUntil.Load(tried)
+	return refused && time.Now().Before(until.(time.Time))
 }
 
-// refuse records a refusal, even if the login was so slow that another worker has taken the Lease since.
-func (g *Gate) refuse(ctx context.Context, lease *coordinationv1.Lease) error {
+// awaitTurn returns the Lease once it is ours to try with, or says that the login was refused.
+func (g *Gate[C]) awaitTurn(ctx context.Context, name string) (*coordinationv1.Lease, error) {
+	var turn *coordinationv1.Lease
+	err := wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
+		current, taken, err := lease.TryTake(ctx, g.Client, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: g.Namespace, Name: name, Labels: map[string]string{label: ""}},
+			Spec:       lease.Claim(holderTrying, tryingFor),
+		})
+		turn = current
+		refused := current != nil && lease.Holder(current) == holderRefused
+		return taken || refused, err
+	})
+	return turn, err
+}
+
+// recordRefusal writes the Lease, even if the login was so slow that another worker has taken it since.
+func (g *Gate[C]) recordRefusal(ctx context.Context, turn *coordinationv1.Lease) error {
 	for {
-		hold(lease, holderRefused, refusedFor)
-		if err := g.Client.Update(ctx, lease); !apierrors.IsConflict(err) {
+		turn.Spec = lease.Claim(holderRefused, refusedFor)
+		err := g.Client.Update(ctx, turn)
+		if !apierrors.IsConflict(err) {
 			return err
 		}
-		if err := g.Client.Get(ctx, client.ObjectKeyFromObject(lease), lease); err != nil {
+		if err := g.Client.Get(ctx, client.ObjectKeyFromObject(turn), turn); err != nil {
 			return err
 		}
 	}
 }
 
-// tidy removes our Lease, and those of passwords that nobody tries any more.
-func (g *Gate) tidy(ctx context.Context, ours *coordinationv1.Lease) error {
+// endTurn removes our Lease, and those of passwords that nobody tries any more.
+func (g *Gate[C]) endTurn(ctx context.Context, turn *coordinationv1.Lease) error {
 	var leases coordinationv1.LeaseList
 	if err := g.Client.List(ctx, &leases, client.InNamespace(g.Namespace), client.HasLabels{label}); err != nil {
 		return err
 	}
 	for i := range leases.Items {
-		if lease := &leases.Items[i]; lease.ResourceVersion == ours.ResourceVersion || time.Since(expiry(lease)) > refusedFor {
-			if err := g.Client.Delete(ctx, lease, client.Preconditions{ResourceVersion: &lease.ResourceVersion}); client.IgnoreNotFound(err) != nil {
-				return err
-			}
+		listed := &leases.Items[i]
+		ours := listed.ResourceVersion == turn.ResourceVersion
+		forgotten := time.Since(lease.Expiry(listed)) > refusedFor
+		if !ours && !forgotten {
+			continue
+		}
+		if err := lease.Delete(ctx, g.Client, listed); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func hold(lease *coordinationv1.Lease, holder string, d time.Duration) {
-	lease.Spec = coordinationv1.LeaseSpec{
-		HolderIdentity: &holder, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(d.Seconds())),
-	}
-}
-
-func expiry(lease *coordinationv1.Lease) time.Time {
-	if s := &lease.Spec; s.HolderIdentity != nil && s.RenewTime != nil && s.LeaseDurationSeconds != nil {
-		return s.RenewTime.Add(time.Duration(*s.LeaseDurationSeconds) * time.Second)
-	}
-	return time.Time{}
 }

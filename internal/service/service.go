@@ -81,7 +81,8 @@ func (c *Config) Run(ctx context.Context) error {
 		err = (&starter.Starter{Temporal: connection, TaskQueue: c.taskQueue, Hub: clients, Events: events, SharesCache: c.Worker}).AddTo(mgr)
 	}
 	if c.Worker && err == nil {
-		sessions := vsphere.NewSessions(&logins.Gate{Client: live, Namespace: c.systemNamespace}, c.worker.VSphereConcurrency)
+		gate := &logins.Gate[vsphere.Credentials]{Client: live, Namespace: c.systemNamespace, Refusal: vsphere.LoginRefused}
+		sessions := vsphere.NewSessions(gate, c.worker.VSphereConcurrency)
 		defer sessions.Close()
 		err = mgr.Add(&worker.Worker{
 			Drivers: platform.Drivers{hub.VSphere: sessions},
