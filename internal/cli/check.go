@@ -24,16 +24,19 @@ type checkResult struct {
 func checkCommand() *cobra.Command {
 	c := &checker{}
 	cmd := &cobra.Command{
-		Use: "check [POOL | -f FILE]", Short: "Find what would keep a pool from working, changing nothing",
-		Example: "  poolforge check -f pool.yaml\n  poolforge check workers -n clusters\n  poolforge check -A -o json",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: c.names(poolKind), RunE: c.run,
+		Use:               "check [POOL | -f FILE]",
+		Short:             "Find what would keep a pool from working, changing nothing",
+		Example:           "  poolforge check -f pool.yaml\n  poolforge check workers -n clusters\n  poolforge check -A -o json",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: c.completeName(poolKind),
+		RunE:              c.run,
 	}
 	c.bind(cmd)
 	c.bindAllNamespaces(cmd)
 	c.output.bind(cmd)
-	f := cmd.Flags()
-	f.BoolVar(&c.strict, "strict", false, "Fail on warnings too")
-	f.StringVar(&c.options.TaskQueue, "task-queue", workflows.DefaultTaskQueue, "The workers' Temporal task queue")
+	flags := cmd.Flags()
+	flags.BoolVar(&c.strict, "strict", false, "Fail on warnings too")
+	flags.StringVar(&c.options.TaskQueue, "task-queue", workflows.DefaultTaskQueue, "The workers' Temporal task queue")
 	return cmd
 }
 
@@ -52,7 +55,9 @@ func (c *checker) run(cmd *cobra.Command, args []string) error {
 			failed++
 		}
 	}
-	if err := c.output.print(cmd.OutOrStdout(), checkResult{failed == 0, reports}, func(w io.Writer) { drawFindings(w, reports) }); err != nil {
+	result := checkResult{Passed: failed == 0, Pools: reports}
+	err = c.output.print(cmd.OutOrStdout(), result, func(table io.Writer) { drawFindings(table, reports) })
+	if err != nil {
 		return err
 	}
 	if failed > 0 {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// format is the flag -o. Empty means a table.
+// format is the flag -o. Empty means a table. kubectl's printers do not fit, because they take only Kubernetes objects.
 type format string
 
 const (
@@ -28,7 +28,9 @@ func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
 
 func (f *format) Set(value string) error {
-	if *f = format(strings.ToLower(value)); *f == "wide" { // tables always are
+	*f = format(strings.ToLower(value))
+	// People type kubectl's "wide", and our tables are wide already.
+	if *f == "wide" {
 		*f = ""
 	}
 	if !slices.Contains([]format{"", asJSON, asYAML}, *f) {
@@ -39,7 +41,8 @@ func (f *format) Set(value string) error {
 
 func (f *format) bind(cmd *cobra.Command) {
 	cmd.Flags().VarP(f, "output", "o", "Print json or yaml")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+	formats := cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
 }
 
 // print writes value, or what table draws. table writes to memory, so its writes cannot fail.
@@ -74,7 +77,8 @@ func (f *format) print(out io.Writer, value any, table func(io.Writer)) error {
 func row(table io.Writer, cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
-		clean[i] = cmp.Or(strings.Join(strings.FieldsFunc(cell, unicode.IsControl), " "), "-")
+		printable := strings.FieldsFunc(cell, unicode.IsControl)
+		clean[i] = cmp.Or(strings.Join(printable, " "), "-")
 	}
 	_, _ = fmt.Fprintln(table, strings.Join(clean, "\t"))
 }

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
@@ -21,9 +17,9 @@ import (
 )
 
 type refresher struct {
-	kube
-	patience patience
-	output   format
+	hubAccess
+	wait   waitFlags
+	output format
 }
 
 type refreshResult struct {
@@ -37,11 +33,14 @@ type refreshResult struct {
 func refreshCommand() *cobra.Command {
 	r := &refresher{}
 	cmd := &cobra.Command{
-		Use: "refresh-iso POOL", Short: "Download a pool's discovery ISO again",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: r.names(poolKind), RunE: r.run,
+		Use:               "refresh-iso POOL",
+		Short:             "Download a pool's discovery ISO again",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: r.completeName(poolKind),
+		RunE:              r.run,
 	}
 	r.bind(cmd)
-	r.patience.bind(cmd)
+	r.wait.bind(cmd)
 	r.output.bind(cmd)
 	return cmd
 }
@@ -50,132 +49,101 @@ func (r *refresher) run(cmd *cobra.Command, args []string) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
-	ctx, name := cmd.Context(), bare(args[0])
-	w, err := r.world(ctx, name)
+	ctx := cmd.Context()
+	name := withoutKind(args[0])
+	world, err := r.world(ctx, name)
 	if err != nil {
 		return err
 	}
-	if err := refreshObstacle(w); err != nil {
-		return fmt.Errorf("no refresh was requested: %w", err)
+	if err := refreshObstacle(world); err != nil {
+		return fmt.Errorf("no refresh was requested: %world", err)
 	}
 	result := refreshResult{Token: time.Now().UTC().Format(time.RFC3339Nano)}
-	_, err = w.Pool.PatchMetadata(ctx, r.client, func(pool *hub.Pool) {
+	_, err = world.Pool.PatchMetadata(ctx, r.client, func(pool *hub.Pool) {
 		metav1.SetMetaDataAnnotation(pool.ObjectMeta, v1alpha1.AnnotationForceISORefresh, result.Token)
 	})
 	if err != nil {
 		return hubError(err)
 	}
 	summary := "a refresh of the ISO of " + name + " is requested"
-	if r.patience.wait {
-		active, err := r.follow(ctx, name, result.Token, &meter{out: cmd.ErrOrStderr()})
+	if r.wait.enabled {
+		active, err := r.follow(ctx, name, result.Token, &progressBar{out: cmd.ErrOrStderr()})
 		if err != nil {
 			return err
 		}
-		result.Done, result.Path, result.SHA256, result.SizeBytes = true, active.Path, active.SHA256, active.SizeBytes
+		result = refreshResult{Token: result.Token, Done: true, Path: active.Path, SHA256: active.SHA256, SizeBytes: active.SizeBytes}
 		summary = "the ISO of " + name + " is now " + active.Path
 	}
-	return r.output.print(cmd.OutOrStdout(), result, func(w io.Writer) { row(w, summary) })
-}
-
-// world reads a pool of the namespace and what it names.
-func (k *kube) world(ctx context.Context, name string) (*observe.World, error) {
-	pool, err := hub.Get[v1alpha1.VsphereAgentPool](ctx, k.client, client.ObjectKey{Namespace: k.namespace, Name: name})
-	if err != nil {
-		return nil, hubError(err)
-	}
-	if pool == nil {
-		return nil, k.noPool([]string{name})
-	}
-	w, err := observe.Read(ctx, k.client, hub.VSphere.ViewPool(pool))
-	return w, hubError(err)
-}
-
-// frozen says why the pool would not act on a request.
-func frozen(w *observe.World) error {
-	if by := w.Pause(time.Now()); by != "" {
-		return fmt.Errorf("the pool is paused by %s; resume it first", by)
-	}
-	if w.Pool.Spec.ManagementPolicy == v1alpha1.ObserveOnly {
-		return errors.New("the pool only observes; set spec.managementPolicy to FullControl first")
-	}
-	return nil
+	return r.output.print(cmd.OutOrStdout(), result, func(table io.Writer) { row(table, summary) })
 }
 
 // refreshObstacle says why no worker would download the pool's ISO now.
-func refreshObstacle(w *observe.World) error {
-	if err := frozen(w); err != nil {
+func refreshObstacle(world *observe.World) error {
+	if err := checkMayAct(world); err != nil {
 		return err
 	}
-	if w.Pool.DeletionTimestamp != nil {
+	if world.Pool.DeletionTimestamp != nil {
 		return errors.New("the pool is being deleted")
 	}
-	return w.InfraEnvProblem()
+	return world.InfraEnvProblem()
 }
 
-func (r *refresher) follow(ctx context.Context, name, token string, progress *meter) (active v1alpha1.ISOStatus, err error) {
-	defer progress.end()
-	err = r.patience.until(ctx, func() (string, error) {
-		w, err := r.world(ctx, name)
+// follow waits until the pool has answered the request with that token, and returns its active ISO.
+func (r *refresher) follow(ctx context.Context, name, token string, bar *progressBar) (active v1alpha1.ISOStatus, err error) {
+	defer bar.end()
+	err = r.wait.until(ctx, func() (string, error) {
+		world, err := r.world(ctx, name)
 		if err != nil {
 			return "", err
 		}
-		active = w.Pool.Status.ISO
-		conditions, latest := w.Pool.Status.Conditions, w.Pool.Annotations[v1alpha1.AnnotationForceISORefresh]
-		switch {
-		// A later request by someone else answers this one too.
-		case active.ForceRefreshToken == token || (latest != "" && active.ForceRefreshToken == latest):
+		active = world.Pool.Status.ISO
+		if refreshAnswered(world.Pool, token) {
 			return "", nil
-		case latest == "":
-			return "", errors.New("someone removed the annotation " + v1alpha1.AnnotationForceISORefresh + "; run this again")
-		case active.Failure != nil && active.Failure.Request == w.ISO().Request():
-			return "", fmt.Errorf("the refresh failed, and the pool keeps trying: %s", explain(conditions, v1alpha1.ConditionISOReady))
 		}
-		if err := refreshObstacle(w); err != nil {
-			return "", fmt.Errorf("the refresh is held up: %w", err)
+		if err := refreshFailure(world); err != nil {
+			return "", err
 		}
-		// Stalled means that a person must act. Anything else may pass while we wait.
-		if c := status.OfPool(w.Pool); c.Holds(v1alpha1.ConditionStalled) && c.Failure(v1alpha1.ConditionVsphereReady).Reason == c.Get(v1alpha1.ConditionStalled).Reason {
-			return "", fmt.Errorf("the refresh is held up: %s", explain(conditions, v1alpha1.ConditionVsphereReady))
+		progress := active.Progress
+		if progress == nil {
+			return "the pool reports " + describeCondition(world.Pool.Status.Conditions, v1alpha1.ConditionReady), nil
 		}
-		if p := active.Progress; p != nil {
-			progress.show(p)
-			return fmt.Sprintf("%s, %d MiB so far", p.Step, p.Bytes>>20), nil
-		}
-		return "the pool reports " + explain(conditions, v1alpha1.ConditionReady), nil
+		bar.show(progress.Step, progress.Bytes, progress.TotalBytes)
+		return fmt.Sprintf("%s, %d MiB so far", progress.Step, progress.Bytes>>20), nil
 	})
 	return active, err
 }
 
-// meter draws a bar for each step on a terminal, and one line for each elsewhere. Failing to draw fails nothing.
-type meter struct {
-	out  io.Writer
-	step string
-	bar  *progressbar.ProgressBar
+// refreshAnswered reports whether the pool has handled a request. A later request by someone else answers it too.
+func refreshAnswered(pool *hub.Pool, token string) bool {
+	handled := pool.Status.ISO.ForceRefreshToken
+	latest := pool.Annotations[v1alpha1.AnnotationForceISORefresh]
+	return handled == token || (latest != "" && handled == latest)
 }
 
-func (m *meter) show(p *v1alpha1.ISOProgress) {
-	if p.Step != m.step {
-		m.end()
-		m.step = p.Step
-		if file, ok := m.out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-			_, _ = fmt.Fprintln(m.out, p.Step)
-			return
-		}
-		total := p.TotalBytes
-		if total == 0 {
-			total = -1 // a spinner
-		}
-		m.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(m.out), progressbar.OptionSetDescription(p.Step),
-			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionSetSpinnerChangeInterval(0))
+// refreshFailure says why it is no use to go on waiting for a refresh.
+func refreshFailure(world *observe.World) error {
+	pool := world.Pool
+	if pool.Annotations[v1alpha1.AnnotationForceISORefresh] == "" {
+		return errors.New("someone removed the annotation " + v1alpha1.AnnotationForceISORefresh + "; run this again")
 	}
-	if m.bar != nil {
-		_ = m.bar.Set64(p.Bytes)
+	failure := pool.Status.ISO.Failure
+	if failure != nil && failure.Request == world.ISO().Request() {
+		return fmt.Errorf("the refresh failed, and the pool keeps trying: %s", describeCondition(pool.Status.Conditions, v1alpha1.ConditionISOReady))
 	}
+	if err := refreshObstacle(world); err != nil {
+		return fmt.Errorf("the refresh is held up: %world", err)
+	}
+	if stalledByPlatform(pool) {
+		return fmt.Errorf("the refresh is held up: %s", describeCondition(pool.Status.Conditions, pool.Kind.PlatformCondition))
+	}
+	return nil
 }
 
-func (m *meter) end() {
-	if m.bar != nil {
-		_ = m.bar.Clear()
-		m.bar = nil
+// stalledByPlatform reports whether the pool's platform needs a person. Any other fault of it may pass while we wait.
+func stalledByPlatform(pool *hub.Pool) bool {
+	conditions := status.OfPool(pool)
+	if !conditions.Holds(v1alpha1.ConditionStalled) {
+		return false
 	}
+	return conditions.Failure(pool.Kind.PlatformCondition).Reason == conditions.Get(v1alpha1.ConditionStalled).Reason
 }

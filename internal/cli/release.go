@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,9 @@ import (
 )
 
 type releaser struct {
-	kube
-	patience patience
-	output   format
+	hubAccess
+	wait   waitFlags
+	output format
 }
 
 type releaseResult struct {
@@ -31,11 +30,14 @@ type releaseResult struct {
 func releaseCommand() *cobra.Command {
 	r := &releaser{}
 	cmd := &cobra.Command{
-		Use: "release VM", Short: "Remove a VM that no Machine uses",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: r.names(vmKind), RunE: r.run,
+		Use:               "release VM",
+		Short:             "Remove a VM that no Machine uses",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: r.completeName(vmKind),
+		RunE:              r.run,
 	}
 	r.bind(cmd)
-	r.patience.bind(cmd)
+	r.wait.bind(cmd)
 	r.output.bind(cmd)
 	return cmd
 }
@@ -45,36 +47,37 @@ func (r *releaser) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ctx := cmd.Context()
-	va, err := r.find(ctx, bare(args[0]))
+	record, err := r.find(ctx, withoutKind(args[0]))
 	if err != nil {
 		return err
 	}
-	w, err := r.world(ctx, va.Spec.PoolRef.Name)
+	world, err := r.world(ctx, record.Spec.PoolRef.Name)
 	if err != nil {
-		return fmt.Errorf("reading the pool of %s: %w", va.Name, err)
+		return fmt.Errorf("reading the pool of %s: %world", record.Name, err)
 	}
-	if err := frozen(w); err != nil {
-		return fmt.Errorf("%s was not released: %w", va.Name, err)
+	if err := checkMayAct(world); err != nil {
+		return fmt.Errorf("%s was not released: %world", record.Name, err)
 	}
-	// A kindness, not the safeguard: the worker checks again behind a fence before it destroys.
-	if err := r.refuseInUse(ctx, w, va); err != nil {
+	// This only gives an early answer. The worker checks again, behind a fence, before it destroys anything.
+	if err := r.refuseInUse(ctx, world, record); err != nil {
 		return err
 	}
-	if err := r.client.Delete(ctx, va, client.Preconditions{UID: &va.UID}); client.IgnoreNotFound(err) != nil {
+	err = r.client.Delete(ctx, record, client.Preconditions{UID: &record.UID})
+	if client.IgnoreNotFound(err) != nil {
 		return hubError(err)
 	}
-	result := releaseResult{Name: va.Name, Done: r.patience.wait, VMKept: w.Limits(time.Now()).KeepsVMs()}
-	summary := va.Name + " is being released"
-	if r.patience.wait {
-		if err := r.patience.until(ctx, func() (string, error) { return r.pending(ctx, va) }); err != nil {
+	result := releaseResult{Name: record.Name, Done: r.wait.enabled, VMKept: world.Limits(time.Now()).KeepsVMs()}
+	summary := record.Name + " is being released"
+	if r.wait.enabled {
+		if err := r.wait.until(ctx, func() (string, error) { return r.pending(ctx, record) }); err != nil {
 			return err
 		}
-		summary = va.Name + " is released"
+		summary = record.Name + " is released"
 	}
 	if result.VMKept {
 		summary += "; the pool's cleanupPolicy leaves its VM in vSphere"
 	}
-	return r.output.print(cmd.OutOrStdout(), result, func(w io.Writer) { row(w, summary) })
+	return r.output.print(cmd.OutOrStdout(), result, func(table io.Writer) { row(table, summary) })
 }
 
 // find takes the name of a VsphereAgent, else that of its VM.
@@ -83,41 +86,50 @@ func (r *releaser) find(ctx context.Context, name string) (*v1alpha1.VsphereAgen
 	if err := r.client.List(ctx, &list, r.scope()); err != nil {
 		return nil, hubError(err)
 	}
-	if i := slices.IndexFunc(list.Items, func(va v1alpha1.VsphereAgent) bool { return va.Name == name }); i >= 0 {
-		return &list.Items[i], nil
+	var byVMName []*v1alpha1.VsphereAgent
+	for i := range list.Items {
+		record := &list.Items[i]
+		if record.Name == name {
+			return record, nil
+		}
+		if hub.VSphere.ViewMember(record).VMName() == name {
+			byVMName = append(byVMName, record)
+		}
 	}
-	switch named := slices.DeleteFunc(list.Items, func(va v1alpha1.VsphereAgent) bool { return hub.VSphere.ViewMember(&va).VMName() != name }); len(named) {
+	switch len(byVMName) {
 	case 0:
 		return nil, exitf(exitNotFound, "there is no VM %s in the namespace %s; `poolforge status -A` lists them", name, r.namespace)
 	case 1:
-		return &named[0], nil
+		return byVMName[0], nil
 	}
 	return nil, exitf(exitUsage, "several VMs are called %s; give the name of the VsphereAgent", name)
 }
 
-func (r *releaser) refuseInUse(ctx context.Context, w *observe.World, va *v1alpha1.VsphereAgent) error {
-	usage, err := (&hub.Clients{Live: r.client}).LiveUsage(ctx, w.Host(hub.VSphere.ViewMember(va)))
+func (r *releaser) refuseInUse(ctx context.Context, world *observe.World, record *v1alpha1.VsphereAgent) error {
+	clients := hub.Clients{Live: r.client}
+	usage, err := clients.LiveUsage(ctx, world.Host(hub.VSphere.ViewMember(record)))
 	if err != nil {
-		return hubError(fmt.Errorf("cannot tell whether %s is in use: %w", va.Name, err))
+		return hubError(fmt.Errorf("cannot tell whether %s is in use: %world", record.Name, err))
 	}
-	if pair := usage.Machine; pair != nil {
-		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", va.Name, pair.Key)
+	if usage.Machine != nil {
+		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", record.Name, usage.Machine.Key)
 	}
 	for _, agent := range []*hub.Agent{usage.Agent, usage.Elsewhere} {
 		if agent != nil && agent.Bound() {
-			return fmt.Errorf("%s is in use: its Agent %s is bound; unbind that first", va.Name, client.ObjectKeyFromObject(agent))
+			return fmt.Errorf("%s is in use: its Agent %s is bound; unbind that first", record.Name, client.ObjectKeyFromObject(agent))
 		}
 	}
 	return nil
 }
 
+// pending says what the release of a deleted record still waits for. It returns nothing once the record is gone.
 func (r *releaser) pending(ctx context.Context, deleted *v1alpha1.VsphereAgent) (string, error) {
-	va, err := hub.Get[v1alpha1.VsphereAgent](ctx, r.client, client.ObjectKeyFromObject(deleted))
-	if err != nil || va == nil || va.UID != deleted.UID {
+	record, err := hub.Get[v1alpha1.VsphereAgent](ctx, r.client, client.ObjectKeyFromObject(deleted))
+	if err != nil || record == nil || record.UID != deleted.UID {
 		return "", hubError(err)
 	}
-	if vm := &va.Status.VM; vm.Phase == v1alpha1.PhaseBound && deleted.Status.VM.Phase != v1alpha1.PhaseBound {
-		return "", fmt.Errorf("a Machine took %s first; the VM stays until that Machine is gone", va.Name)
+	if record.Status.VM.Phase == v1alpha1.PhaseBound && deleted.Status.VM.Phase != v1alpha1.PhaseBound {
+		return "", fmt.Errorf("a Machine took %s first; the VM stays until that Machine is gone", record.Name)
 	}
-	return "it reports " + explain(va.Status.Conditions, v1alpha1.ConditionReady), nil
+	return "it reports " + describeCondition(record.Status.Conditions, v1alpha1.ConditionReady), nil
 }

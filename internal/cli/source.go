@@ -16,17 +16,17 @@ import (
 
 // poolSource is the flags with which check and verify take pools from files or from the hub.
 type poolSource struct {
-	kube
+	hubAccess
 	files   []string
 	options preflight.Options
 }
 
 func (s *poolSource) bind(cmd *cobra.Command) {
-	s.kube.bind(cmd)
-	f := cmd.Flags()
-	f.StringArrayVarP(&s.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
-	f.StringVar(&s.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
-	f.BoolVar(&s.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
+	s.hubAccess.bind(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&s.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
+	flags.StringVar(&s.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
+	flags.BoolVar(&s.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
 }
 
 // livePools connects, and returns at least one pool of the hub.
@@ -54,22 +54,35 @@ func (s *poolSource) fileObjects(cmd *cobra.Command) ([]*unstructured.Unstructur
 		}
 		objects = append(objects, read...)
 	}
-	if !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == poolKind }) {
+	if !slices.ContainsFunc(objects, isPool) {
 		return nil, exitf(exitUsage, "there is no object of the kind %s in %s", poolKind, strings.Join(s.files, ", "))
 	}
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
 	for _, object := range objects {
-		switch asked, has := s.overrides.Context.Namespace, object.GetNamespace(); {
-		case has == "":
-			object.SetNamespace(s.namespace)
-		case asked != "" && has != asked && object.GetKind() == poolKind:
-			return nil, exitf(exitUsage, "the pool %s is in the namespace %s, not %s; leave out -n", object.GetName(), has, asked)
+		if err := s.assignNamespace(object); err != nil {
+			return nil, err
 		}
 	}
 	return objects, nil
 }
+
+// assignNamespace gives the command's namespace to an object that has none, and refuses a pool that contradicts -n.
+func (s *poolSource) assignNamespace(object *unstructured.Unstructured) error {
+	own := object.GetNamespace()
+	if own == "" {
+		object.SetNamespace(s.namespace)
+		return nil
+	}
+	asked := *s.kubeFlags.Namespace
+	if isPool(object) && asked != "" && own != asked {
+		return exitf(exitUsage, "the pool %s is in the namespace %s, not %s; leave out -n", object.GetName(), own, asked)
+	}
+	return nil
+}
+
+func isPool(object *unstructured.Unstructured) bool { return object.GetKind() == poolKind }
 
 func readFile(name string, stdin io.Reader) ([]*unstructured.Unstructured, error) {
 	if name == "-" {
@@ -110,7 +123,8 @@ func (s *poolSource) onePoolOfFiles(cmd *cobra.Command, args []string) (*preflig
 	var chosen *unstructured.Unstructured
 	var names []string
 	for _, object := range objects {
-		if object.GetKind() != poolKind || (len(args) > 0 && bare(args[0]) != object.GetName()) {
+		wanted := len(args) == 0 || withoutKind(args[0]) == object.GetName()
+		if !isPool(object) || !wanted {
 			continue
 		}
 		if chosen != nil && chosen.GetName() == object.GetName() && chosen.GetNamespace() != object.GetNamespace() {
@@ -123,7 +137,7 @@ func (s *poolSource) onePoolOfFiles(cmd *cobra.Command, args []string) (*preflig
 		}
 	}
 	if chosen == nil {
-		return nil, exitf(exitNotFound, "there is no pool %s in %s", bare(args[0]), strings.Join(s.files, ", "))
+		return nil, exitf(exitNotFound, "there is no pool %s in %s", withoutKind(args[0]), strings.Join(s.files, ", "))
 	}
 	if len(names) > 1 {
 		return nil, severalPools(names)

@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"os/signal"
 	"regexp"
 	"slices"
@@ -36,19 +34,22 @@ type verifier struct {
 func verifyCommand(release string) *cobra.Command {
 	v := &verifier{release: release}
 	cmd := &cobra.Command{
-		Use: "verify [POOL] [-f FILE]", Short: "Take one VM of a pool from upload to a validated Agent, and remove it again",
+		Use:   "verify [POOL] [-f FILE]",
+		Short: "Take one VM of a pool from upload to a validated Agent, and remove it again",
 		Example: "  poolforge verify -f pool.yaml --report verify.json\n  poolforge verify workers -n clusters --failure-domain east\n" +
 			"  poolforge verify -f pool.yaml --cleanup",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: v.names(poolKind), RunE: v.run,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: v.completeName(poolKind),
+		RunE:              v.run,
 	}
 	v.bind(cmd)
 	v.output.bind(cmd)
-	f := cmd.Flags()
-	f.BoolVar(&v.cleanup, "cleanup", false, "Make nothing, and remove what killed runs of this pool left")
-	f.StringVar(&v.domain, "failure-domain", "", "The failure domain for the VM; defaults to the pool's first")
-	f.StringVar(&v.reportPath, "report", "", "Write versions, steps and faults to this file as JSON, with no secret")
-	f.StringVar(&v.scratchDir, "scratch-dir", "", "Directory for the ISO's download; defaults to the system's temporary one")
-	f.DurationVar(&v.timeout, "timeout", 30*time.Minute, "How long the steps before the release may take together; 0 means for ever")
+	flags := cmd.Flags()
+	flags.BoolVar(&v.cleanup, "cleanup", false, "Make nothing, and remove what killed runs of this pool left")
+	flags.StringVar(&v.domain, "failure-domain", "", "The failure domain for the VM; defaults to the pool's first")
+	flags.StringVar(&v.reportPath, "report", "", "Write versions, steps and faults to this file as JSON, with no secret")
+	flags.StringVar(&v.scratchDir, "scratch-dir", "", "Directory for the ISO's download; defaults to the system's temporary one")
+	flags.DurationVar(&v.timeout, "timeout", 30*time.Minute, "How long the steps before the release may take together; 0 means for ever")
 	return cmd
 }
 
@@ -71,7 +72,8 @@ func (v *verifier) run(cmd *cobra.Command, args []string) error {
 	if len(result.Steps) == 0 {
 		return err
 	}
-	return errors.Join(err, v.output.print(cmd.OutOrStdout(), result, func(w io.Writer) { drawSteps(w, result) }))
+	printErr := v.output.print(cmd.OutOrStdout(), result, func(table io.Writer) { drawSteps(table, result) })
+	return errors.Join(err, printErr)
 }
 
 func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Result) error {
@@ -106,9 +108,9 @@ func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Resu
 func withExitCode(err error, result *verify.Result) error {
 	switch {
 	case problem.Is(err, verify.ReasonTimedOut) && len(result.Left) == 0:
-		return exitError{err, exitTimeout}
+		return exitError{error: err, code: exitTimeout}
 	case problem.Is(err, verify.ReasonHubFailed):
-		return exitError{err, exitHub}
+		return exitError{error: err, code: exitHub}
 	}
 	return err
 }
@@ -160,11 +162,11 @@ func (v *verifier) cleanupCommand(namespace, pool string) string {
 	for _, file := range v.files {
 		words = append(words, "-f", file)
 	}
-	if v.kubeconfig != "" {
-		words = append(words, "--kubeconfig", v.kubeconfig)
+	if *v.kubeFlags.KubeConfig != "" {
+		words = append(words, "--kubeconfig", *v.kubeFlags.KubeConfig)
 	}
-	if v.overrides.CurrentContext != "" {
-		words = append(words, "--context", v.overrides.CurrentContext)
+	if *v.kubeFlags.Context != "" {
+		words = append(words, "--context", *v.kubeFlags.Context)
 	}
 	if v.options.AllowCrossNamespaceSecrets {
 		words = append(words, "--allow-cross-namespace-secrets")
@@ -182,38 +184,4 @@ func shellQuote(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// createReport opens the file of --report, if there is one, so that a bad path is refused before anything is made.
-func (v *verifier) createReport(cmd *cobra.Command) (*os.File, error) {
-	if !cmd.Flags().Changed("report") {
-		return nil, nil
-	}
-	if v.reportPath == "" || v.reportPath == "-" {
-		return nil, exitf(exitUsage, "--report needs the name of a file; for standard output, use -o json")
-	}
-	inputs := slices.Concat(v.files, v.loader().ConfigAccess().GetLoadingPrecedence(), []string{v.options.ISOCAFile})
-	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, v.reportPath) }) {
-		return nil, exitf(exitUsage, "--report %s would overwrite a file that this command reads; choose another name", v.reportPath)
-	}
-	file, err := os.Create(v.reportPath)
-	if err != nil {
-		return nil, exitf(exitUsage, "--report: %w; choose a file that you can write", err)
-	}
-	return file, nil
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
-func writeReport(file *os.File, result *verify.Result) error {
-	encoding := asJSON
-	err := errors.Join(encoding.print(file, result, nil), file.Close())
-	if err != nil {
-		return fmt.Errorf("--report: %w", err)
-	}
-	return nil
 }

@@ -3,13 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
-	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/verify"
 )
 
@@ -23,15 +19,14 @@ type narrator struct {
 	began    time.Time
 
 	mu       sync.Mutex
-	bar      meter
+	bar      progressBar
 	step     verify.StepName
 	lastText string
 	lastAt   time.Time
 }
 
 func newNarrator(out io.Writer) *narrator {
-	file, isFile := out.(*os.File)
-	return &narrator{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())), began: time.Now(), bar: meter{out: out}}
+	return &narrator{out: out, terminal: isTerminal(out), began: time.Now(), bar: progressBar{out: out}}
 }
 
 // Say prints a line, unless it has just printed the same one.
@@ -47,10 +42,13 @@ func (n *narrator) Say(step verify.StepName, text string) {
 func (n *narrator) Transferred(step verify.StepName, done, total int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	// A transfer that was aborted may still report.
+	if step != n.step {
+		return
+	}
 	switch {
-	case step != n.step: // An aborted transfer may still report.
 	case n.terminal:
-		n.bar.show(&v1alpha1.ISOProgress{Step: string(step), Bytes: done, TotalBytes: total})
+		n.bar.show(string(step), done, total)
 	case time.Since(n.lastAt) >= reminderInterval/3:
 		n.print(step, fmt.Sprintf("%d MiB so far", done>>20))
 	}

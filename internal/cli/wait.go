@@ -6,47 +6,46 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const pollInterval = 500 * time.Millisecond
 
-// patience is the flags --wait and --timeout.
-type patience struct {
-	wait    bool
+// waitFlags are --wait and --timeout.
+type waitFlags struct {
+	enabled bool
 	timeout time.Duration
 }
 
-func (p *patience) bind(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&p.wait, "wait", true, "Wait until it is done")
-	cmd.Flags().DurationVar(&p.timeout, "timeout", 15*time.Minute, "How long to wait; 0 means for ever")
+func (w *waitFlags) bind(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.enabled, "wait", true, "Wait until it is done")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 15*time.Minute, "How long to wait; 0 means for ever")
 }
 
 // until polls look, which returns what it still waits for, or nothing. It outlasts an API server's restart.
-func (p *patience) until(ctx context.Context, look func() (pending string, err error)) error {
-	var expired <-chan time.Time
-	if p.timeout != 0 {
-		expired = time.After(p.timeout)
+// The timeout does not cut a look short, so that its message can say what the last one found.
+func (w *waitFlags) until(ctx context.Context, look func() (pending string, err error)) error {
+	limited := ctx
+	if w.timeout != 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, w.timeout)
+		defer cancel()
 	}
-	for {
-		pending, err := look()
-		if passing(err) {
-			pending = err.Error()
-		} else if err != nil || pending == "" {
-			return err
+	var pending string
+	var failure error
+	err := wait.PollUntilContextCancel(limited, pollInterval, true, func(context.Context) (done bool, _ error) {
+		pending, failure = look()
+		if isTransient(failure) {
+			pending = failure.Error()
+			return false, nil
 		}
-		select {
-		case <-ctx.Done():
-			return errors.New("interrupted; the request stands")
-		case <-expired:
-			return exitf(exitTimeout, "not done after %s (%s); the request stands", p.timeout, pending)
-		case <-time.After(pollInterval):
-		}
+		return failure != nil || pending == "", nil
+	})
+	switch {
+	case err == nil:
+		return failure
+	case ctx.Err() != nil:
+		return errors.New("interrupted; the request stands")
 	}
-}
-
-// passing reports whether the API server failed in a way that is worth another try.
-func passing(err error) bool {
-	exit, ok := errors.AsType[exitError](err)
-	return ok && exit.code == exitHub && !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err)
+	return exitf(exitTimeout, "not done after %s (%s); the request stands", w.timeout, pending)
 }
