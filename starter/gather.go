@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -15,10 +14,14 @@ import (
 const (
 	urgentGather  = 50 * time.Millisecond
 	routineGather = 700 * time.Millisecond
+
 	// A large pool's plans cost more, so it gathers longer.
-	gatherPerVM, maxSizeGather = 4 * time.Millisecond, 2 * time.Second
+	gatherPerVM   = 4 * time.Millisecond
+	maxSizeGather = 2 * time.Second
+
 	// While many pools are busy, mere progress waits, and leaves Temporal to the steps that make VMs.
-	gatherPerPool, maxBusyGather = 200 * time.Millisecond, 15 * time.Second
+	gatherPerPool = 200 * time.Millisecond
+	maxBusyGather = 15 * time.Second
 )
 
 // isUrgent reports whether a change can start or end a VM, or comes from a person. The rest is progress.
@@ -37,28 +40,30 @@ func isUrgent(object client.Object) bool {
 // changes holds the pools that an event has touched since their last signal.
 type changes struct {
 	mu    sync.Mutex
-	pools map[types.NamespacedName]bool
+	pools map[hub.PoolKey]bool
 }
 
 // add notes a change and returns how long its signal may wait.
-func (c *changes) add(pool types.NamespacedName, vms int32, urgent bool) time.Duration {
+func (c *changes) add(pool hub.PoolKey, vms int32, urgent bool) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pools == nil {
-		c.pools = map[types.NamespacedName]bool{}
+		c.pools = map[hub.PoolKey]bool{}
 	}
 	c.pools[pool] = true
 	delay := min(time.Duration(vms)*gatherPerVM, maxSizeGather)
 	if urgent {
 		return delay + urgentGather
 	}
-	return delay + routineGather + min(time.Duration(len(c.pools)-1)*gatherPerPool, maxBusyGather)
+	otherPools := len(c.pools) - 1
+	return delay + routineGather + min(time.Duration(otherPools)*gatherPerPool, maxBusyGather)
 }
 
 // take reports whether the pool had a change, and forgets it.
-func (c *changes) take(pool types.NamespacedName) bool {
+func (c *changes) take(pool hub.PoolKey) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer delete(c.pools, pool)
-	return c.pools[pool]
+	changed := c.pools[pool]
+	delete(c.pools, pool)
+	return changed
 }

@@ -1,13 +1,12 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 )
@@ -36,60 +35,100 @@ func (gauges) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (g gauges) Collect(out chan<- prometheus.Metric) {
-	ctx := context.Background()
-	var pools v1alpha1.VsphereAgentPoolList
-	err := g.Hub.Cache.List(ctx, &pools)
-	for i := 0; i < len(pools.Items) && err == nil; i++ {
-		err = g.collectPool(ctx, &pools.Items[i], out)
-	}
-	if err != nil {
+	if err := g.collect(context.Background(), out); err != nil {
 		out <- prometheus.NewInvalidMetric(capacityGauge, err)
 	}
 }
 
-func (g gauges) collectPool(ctx context.Context, pool *v1alpha1.VsphereAgentPool, out chan<- prometheus.Metric) error {
-	ref := activities.PoolRef{Namespace: pool.Namespace, Name: pool.Name}
-	var members v1alpha1.VsphereAgentList
-	if err := g.Hub.Cache.List(ctx, &members, client.MatchingFields{hub.IndexPool: ref.String()}); err != nil {
+func (g gauges) collect(ctx context.Context, out chan<- prometheus.Metric) error {
+	pools, err := hub.VSphere.ListPools(ctx, g.Hub.Cache)
+	if err != nil {
 		return err
 	}
-	emit := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{pool.Namespace, pool.Name}, labels...)...)
+	for _, pool := range pools {
+		members, err := g.Hub.CachedMembers(ctx, pool.Key())
+		if err != nil {
+			return err
+		}
+		phases := countPhases(members)
+		samples := poolSamples{pool: pool, out: out}
+		samples.emit(ageGauge, g.progress.age(poolRef(pool.Key())).Seconds())
+		samples.emitHardware()
+		samples.emitPhases(phases)
+		samples.emitCapacity(phases)
+		samples.emitConditions()
 	}
-	template, counts := &pool.Spec.Template, &pool.Status.Counts
+	return nil
+}
+
+// countPhases counts a member that has no status yet as provisioning.
+func countPhases(members []*hub.Member) map[v1alpha1.Phase]int32 {
+	phases := map[v1alpha1.Phase]int32{}
+	for _, member := range members {
+		phases[cmp.Or(member.Status.VM.Phase, v1alpha1.PhaseProvisioning)]++
+	}
+	return phases
+}
+
+// poolSamples sends the gauges of one pool to a scrape.
+type poolSamples struct {
+	pool *hub.Pool
+	out  chan<- prometheus.Metric
+}
+
+func (s poolSamples) emit(desc *prometheus.Desc, value float64, labels ...string) {
+	labels = append([]string{s.pool.Namespace, s.pool.Name}, labels...)
+	s.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+// emitHardware emits nothing for a kind of pool whose spec does not give the size of a VM.
+func (s poolSamples) emitHardware() {
+	pool, ok := s.pool.Object.(*v1alpha1.VsphereAgentPool)
+	if !ok {
+		return
+	}
+	template := &pool.Spec.Template
 	diskGiB := float64(template.DiskGiB)
 	for _, disk := range template.AdditionalDisks {
 		diskGiB += float64(disk.SizeGiB)
 	}
-	emit(cpuGauge, float64(template.NumCPUs))
-	emit(memoryGauge, float64(template.MemoryMiB)*(1<<20))
-	emit(diskGauge, diskGiB*(1<<30))
-	emit(ageGauge, g.progress.age(ref).Seconds())
+	s.emit(cpuGauge, float64(template.NumCPUs))
+	s.emit(memoryGauge, float64(template.MemoryMiB)*(1<<20))
+	s.emit(diskGauge, diskGiB*(1<<30))
+}
 
-	phases := map[v1alpha1.Phase]int32{}
-	for i := range members.Items {
-		phases[members.Items[i].Status.VM.Phase]++
+func (s poolSamples) emitPhases(phases map[v1alpha1.Phase]int32) {
+	all := []v1alpha1.Phase{v1alpha1.PhaseProvisioning, v1alpha1.PhaseAvailable, v1alpha1.PhaseBound, v1alpha1.PhaseReleased, v1alpha1.PhaseOrphaned}
+	for _, phase := range all {
+		s.emit(phaseGauge, float64(phases[phase]), string(phase))
 	}
-	phases[v1alpha1.PhaseProvisioning] += phases[""]
-	for _, phase := range []v1alpha1.Phase{
-		v1alpha1.PhaseProvisioning, v1alpha1.PhaseAvailable, v1alpha1.PhaseBound, v1alpha1.PhaseReleased, v1alpha1.PhaseOrphaned,
-	} {
-		emit(phaseGauge, float64(phases[phase]), string(phase))
+}
+
+func (s poolSamples) emitCapacity(phases map[v1alpha1.Phase]int32) {
+	counts := &s.pool.Status.Counts
+	states := map[string]int32{
+		"desired":                counts.DesiredReplicas,
+		"agent_machines":         counts.AgentMachines,
+		"waiting_agent_machines": counts.WaitingAgentMachines,
+		"unready_agent_machines": counts.UnreadyAgentMachines,
+		"without_agent":          counts.AgentMachinesWithoutAgent,
+		"matching_agents":        counts.MatchingAgents,
+		"bound_agents":           counts.BoundAgents,
+		"available_agents":       counts.AvailableAgents,
+		"pending_owned_vms":      phases[v1alpha1.PhaseProvisioning],
+		"demand_deficit":         counts.DemandDeficit,
 	}
-	for state, value := range map[string]int32{
-		"desired": counts.DesiredReplicas, "agent_machines": counts.AgentMachines, "waiting_agent_machines": counts.WaitingAgentMachines,
-		"unready_agent_machines": counts.UnreadyAgentMachines, "without_agent": counts.AgentMachinesWithoutAgent,
-		"matching_agents": counts.MatchingAgents, "bound_agents": counts.BoundAgents, "available_agents": counts.AvailableAgents,
-		"pending_owned_vms": phases[v1alpha1.PhaseProvisioning], "demand_deficit": counts.DemandDeficit,
-	} {
-		emit(capacityGauge, float64(value), state)
+	for state, count := range states {
+		s.emit(capacityGauge, float64(count), state)
 	}
-	for _, c := range pool.Status.Conditions {
+}
+
+func (s poolSamples) emitConditions() {
+	for _, condition := range s.pool.Status.Conditions {
 		var holds float64
-		if c.Status == metav1.ConditionTrue {
+		if condition.Status == metav1.ConditionTrue {
 			holds = 1
 		}
-		emit(conditionGauge, holds, c.Type, c.Reason)
+		s.emit(conditionGauge, holds, condition.Type, condition.Reason)
 	}
-	return nil
 }

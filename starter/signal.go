@@ -7,10 +7,8 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 	temporal "go.temporal.io/sdk/client"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/activities"
-	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/temporalconn"
@@ -24,7 +22,9 @@ func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
 	}
 	id := workflows.PoolID(ref)
 	options := temporal.StartWorkflowOptions{
-		ID: id, TaskQueue: s.TaskQueue, StaticSummary: fmt.Sprintf("Keep the Machines of the pool `%s` supplied with VMs", ref),
+		ID:            id,
+		TaskQueue:     s.TaskQueue,
+		StaticSummary: fmt.Sprintf("Keep the Machines of the pool `%s` supplied with VMs", ref),
 	}
 	return temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
 		_, err := s.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalPoolChanged, nil, options, workflows.PoolWorkflow, workflows.PoolInput{Pool: ref})
@@ -35,7 +35,8 @@ func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
 // endPredecessor terminates the workflow that an earlier release started under an ID that is now shortened. A pool's
 // workflow never ends by itself, and nothing is lost with it: its children go on, and its successor waits for them.
 func (s *Starter) endPredecessor(ctx context.Context, ref activities.PoolRef) error {
-	long, short := workflows.FullPoolID(ref), workflows.PoolID(ref)
+	long := workflows.FullPoolID(ref)
+	short := workflows.PoolID(ref)
 	if long == short {
 		return nil
 	}
@@ -48,19 +49,21 @@ func (s *Starter) endPredecessor(ctx context.Context, ref activities.PoolRef) er
 	return err
 }
 
-// farewell lets the workflow of a missing pool end, and has one started if VsphereAgents need to be told.
-func (s *Starter) farewell(ctx context.Context, ref activities.PoolRef) error {
-	var members v1alpha1.VsphereAgentList
-	if err := s.Hub.Cache.List(ctx, &members, client.MatchingFields{hub.IndexPool: ref.String()}); err != nil {
+// signalMissing lets the workflow of a missing pool end. It starts one only if the pool has left members, whose
+// records must say that it is gone.
+func (s *Starter) signalMissing(ctx context.Context, key hub.PoolKey) error {
+	ref := poolRef(key)
+	members, err := s.Hub.CachedMembers(ctx, key)
+	if err != nil {
 		return err
 	}
-	if len(members.Items) > 0 {
+	if len(members) > 0 {
 		return s.signal(ctx, ref)
 	}
 	if err := s.endPredecessor(ctx, ref); err != nil {
 		return err
 	}
-	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
+	err = temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
 		return s.Temporal.SignalWorkflow(ctx, workflows.PoolID(ref), "", workflows.SignalPoolChanged, nil)
 	})
 	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
@@ -71,7 +74,8 @@ func (s *Starter) farewell(ctx context.Context, ref activities.PoolRef) error {
 
 // explainSignal turns the error of a signal into what the pool says.
 func explainSignal(err error) error {
-	if refusal := temporalconn.Refusal(err); refusal != nil {
+	refusal := temporalconn.Refusal(err)
+	if refusal != nil {
 		return fmt.Errorf("the pool's workflow cannot be signalled, so nothing is scaled: %w", refusal)
 	}
 	return problem.Transient("TemporalUnreachable", "the pool's workflow cannot be reached, so nothing is scaled: %w; "+

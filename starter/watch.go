@@ -3,11 +3,11 @@ package starter
 import (
 	"context"
 	"maps"
+	"slices"
 
 	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,29 +18,35 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/status"
 )
 
-type (
-	queue    = workqueue.TypedRateLimitingInterface[reconcile.Request]
-	poolKeys = []types.NamespacedName
-)
+// addWatches lists what is watched: for each kind, which updates matter and which pools an object concerns.
+func (s *Starter) addWatches(b *builder.Builder) {
+	b.Watches(&v1alpha1.VsphereAgentPool{}, signalPools(s, poolDiffers, poolItself))
+	b.Watches(&v1alpha1.VsphereAgent{}, signalPools(s, memberDiffers, poolOfMember))
+	b.Watches(&hub.Agent{}, signalPools(s, agentDiffers, s.poolsOfAgent))
+	b.Watches(&hub.AgentMachine{}, signalPools(s, agentMachineDiffers, s.poolsOfAgentMachine))
+	b.Watches(&hub.Machine{}, signalPools(s, machineDiffers, s.poolsOfMachine))
+	b.Watches(&hub.InfraEnv{}, signalPools(s, infraEnvDiffers, s.poolsOfInfraEnv))
+	b.Watches(&hypershift.NodePool{}, signalPools(s, onlySpecMatters, s.poolsOfNodePool))
+	b.Watches(&hypershift.HostedCluster{}, signalPools(s, onlySpecMatters, s.poolsOfHostedCluster))
+}
 
-// on signals the pools that an object concerns, unless an update leaves it the same in all that matters.
-func on[T client.Object](s *Starter, same func(before, after T) bool, pools func(context.Context, T) (poolKeys, error)) handler.EventHandler {
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// signalPools returns a handler that queues a signal for each pool that an object concerns. An update counts if it
+// changes the spec, begins a deletion, or makes a difference to differs.
+func signalPools[T client.Object](s *Starter, differs func(before, after T) bool, poolsOf func(context.Context, T) ([]hub.PoolKey, error)) handler.EventHandler {
 	enqueue := func(ctx context.Context, object client.Object, q queue) {
-		keys, err := pools(ctx, object.(T))
+		keys, err := poolsOf(ctx, object.(T))
 		if err != nil {
 			log.FromContext(ctx).Error(err, "Cannot tell which pools a change concerns")
 		}
 		for _, key := range keys {
-			var vms int32
-			if pool, _ := hub.Get[v1alpha1.VsphereAgentPool](ctx, s.Hub.Cache, key); pool != nil {
-				vms = pool.Status.VMs
-			}
-			req, delay := reconcile.Request{NamespacedName: key}, s.changes.add(key, vms, isUrgent(object))
-			q.AddAfter(req, delay) // the earliest time asked for wins
+			delay := s.changes.add(key, s.sizeOf(ctx, key), isUrgent(object))
+			// The queue keeps the earliest time that was asked for.
+			q.AddAfter(reconcile.Request{NamespacedName: key.NamespacedName}, delay)
 		}
 	}
 	return handler.Funcs{
@@ -49,114 +55,71 @@ func on[T client.Object](s *Starter, same func(before, after T) bool, pools func
 				enqueue(ctx, e.Object, q)
 			}
 		},
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, e.Object, q) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-			before, after := e.ObjectOld, e.ObjectNew
-			if before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration() ||
-				!before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp()) || !same(before.(T), after.(T)) {
-				enqueue(ctx, after, q)
+			if metadataDiffers(e.ObjectOld, e.ObjectNew) || differs(e.ObjectOld.(T), e.ObjectNew.(T)) {
+				enqueue(ctx, e.ObjectNew, q)
 			}
 		},
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, e.Object, q) },
 	}
 }
 
-func (s *Starter) watch(b *builder.Builder) *builder.Builder {
-	equal := equality.Semantic.DeepEqual
-	return b.
-		Watches(&v1alpha1.VsphereAgentPool{}, on(s, func(a, b *v1alpha1.VsphereAgentPool) bool {
-			return maps.Equal(a.Annotations, b.Annotations) && equal(a.Finalizers, b.Finalizers)
-		}, func(_ context.Context, pool *v1alpha1.VsphereAgentPool) (poolKeys, error) {
-			return poolKeys{client.ObjectKeyFromObject(pool)}, nil
-		})).
-		Watches(&v1alpha1.VsphereAgent{}, on(s, sameMember, func(_ context.Context, va *v1alpha1.VsphereAgent) (poolKeys, error) {
-			return poolKeys{poolOf(va)}, nil
-		})).
-		Watches(&hub.Agent{}, on(s, func(a, b *hub.Agent) bool {
-			return maps.Equal(a.Labels, b.Labels) && equal(a.Status, b.Status)
-		}, s.poolsOfAgent)).
-		Watches(&hub.AgentMachine{}, on(s, func(a, b *hub.AgentMachine) bool {
-			return a.Paused() == b.Paused() && a.Waiting() == b.Waiting() && a.Ready() == b.Ready() && a.AgentName() == b.AgentName()
-		}, func(ctx context.Context, m *hub.AgentMachine) (poolKeys, error) {
-			return s.poolsOfMachine(ctx, m, m.AgentName())
-		})).
-		Watches(&hub.Machine{}, on(s, func(a, b *hub.Machine) bool { return a.Running() == b.Running() && a.Drained() == b.Drained() },
-			func(ctx context.Context, m *hub.Machine) (poolKeys, error) {
-				return s.poolsOfMachine(ctx, m, m.AgentName())
-			})).
-		Watches(&hub.InfraEnv{}, on(s, func(a, b *hub.InfraEnv) bool { return equal(a.Status, b.Status) },
-			func(ctx context.Context, env *hub.InfraEnv) (poolKeys, error) {
-				return s.pools(ctx, func(pool *v1alpha1.VsphereAgentPool) bool { return pool.Spec.InfraEnvRef.Name == env.Name })
-			})).
-		Watches(&hypershift.NodePool{}, on(s, func(_, _ *hypershift.NodePool) bool { return true },
-			func(ctx context.Context, np *hypershift.NodePool) (poolKeys, error) {
-				return s.pools(ctx, nil, client.MatchingFields{hub.IndexNodePool: client.ObjectKeyFromObject(np).String()})
-			})).
-		Watches(&hypershift.HostedCluster{}, on(s, func(_, _ *hypershift.HostedCluster) bool { return true },
-			func(ctx context.Context, hc *hypershift.HostedCluster) (poolKeys, error) {
-				return s.pools(ctx, func(pool *v1alpha1.VsphereAgentPool) bool { return pool.Spec.HostedClusterRef.Name == hc.Name },
-					client.InNamespace(hc.Namespace))
-			}))
+// sizeOf is the number of a pool's VMs, or zero if the pool cannot be read.
+func (s *Starter) sizeOf(ctx context.Context, key hub.PoolKey) int32 {
+	pool, err := hub.GetPool(ctx, s.Hub.Cache, key)
+	if err != nil || pool == nil {
+		return 0
+	}
+	return pool.Status.VMs
 }
 
-// justPlanned reports whether an object is a VsphereAgent that its pool's workflow has made, and so knows of.
+// justPlanned reports whether an object is a member that its pool's workflow has made, and so knows of.
 func justPlanned(object client.Object) bool {
 	owner := metav1.GetControllerOf(object)
 	return owner != nil && object.GetAnnotations()[v1alpha1.AnnotationPoolUID] == string(owner.UID)
 }
 
-// sameMember ignores the status writes that need no new plan.
-func sameMember(a, b *v1alpha1.VsphereAgent) bool {
-	before, _ := status.VMFailure(hub.VSphere.ViewMember(a))
-	after, _ := status.VMFailure(hub.VSphere.ViewMember(b))
-	return before.Reason == after.Reason && before.Message == after.Message && len(a.Finalizers) == len(b.Finalizers) &&
-		a.Status.Record.PoweredOnAt.Equal(b.Status.Record.PoweredOnAt)
+// metadataDiffers reports whether an object has been replaced, has a new spec, or has begun to be deleted.
+func metadataDiffers(before, after client.Object) bool {
+	return before.GetUID() != after.GetUID() ||
+		before.GetGeneration() != after.GetGeneration() ||
+		!before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp())
 }
 
-func poolOf(va *v1alpha1.VsphereAgent) types.NamespacedName {
-	return types.NamespacedName{Namespace: va.Namespace, Name: va.Spec.PoolRef.Name}
+// onlySpecMatters is for the kinds of which metadataDiffers sees every change that matters.
+func onlySpecMatters[T client.Object](_, _ T) bool { return false }
+
+func poolDiffers(before, after client.Object) bool {
+	return !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) || !slices.Equal(before.GetFinalizers(), after.GetFinalizers())
 }
 
-func (s *Starter) pools(ctx context.Context, keep func(*v1alpha1.VsphereAgentPool) bool, options ...client.ListOption) (keys poolKeys, err error) {
-	var pools v1alpha1.VsphereAgentPoolList
-	err = s.Hub.Cache.List(ctx, &pools, options...)
-	for i := range pools.Items {
-		if keep == nil || keep(&pools.Items[i]) {
-			keys = append(keys, client.ObjectKeyFromObject(&pools.Items[i]))
-		}
-	}
-	return keys, err
+// memberDiffers ignores the status writes that need no new plan.
+func memberDiffers(oldRecord, newRecord client.Object) bool {
+	before := hub.VSphere.ViewMember(oldRecord)
+	after := hub.VSphere.ViewMember(newRecord)
+	oldFailure, _ := status.VMFailure(before)
+	newFailure, _ := status.VMFailure(after)
+	return oldFailure.Reason != newFailure.Reason ||
+		oldFailure.Message != newFailure.Message ||
+		len(before.Finalizers) != len(after.Finalizers) ||
+		!before.Status.Record.PoweredOnAt.Equal(after.Status.Record.PoweredOnAt)
 }
 
-func (s *Starter) owners(ctx context.Context, uuids []string) (keys poolKeys, err error) {
-	for _, uuid := range uuids {
-		var members v1alpha1.VsphereAgentList
-		if err := s.Hub.Cache.List(ctx, &members, client.MatchingFields{hub.IndexUUID: uuid}); err != nil {
-			return nil, err
-		}
-		for i := range members.Items {
-			keys = append(keys, poolOf(&members.Items[i]))
-		}
-	}
-	return keys, nil
+func agentDiffers(before, after *hub.Agent) bool {
+	return !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Status, after.Status)
 }
 
-// poolsOfAgent is the pool that owns the Agent's VM. An Agent of no pool concerns all that could use it.
-func (s *Starter) poolsOfAgent(ctx context.Context, agent *hub.Agent) (poolKeys, error) {
-	if keys, err := s.owners(ctx, agent.UUIDs()); err != nil || len(keys) > 0 || agent.Labels[v1alpha1.LabelAgentPool] != "" {
-		return keys, err
-	}
-	return s.pools(ctx, func(pool *v1alpha1.VsphereAgentPool) bool {
-		_, namespace, err := observe.AgentNamespace(ctx, s.Hub.Cache, hub.VSphere.ViewPool(pool))
-		return err == nil && namespace == agent.Namespace
-	})
+func agentMachineDiffers(before, after *hub.AgentMachine) bool {
+	return before.Paused() != after.Paused() ||
+		before.Waiting() != after.Waiting() ||
+		before.Ready() != after.Ready() ||
+		before.AgentName() != after.AgentName()
 }
 
-// poolsOfMachine are those that follow its NodePool, and the one whose VM it has taken.
-func (s *Starter) poolsOfMachine(ctx context.Context, machine client.Object, agent string) (poolKeys, error) {
-	owners, err := s.owners(ctx, hub.AgentNames(agent))
-	if err != nil {
-		return nil, err
-	}
-	followers, err := s.pools(ctx, nil, client.MatchingFields{hub.IndexNodePool: machine.GetAnnotations()[hub.AnnotationNodePool]})
-	return append(owners, followers...), err
+func machineDiffers(before, after *hub.Machine) bool {
+	return before.Running() != after.Running() || before.Drained() != after.Drained()
+}
+
+func infraEnvDiffers(before, after *hub.InfraEnv) bool {
+	return !equality.Semantic.DeepEqual(before.Status, after.Status)
 }
