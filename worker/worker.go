@@ -9,8 +9,7 @@ import (
 
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/interceptor"
-	sdk "go.temporal.io/sdk/worker"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -20,7 +19,6 @@ import (
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/status"
 	"github.com/poolforge/poolforge/internal/vm"
-	"github.com/poolforge/poolforge/workflows"
 )
 
 // Options are a worker's settings.
@@ -55,11 +53,6 @@ type Worker struct {
 func (*Worker) NeedLeaderElection() bool { return false }
 
 const (
-	// isoSlots bounds the scratch space in use.
-	isoSlots = 4
-	// vsphereSlots is high because steps queue fairly inside, for each vCenter, and a full worker would not.
-	vsphereSlots = 5000
-	stopTimeout  = 5 * time.Second
 	startRetry   = 2 * time.Second
 	reachTimeout = 10 * time.Second
 )
@@ -77,16 +70,12 @@ func (w *Worker) Start(ctx context.Context) error {
 		AnySecret:      w.AllowCrossNamespaceSecrets,
 		SurveyInterval: w.VSphereCheckInterval,
 	}
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := w.poll(ctx, steps); err != nil {
 			log.Log.Info("Waiting for Temporal", "error", err.Error())
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(startRetry):
-		}
-	}
+	}, startRetry)
+	return nil
 }
 
 // reachTemporal asks whether Temporal is there, with a call that any credential may make. Temporal Cloud refuses
@@ -98,59 +87,31 @@ func (w *Worker) reachTemporal(ctx context.Context) error {
 	return err
 }
 
+// poll serves every task queue until ctx ends or one of them fails, and then stops them all.
 func (w *Worker) poll(ctx context.Context, steps *activities.Activities) error {
 	if err := w.reachTemporal(ctx); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	queue := func(name string, slots, pollers int) sdk.Worker {
-		worker := sdk.New(w.Temporal, name, sdk.Options{
-			DisableWorkflowWorker:              name != w.TaskQueue,
-			MaxConcurrentActivityExecutionSize: slots,
-			MaxConcurrentActivityTaskPollers:   pollers,
-			MaxConcurrentWorkflowTaskPollers:   8,
-			MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval,
-			StickyScheduleToStartTimeout:       3 * time.Second,
-			DeadlockDetectionTimeout:           5 * time.Second, // a throttled pod is slow, not stuck
-			WorkerStopTimeout:                  stopTimeout,
-			Interceptors:                       []interceptor.WorkerInterceptor{activities.Interceptor()},
-			OnFatalError:                       stop,
-		})
-		worker.RegisterActivity(steps)
-		return worker
-	}
-	control := queue(w.TaskQueue, 200, 4)
-	RegisterWorkflows(control)
-
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
-	for _, worker := range []sdk.Worker{control, queue(workflows.VSphereQueue(w.TaskQueue), vsphereSlots, 8), queue(workflows.ISOQueue(w.TaskQueue), isoSlots, 1)} {
-		if err := worker.Start(); err != nil {
+	for _, queue := range w.queues() {
+		poller := w.newPoller(queue, steps, stop)
+		if err := poller.Start(); err != nil {
 			stop(err)
 			return fmt.Errorf("starting to poll: %w", err)
 		}
 		stopping.Go(func() {
 			<-ctx.Done()
-			worker.Stop()
+			poller.Stop()
 		})
 	}
 	log.Log.Info("Polling Temporal", "taskQueue", w.TaskQueue)
 	<-ctx.Done()
-	if err := context.Cause(ctx); err != ctx.Err() { //nolint:errorlint // Equal only when no cause was given.
-		return err
+	cause := context.Cause(ctx)
+	if cause == ctx.Err() { //nolint:errorlint // They are equal only when no cause was given.
+		return nil
 	}
-	return nil
-}
-
-// Registry is a worker or a replayer.
-type Registry interface{ RegisterWorkflow(workflow any) }
-
-// RegisterWorkflows registers all five.
-func RegisterWorkflows(r Registry) {
-	r.RegisterWorkflow(workflows.PoolWorkflow)
-	r.RegisterWorkflow(workflows.ProvisionVM)
-	r.RegisterWorkflow(workflows.ApproveAgent)
-	r.RegisterWorkflow(workflows.ReleaseVM)
-	r.RegisterWorkflow(workflows.RefreshISO)
+	return cause
 }

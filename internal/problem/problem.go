@@ -39,12 +39,13 @@ const maxMessage = 1500
 
 // Of describes any error. The first Problem inside it gives the reason.
 func Of(err error) Problem {
-	out := Problem{Reason: "Error"}
-	if p, ok := errors.AsType[*Problem](err); ok {
-		out = *p
+	described := Problem{Reason: "Error"}
+	if first, ok := errors.AsType[*Problem](err); ok {
+		described = *first
 	}
-	out.Message = Clip(strings.ReplaceAll(err.Error(), "\n", "; "), maxMessage)
-	return out
+	oneLine := strings.ReplaceAll(err.Error(), "\n", "; ")
+	described.Message = Clip(oneLine, maxMessage)
+	return described
 }
 
 // Is reports whether err is a problem with the given reason.

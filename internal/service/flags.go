@@ -16,13 +16,21 @@ import (
 type Config struct {
 	Starter, Worker bool
 
-	kubeconfig, taskQueue, systemNamespace, leaseNamespace string
-	namespaces                                             []string
-	leaderElect                                            bool
+	kubeconfig      string
+	taskQueue       string
+	namespaces      []string
+	systemNamespace string
+	leaderElect     bool
+	leaseNamespace  string
 
-	probeAddress, metricsAddress, pprofAddress string
-	metricsSecure, http2                       bool
-	certDir, certName, keyName                 string
+	probeAddress   string
+	pprofAddress   string
+	metricsAddress string
+	metricsSecure  bool
+	http2          bool
+	certDir        string
+	certName       string
+	keyName        string
 
 	log    zap.Options
 	worker worker.Options
@@ -47,10 +55,12 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	c.log.BindFlags(logFlags)
 	f.AddGoFlagSet(logFlags)
-	if !c.Worker {
-		return
+	if c.Worker {
+		bindWorker(f, &c.worker)
 	}
-	w := &c.worker
+}
+
+func bindWorker(f *pflag.FlagSet, w *worker.Options) {
 	f.BoolVar(&w.DisableDeletions, "disable-deletions", false, "Destroy no VM, and delete no Agent, Machine or ISO")
 	f.BoolVar(&w.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Let any pool use a Secret in any namespace")
 	f.StringVar(&w.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")

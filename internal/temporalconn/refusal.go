@@ -1,18 +1,13 @@
 package temporalconn
 
 import (
-	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -84,39 +79,6 @@ func Refusal(err error) error {
 		return problem.Transient("TemporalBusy", "Temporal is throttling calls (%v): %w; "+
 			"if this lasts, raise the namespace's rate limits or give Temporal more capacity", exhausted.Cause, err)
 	}
-}
-
-// lastRefusalKey finds, in the context of a Call, the refusal of its latest try.
-type lastRefusalKey struct{}
-
-// Call runs call with a time limit. The SDK retries ResourceExhausted until the time is up, and then reports only
-// the deadline; Call returns that refusal instead. The client must have been made with Options.
-func Call(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
-	var last atomic.Pointer[status.Status]
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, lastRefusalKey{}, &last), timeout)
-	defer cancel()
-	err := call(ctx)
-	if err != nil && last.Load() != nil {
-		return serviceerror.FromStatus(last.Load())
-	}
-	return err
-}
-
-// noteRefusal runs inside the SDK's retry loop, and tells a Call how each try ended.
-func noteRefusal(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	err := invoke(ctx, method, request, reply, conn, options...)
-	last, inCall := ctx.Value(lastRefusalKey{}).(*atomic.Pointer[status.Status])
-	if !inCall {
-		return err
-	}
-	switch answer := status.Convert(err); answer.Code() {
-	case codes.ResourceExhausted:
-		last.Store(answer)
-	case codes.DeadlineExceeded: // The time ran out during this try, so the one before has the last word.
-	default:
-		last.Store(nil)
-	}
-	return err
 }
 
 // NotRunning reports whether a call failed because nothing runs under a workflow ID. That includes an ID

@@ -21,21 +21,26 @@ func Options() (client.Options, error) {
 		return options, fmt.Errorf("reading the TEMPORAL_* settings: %w", err)
 	}
 	connection := &options.ConnectionOptions
-	connection.GrpcCompression = &client.GrpcCompressionNone{} // payloads are tiny, and a compressor is not
+	// The payloads are tiny, so a compressor would cost more than it saves.
+	connection.GrpcCompression = &client.GrpcCompressionNone{}
 	reconnect := backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}
-	connection.DialOptions = append(connection.DialOptions, grpc.WithChainUnaryInterceptor(noteRefusal),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}))
+	connection.DialOptions = append(connection.DialOptions,
+		grpc.WithChainUnaryInterceptor(noteRefusal),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
+	)
 	if connection.TLS != nil {
-		connection.DialOptions = append(connection.DialOptions, grpc.WithTransportCredentials(rereading{credentials.NewTLS(connection.TLS)}))
+		transport := reloadingTLS{credentials.NewTLS(connection.TLS)}
+		connection.DialOptions = append(connection.DialOptions, grpc.WithTransportCredentials(transport))
 	}
 	return options, nil
 }
 
-type rereading struct {
+// reloadingTLS reads the TLS settings and their files again for each handshake.
+type reloadingTLS struct {
 	credentials.TransportCredentials
 }
 
-func (rereading) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return nil, nil, err
@@ -43,6 +48,6 @@ func (rereading) ClientHandshake(ctx context.Context, authority string, conn net
 	return credentials.NewTLS(options.ConnectionOptions.TLS).ClientHandshake(ctx, authority, conn)
 }
 
-func (r rereading) Clone() credentials.TransportCredentials {
-	return rereading{r.TransportCredentials.Clone()}
+func (r reloadingTLS) Clone() credentials.TransportCredentials {
+	return reloadingTLS{r.TransportCredentials.Clone()}
 }
