@@ -24,7 +24,8 @@ func Redact(address string) string {
 	}
 	kept := []string{redacted}
 	// The image service's form is /<by…>/<credential>/<version>/<arch>/<file>.
-	if parts := strings.Split(strings.TrimPrefix(u.Path, "/"), "/"); len(parts) == 5 && strings.HasPrefix(parts[0], "by") {
+	parts := strings.Split(strings.TrimPrefix(u.Path, "/"), "/")
+	if len(parts) == 5 && strings.HasPrefix(parts[0], "by") {
 		parts[1] = redacted
 		kept = parts
 	}
@@ -37,10 +38,11 @@ func Directory(prefix, namespace, pool string) (string, error) {
 		return path.Join("agent-forge", namespace, pool), nil
 	}
 	slashed := strings.ReplaceAll(prefix, `\`, "/")
+	dir := strings.Trim(path.Clean("/"+slashed), "/")
 	// The datastore's HTTP interface decodes escapes, and reads brackets as a datastore's name.
-	if dir := strings.Trim(path.Clean("/"+slashed), "/"); dir != "" && !strings.Contains(slashed, "..") && !strings.ContainsAny(dir, "[]%") {
-		return dir, nil
+	if dir == "" || strings.Contains(slashed, "..") || strings.ContainsAny(dir, "[]%") {
+		return "", problem.Config("InvalidPathPrefix",
+			`spec.iso.pathPrefix: %q must be a directory below the datastore's root, without "..", "%%" or brackets`, prefix)
 	}
-	return "", problem.Config("InvalidPathPrefix",
-		`spec.iso.pathPrefix: %q must be a directory below the datastore's root, without "..", "%%" or brackets`, prefix)
+	return dir, nil
 }

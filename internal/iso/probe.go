@@ -3,7 +3,6 @@ package iso
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 )
@@ -11,9 +10,8 @@ import (
 // Probe reads just enough of the ISO to know that it is one, and returns its size, or zero if that is not announced.
 // Check would not do: a login page answers HEAD as well as an ISO does.
 func (c *Client) Probe(ctx context.Context, address string) (int64, error) {
-	const throughDescriptor = 17 * 2048
-	ctx, _, stop := c.watchdog(ctx)
-	defer stop()
+	ctx, guard := c.guardAgainstStall(ctx)
+	defer guard.stop()
 	res, err := c.request(ctx, http.MethodGet, address, "")
 	if err != nil {
 		return 0, err
@@ -22,14 +20,12 @@ func (c *Client) Probe(ctx context.Context, address string) (int64, error) {
 	if res.StatusCode != http.StatusOK {
 		return 0, statusProblem(res)
 	}
-	head, err := io.ReadAll(io.LimitReader(res.Body, throughDescriptor))
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return 0, invalid("was cut short")
-	} else if err != nil {
-		return 0, transportProblem(ctx, res.Request.URL.Host, err)
+	head, err := io.ReadAll(io.LimitReader(res.Body, descriptorEnd))
+	if err != nil {
+		return 0, bodyProblem(ctx, res, err)
 	}
 	if res.ContentLength < 0 {
-		return 0, verify(bytes.NewReader(head), MaxSize)
+		return 0, checkVolume(bytes.NewReader(head), MaxSize)
 	}
-	return res.ContentLength, verify(bytes.NewReader(head), res.ContentLength)
+	return res.ContentLength, checkVolume(bytes.NewReader(head), res.ContentLength)
 }

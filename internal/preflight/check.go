@@ -2,21 +2,15 @@ package preflight
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
-	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // PoolKind is the kind of the objects that Files checks.
@@ -24,7 +18,8 @@ const PoolKind = "VsphereAgentPool"
 
 // Options mirror the worker's flags of the same meaning.
 type Options struct {
-	ISOCAFile, TaskQueue       string
+	ISOCAFile                  string
+	TaskQueue                  string
 	AllowCrossNamespaceSecrets bool
 }
 
@@ -42,7 +37,7 @@ func Live(ctx context.Context, hub client.Reader, pools []v1alpha1.VsphereAgentP
 
 // Files checks the pools among objects, which must all have a namespace, as if they had been applied in order.
 func Files(ctx context.Context, hub client.Reader, objects []*unstructured.Unstructured, options Options) []Report {
-	c := newChecker(ctx, overlay{hub, objects}, options)
+	c := newChecker(ctx, overlay{Reader: hub, objects: objects}, options)
 	defer c.sessions.Close()
 	var reports []Report
 	for _, object := range objects {
@@ -97,94 +92,32 @@ type needs struct{ isoBytes, newVMs int64 }
 
 func (c *checker) check(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool) {
 	r.judge(Hardware, hardwareProblem(&pool.Spec.Template), "the VMs meet the installer's minimum")
-	var need needs
-	if w, err := observe.Read(ctx, c.hub, hub.VSphere.ViewPool(pool)); err != nil {
-		r.add(NodePool, Failed, "HubUnreadable", "cannot read what the pool names: %v; check the kubeconfig, your permissions, "+
-			"and that HyperShift and assisted-service are installed", err)
-		r.skip("the hub", ISO)
-	} else {
-		r.fail(NodePool, c.checkNodePool(ctx, r, w, pool))
-		limits := w.Limits(time.Now())
-		if w.NodePool != nil && w.NodePool.Spec.Replicas != nil {
-			need.newVMs = int64(min(int(*w.NodePool.Spec.Replicas)+limits.Spares, limits.MaxSize)) - int64(len(pool.Status.OwnedVMs))
-		}
-		need.isoBytes = c.checkISO(ctx, r, w)
-	}
+	need := c.checkHub(ctx, r, pool)
 	c.checkVCenter(ctx, r, pool, need)
 	r.Findings = append(r.Findings, c.temporal...)
 }
 
-// hardwareProblem applies assisted-service's minimum for a worker, below which an Agent never validates.
-func hardwareProblem(t *v1alpha1.TemplateSpec) error {
-	var errs []error
-	for _, limit := range []struct {
-		field       string
-		have, least int32
-	}{{"numCPUs", t.NumCPUs, 2}, {"memoryMiB", t.MemoryMiB, 8192}, {"diskGiB", t.DiskGiB, 94}} { // 94 GiB is just over 100 GB
-		if limit.have < limit.least {
-			errs = append(errs, problem.Config("BelowMinimum", "spec.template.%s: the installer refuses a host with %d; raise it to at least %d",
-				limit.field, limit.have, limit.least))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (c *checker) checkNodePool(ctx context.Context, r *Report, w *observe.World, pool *v1alpha1.VsphereAgentPool) error {
-	others, err := c.otherPools(ctx, pool)
+// checkHub checks the NodePool and the InfraEnv, and learns from them what the pool needs.
+func (c *checker) checkHub(ctx context.Context, r *Report, pool *v1alpha1.VsphereAgentPool) needs {
+	world, err := observe.Read(ctx, c.hub, hub.VSphere.ViewPool(pool))
 	if err != nil {
-		return err
+		r.add(NodePool, Failed, "HubUnreadable", "cannot read what the pool names: %v; check the kubeconfig, your permissions, "+
+			"and that HyperShift and assisted-service are installed", err)
+		r.skip("the hub", ISO)
+		return needs{}
 	}
-	w.Pool = hub.VSphere.ViewPool(pool)
-	var pools []*hub.Pool
-	for i := range others {
-		pools = append(pools, hub.VSphere.ViewPool(&others[i]))
-	}
-	r.judge(NodePool, w.DemandProblem(pools), "the pool's Agents will match the NodePool %s", w.Pool.Spec.NodePool)
-	if by := w.Pause(time.Now()); by != "" {
-		r.add(NodePool, Warning, "Paused", "nothing is done while the pool is paused by %s; remove that to resume", by)
-	}
-	overlapping, err := w.Overlapping(ctx, c.hub, pools)
-	for _, other := range overlapping {
-		r.add(NodePool, Warning, "SelectorsOverlap", "this pool and %s/%s can take each other's Agents; give each a label of its own and select on it",
-			other.Namespace, other.Name)
-	}
-	return err
+	err = c.checkNodePool(ctx, r, world, pool)
+	r.fail(NodePool, err)
+	isoBytes := c.checkISO(ctx, r, world)
+	return needs{isoBytes: isoBytes, newVMs: vmsToCome(world)}
 }
 
-// otherPools also gives a pool from a file the age and status of the one that it would update.
-func (c *checker) otherPools(ctx context.Context, pool *v1alpha1.VsphereAgentPool) ([]v1alpha1.VsphereAgentPool, error) {
-	var list v1alpha1.VsphereAgentPoolList
-	err := c.hub.List(ctx, &list)
-	if apierrors.IsForbidden(err) {
-		err = c.hub.List(ctx, &list, client.InNamespace(pool.Namespace))
-	}
-	if err != nil && !meta.IsNoMatchError(err) {
-		return nil, problem.Transient("HubUnreadable", "cannot list the other pools: %w; check your permissions", err)
-	}
-	others := slices.Clone(c.earlier)
-	for _, live := range list.Items {
-		same := func(p v1alpha1.VsphereAgentPool) bool { return p.Namespace == live.Namespace && p.Name == live.Name }
-		if same(*pool) {
-			pool.CreationTimestamp, pool.Status = live.CreationTimestamp, live.Status
-		} else if !slices.ContainsFunc(c.earlier, same) {
-			others = append(others, live)
-		}
-	}
-	return others, nil
-}
-
-func (c *checker) checkISO(ctx context.Context, r *Report, w *observe.World) (size int64) {
-	spec := &w.Pool.Spec.ISO
-	_, err := iso.Directory(spec.PathPrefix, w.Pool.Namespace, w.Pool.Name)
-	r.fail(ISO, err)
-	if _, err := spec.CheckInterval.Parse(0); err != nil {
-		r.add(ISO, Failed, "InvalidCheckInterval", "spec.iso.checkInterval: %v", err)
-	}
-	if r.fail(ISO, w.InfraEnvProblem()) {
+// vmsToCome is how many more VMs the pool will make for its NodePool as that is now.
+func vmsToCome(world *observe.World) int64 {
+	if world.NodePool == nil || world.NodePool.Spec.Replicas == nil {
 		return 0
 	}
-	address := w.InfraEnv.Status.ISODownloadURL
-	size, err = (&iso.Client{CAFile: c.ISOCAFile}).Probe(ctx, address)
-	r.judge(ISO, err, "%s is an ISO", iso.Redact(address))
-	return size
+	limits := world.Limits(time.Now())
+	wanted := min(int(*world.NodePool.Spec.Replicas)+limits.Spares, limits.MaxSize)
+	return int64(wanted - len(world.Pool.Status.OwnedVMs))
 }

@@ -20,7 +20,9 @@ import (
 
 // ReadObjects reads YAML or JSON documents and unpacks lists. Its errors quote no value: the file may hold a Secret.
 func ReadObjects(r io.Reader) ([]*unstructured.Unstructured, error) {
-	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	// A byte order mark says that the file is not plain UTF-8, as some editors and shells write it.
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(decoded)
 	if err != nil {
 		return nil, err
 	}
@@ -38,13 +40,14 @@ func ReadObjects(r io.Reader) ([]*unstructured.Unstructured, error) {
 		if err != nil {
 			return nil, fmt.Errorf("document %d is not valid YAML or JSON: %s", number, withoutValues(err))
 		}
-		if objects, err = appendObjects(objects, value); err != nil {
+		objects, err = appendObjects(objects, value)
+		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)
 		}
 	}
 }
 
-// documents yields each document as JSON, and then io.EOF.
+// documents returns a function that yields each document as JSON, and then io.EOF.
 func documents(text []byte) func() ([]byte, error) {
 	if utilyaml.IsJSONBuffer(text) {
 		stream := json.NewDecoder(bytes.NewReader(text))
@@ -64,14 +67,15 @@ func documents(text []byte) func() ([]byte, error) {
 	}
 }
 
-// The YAML parser's messages that carry a line number are the ones that quote no value.
-var located = regexp.MustCompile(`line \d+: .*`)
+// messageWithLine finds those of the YAML parser's messages that carry a line number. They are the ones that quote no value.
+var messageWithLine = regexp.MustCompile(`line \d+: .*`)
 
 func withoutValues(err error) string {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Sprintf("syntax error at byte %d", syntax.Offset)
 	}
-	if message := located.FindString(err.Error()); message != "" {
+	message := messageWithLine.FindString(err.Error())
+	if message != "" {
 		return message
 	}
 	return "check that it is complete and in UTF-8, and quote values that start with * & ! or {"
@@ -92,7 +96,8 @@ func appendObjects(objects []*unstructured.Unstructured, value any) ([]*unstruct
 	items, _ := fields["items"].([]any)
 	for _, item := range items {
 		var err error
-		if objects, err = appendObjects(objects, item); err != nil {
+		objects, err = appendObjects(objects, item)
+		if err != nil {
 			return nil, err
 		}
 	}

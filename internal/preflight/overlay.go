@@ -19,34 +19,43 @@ type overlay struct {
 	objects []*unstructured.Unstructured
 }
 
-// overlaid leaves out InfraEnvs, which are of no use without the status that only the hub has.
-var overlaid = []string{"Secret", "NodePool", "HostedCluster"}
+// overlaidKinds leaves out InfraEnvs, which are of no use without the status that only the hub has.
+var overlaidKinds = []string{"Secret", "NodePool", "HostedCluster"}
 
+// Get prefers the last object of the files that has the kind and the key.
 func (o overlay) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
 	kind := reflect.TypeOf(into).Elem().Name()
-	for _, object := range slices.Backward(o.objects) {
-		if object.GetKind() == kind && client.ObjectKeyFromObject(object) == key && slices.Contains(overlaid, kind) {
-			return convert(object, into)
+	if slices.Contains(overlaidKinds, kind) {
+		for _, object := range slices.Backward(o.objects) {
+			if object.GetKind() == kind && client.ObjectKeyFromObject(object) == key {
+				return convert(object, into)
+			}
 		}
 	}
 	return o.Reader.Get(ctx, key, into, options...)
 }
 
 func convert(object *unstructured.Unstructured, into client.Object) error {
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
-	secret, isSecret := into.(*corev1.Secret)
-	switch {
-	case err != nil && isSecret: // the error could quote a value
-		return errors.New("in the file, its data must be base64 and its stringData strings; put quotes around numbers and booleans")
-	case err != nil:
+	if secret, ok := into.(*corev1.Secret); ok {
+		return convertSecret(object, secret)
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
 		return fmt.Errorf("the file's %s %s is malformed: %w; correct it", object.GetKind(), object.GetName(), err)
-	case isSecret:
-		if secret.Data == nil {
-			secret.Data = map[string][]byte{}
-		}
-		for key, value := range secret.StringData {
-			secret.Data[key] = []byte(value)
-		}
+	}
+	return nil
+}
+
+// convertSecret also merges stringData into data, as the API server would.
+func convertSecret(object *unstructured.Unstructured, secret *corev1.Secret) error {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, secret); err != nil {
+		// The converter's error is left out, because it could quote a value.
+		return errors.New("in the file, its data must be base64 and its stringData strings; put quotes around numbers and booleans")
+	}
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	for key, value := range secret.StringData {
+		secret.Data[key] = []byte(value)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (r *Report) Has(result Result) bool {
 }
 
 func (r *Report) add(topic Topic, result Result, reason, format string, args ...any) {
-	r.Findings = append(r.Findings, Finding{topic, result, reason, fmt.Sprintf(format, args...)})
+	r.Findings = append(r.Findings, Finding{Check: topic, Result: result, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 // fail records every problem in err, and reports whether there was any.

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,7 +39,8 @@ func poolSchema() (*schema.Structural, error) {
 		return nil, err
 	}
 	var props apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil); err != nil {
+	err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil)
+	if err != nil {
 		return nil, err
 	}
 	return schema.NewStructural(&props)
@@ -47,51 +49,76 @@ func poolSchema() (*schema.Structural, error) {
 // admit does to a manifest what the API server would, with the API server's own code, so the CRD need not be installed.
 // It returns a pool beside the problems whenever enough is left to check further.
 func admit(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.VsphereAgentPool, error) {
-	s, err := poolSchema()
+	structure, err := poolSchema()
 	if err != nil {
 		return nil, err
 	}
 	fields := object.DeepCopy().Object
 	delete(fields, "status")
 	errs := metadataProblems(object)
-	for _, path := range pruning.PruneWithOptions(fields, s, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
-		errs = append(errs, unknownField(path))
-	}
-	defaulting.PruneNonNullableNullsWithoutDefaults(fields, s)
-	defaulting.Default(fields, s)
-
-	whole := fields["spec"] != nil
-	if !whole {
-		errs = append(errs, invalid("spec is required"))
-	}
-	violations := validate.NewSchemaValidator(s.ToKubeOpenAPI(), nil, "", strfmt.Default).Validate(fields).Errors
-	slices.SortFunc(violations, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	for _, violation := range violations {
-		errs = append(errs, invalid(strings.Replace(violation.Error(), " in body", "", 1)))
-		if v, ok := errors.AsType[*openapierrors.Validation](violation); ok {
-			whole = whole && v.Code() != openapierrors.RequiredFailCode && v.Code() != openapierrors.InvalidTypeCode
-		}
-	}
-	if !whole {
+	errs = append(errs, pruneAndDefault(fields, structure)...)
+	violations, complete := schemaProblems(fields, structure)
+	errs = append(errs, violations...)
+	if !complete {
 		return nil, errors.Join(errs...)
 	}
-	broken, _ := cel.NewValidator(s, true, celconfig.PerCallLimit).Validate(ctx, nil, s, fields, nil, celconfig.RuntimeCELCostBudget)
-	for _, rule := range append(broken, listtype.ValidateListSetsAndMaps(nil, s, fields)...) {
-		if rule.Detail == "" {
-			rule.Detail = rule.ErrorBody()
-		}
-		errs = append(errs, invalid(rule.Field+": "+rule.Detail))
-	}
+	errs = append(errs, ruleProblems(ctx, fields, structure)...)
 	pool := &v1alpha1.VsphereAgentPool{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, pool); err != nil {
-		return nil, errors.Join(append(errs, invalid(err.Error()))...)
+		errs = append(errs, invalid(err.Error()))
+		return nil, errors.Join(errs...)
 	}
 	return pool, errors.Join(errs...)
 }
 
+// pruneAndDefault drops the unknown fields and fills in the defaults. It returns a problem for each field that it dropped.
+func pruneAndDefault(fields map[string]any, structure *schema.Structural) []error {
+	var errs []error
+	unknown := pruning.PruneWithOptions(fields, structure, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	for _, path := range unknown {
+		errs = append(errs, unknownField(path))
+	}
+	defaulting.PruneNonNullableNullsWithoutDefaults(fields, structure)
+	defaulting.Default(fields, structure)
+	return errs
+}
+
+// schemaProblems applies the OpenAPI schema. complete says that no field is missing or of the wrong type.
+func schemaProblems(fields map[string]any, structure *schema.Structural) (errs []error, complete bool) {
+	hasSpec := fields["spec"] != nil
+	if !hasSpec {
+		errs = append(errs, invalid("spec is required"))
+	}
+	validator := validate.NewSchemaValidator(structure.ToKubeOpenAPI(), nil, "", strfmt.Default)
+	violations := validator.Validate(fields).Errors
+	slices.SortFunc(violations, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	for _, violation := range violations {
+		errs = append(errs, invalid(strings.Replace(violation.Error(), " in body", "", 1)))
+	}
+	return errs, hasSpec && !slices.ContainsFunc(violations, isMissingOrMistyped)
+}
+
+func isMissingOrMistyped(err error) bool {
+	violation, ok := errors.AsType[*openapierrors.Validation](err)
+	return ok && (violation.Code() == openapierrors.RequiredFailCode || violation.Code() == openapierrors.InvalidTypeCode)
+}
+
+// ruleProblems applies the CEL rules, and those against duplicates in a list.
+func ruleProblems(ctx context.Context, fields map[string]any, structure *schema.Structural) []error {
+	validator := cel.NewValidator(structure, true, celconfig.PerCallLimit)
+	broken, _ := validator.Validate(ctx, nil, structure, fields, nil, celconfig.RuntimeCELCostBudget)
+	broken = append(broken, listtype.ValidateListSetsAndMaps(nil, structure, fields)...)
+	var errs []error
+	for _, rule := range broken {
+		errs = append(errs, invalid(rule.Field+": "+cmp.Or(rule.Detail, rule.ErrorBody())))
+	}
+	return errs
+}
+
 func metadataProblems(object *unstructured.Unstructured) []error {
 	var errs []error
-	if want := v1alpha1.GroupVersion.String(); object.GetAPIVersion() != want {
+	want := v1alpha1.GroupVersion.String()
+	if object.GetAPIVersion() != want {
 		errs = append(errs, invalid("apiVersion must be "+want))
 	}
 	if len(validation.IsDNS1123Subdomain(object.GetName())) > 0 {

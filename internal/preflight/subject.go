@@ -32,7 +32,7 @@ func FromHub(reader client.Reader, pool *v1alpha1.VsphereAgentPool, options Opti
 // FromFile is a pool among objects, which stand in for the hub's as they do for Files.
 func FromFile(ctx context.Context, reader client.Reader, object *unstructured.Unstructured, objects []*unstructured.Unstructured, options Options) *Subject {
 	pool, manifest := checkManifest(ctx, object)
-	return &Subject{Pool: pool, manifest: manifest, checker: withoutTemporal(overlay{reader, objects}, options)}
+	return &Subject{Pool: pool, manifest: manifest, checker: withoutTemporal(overlay{Reader: reader, objects: objects}, options)}
 }
 
 // Key is the pool's namespace and name.

@@ -36,16 +36,18 @@ func checkTemporal(ctx context.Context, taskQueue string) []Finding {
 		return err
 	})
 	refusal := temporalconn.Refusal(err)
-	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
+	_, namespaceMissing := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	switch {
+	case namespaceMissing:
 		r.add(Temporal, Failed, "NamespaceNotFound", "Temporal at %s has no namespace %q; create it or correct TEMPORAL_NAMESPACE", options.HostPort, namespace)
-	} else if refusal != nil {
+	case refusal != nil:
 		r.add(Temporal, Failed, problem.Of(refusal).Reason, "cannot use the namespace %q at %s: %v", namespace, options.HostPort, refusal)
-	} else if err != nil {
+	case err != nil:
 		r.add(Temporal, Failed, "TemporalUnreachable", "cannot use Temporal at %s: %v; check it and the TEMPORAL_* settings", options.HostPort, err)
-	} else if workers == 0 {
+	case workers == 0:
 		r.add(Temporal, Warning, "NoWorker", "Temporal at %s answers, but no worker polls the task queue %q; install Poolforge or check its workers",
 			options.HostPort, taskQueue)
-	} else {
+	default:
 		r.add(Temporal, Passed, "", "workers poll the task queue %q in the namespace %q at %s", taskQueue, namespace, options.HostPort)
 	}
 	return r.Findings

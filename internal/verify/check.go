@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,14 +102,12 @@ func (r *run) checkHubAccess(ctx context.Context) error {
 	agent := &hub.Agent{}
 	agent.Namespace = r.record.AgentNamespace
 	agent.Name = r.biosUUID()
-	err := client.IgnoreNotFound(r.Hub.Patch(ctx, agent, client.MergeFrom(agent.DeepCopy()), client.DryRunAll))
-	if err == nil {
-		err = client.IgnoreNotFound(r.Hub.Delete(ctx, agent, client.DryRunAll))
-	}
-	if err == nil {
-		err = client.IgnoreNotFound(r.Hub.Delete(ctx, r.lease(), client.DryRunAll))
-	}
-	return hubProblem("trying what the release will need", err)
+	refusal := cmp.Or(
+		client.IgnoreNotFound(r.Hub.Patch(ctx, agent, client.MergeFrom(agent.DeepCopy()), client.DryRunAll)),
+		client.IgnoreNotFound(r.Hub.Delete(ctx, agent, client.DryRunAll)),
+		client.IgnoreNotFound(r.Hub.Delete(ctx, r.lease(), client.DryRunAll)),
+	)
+	return hubProblem("trying what the release will need", refusal)
 }
 
 func (r *run) warnOfOtherRuns(ctx context.Context) error {

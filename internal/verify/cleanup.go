@@ -31,9 +31,10 @@ func Cleanup(ctx context.Context, options Options, result *Result) error {
 	}
 	var errs []error
 	for _, lease := range ended {
-		errs = append(errs, c.step(context.WithoutCancel(ctx), StepRelease, func(ctx context.Context) (string, error) {
+		err := c.step(context.WithoutCancel(ctx), StepRelease, func(ctx context.Context) (string, error) {
 			return c.releaseEnded(ctx, &lease)
-		}))
+		})
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
@@ -79,7 +80,8 @@ func (c *command) endedRuns(ctx context.Context) ([]coordinationv1.Lease, error)
 		}
 		silent = c.stillSilent(silent, latest)
 		for _, lease := range silent {
-			if lasts := heldFor(&lease); watched < lasts {
+			lasts := heldFor(&lease)
+			if watched < lasts {
 				return fmt.Sprintf("waiting up to %s for a sign of life from the run %s", lasts, lease.Name), nil
 			}
 		}
@@ -93,13 +95,15 @@ func (c *command) stillSilent(silent, latest []coordinationv1.Lease) []coordinat
 	var still []coordinationv1.Lease
 	for _, lease := range latest {
 		i := slices.IndexFunc(silent, func(earlier coordinationv1.Lease) bool { return earlier.UID == lease.UID })
-		switch {
-		case i < 0:
-		case heldFor(&lease) > 0 && !lease.Spec.RenewTime.Equal(silent[i].Spec.RenewTime):
-			c.warn("the run %s is still going, and is left alone", lease.Name)
-		default:
-			still = append(still, lease)
+		if i < 0 {
+			continue
 		}
+		renewed := !lease.Spec.RenewTime.Equal(silent[i].Spec.RenewTime)
+		if renewed && heldFor(&lease) > 0 {
+			c.warn("the run %s is still going, and is left alone", lease.Name)
+			continue
+		}
+		still = append(still, lease)
 	}
 	return still
 }

@@ -107,24 +107,25 @@ func (r *run) annotate(lease *coordinationv1.Lease) error {
 }
 
 // save writes the record to the Lease.
-func (r *run) save(ctx context.Context) error {
-	lease := r.lease()
-	if err := r.annotate(lease); err != nil {
-		return err
-	}
-	return hubProblem("recording the run", r.Hub.Patch(ctx, lease, client.MergeFrom(r.lease())))
-}
+func (r *run) save(ctx context.Context) error { return r.patchLease(ctx, r.lease()) }
 
 // abandonLease says that the run has ended, so that a cleanup need not wait to find that out.
 func (r *run) abandonLease(ctx context.Context) error {
 	lease := r.lease()
 	lease.Spec.HolderIdentity = new("")
-	if err := r.annotate(lease); err != nil {
+	return r.patchLease(ctx, lease)
+}
+
+// patchLease writes the record, and the fields that are set in changes.
+func (r *run) patchLease(ctx context.Context, changes *coordinationv1.Lease) error {
+	if err := r.annotate(changes); err != nil {
 		return err
 	}
-	return hubProblem("recording the run", r.Hub.Patch(ctx, lease, client.MergeFrom(r.lease())))
+	err := r.Hub.Patch(ctx, changes, client.MergeFrom(r.lease()))
+	return hubProblem("recording the run", err)
 }
 
 func (r *run) deleteLease(ctx context.Context) error {
-	return hubProblem("deleting the run's Lease", client.IgnoreNotFound(r.Hub.Delete(ctx, r.lease())))
+	err := r.Hub.Delete(ctx, r.lease())
+	return hubProblem("deleting the run's Lease", client.IgnoreNotFound(err))
 }

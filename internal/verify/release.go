@@ -3,82 +3,82 @@ package verify
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// removalTimeout bounds the removal of one thing, including the wait for a create task that zeroes its disks.
+// removalTimeout bounds the removal of one thing, including the wait for a create task that zeroes its disks, or
+// for a Machine's drain.
 const removalTimeout = 15 * time.Minute
 
-// made is something that a run may have made.
-type made struct {
-	// what is called after remove, which may learn more about it.
-	what   func() string
-	remove func(context.Context) error
+// artifact is something that a run may have made.
+type artifact struct {
+	// describe is called after remove, which may learn more about it.
+	describe func() string
+	remove   func(context.Context) error
 }
 
 // release removes all that the run has made. The Lease goes last, and stays for as long as anything else does.
 func (r *run) release(ctx context.Context) (string, error) {
 	defer r.stopRenewing()
 	if r.record.Server != r.platform.Server() {
-		r.leave("whatever the run " + r.name + " made")
+		r.noteLeftover("whatever the run " + r.name + " made")
 		return "", problem.Config("ServerChanged", "the run %s used vCenter %s, but the Secret now names %s; point it back",
 			r.name, r.record.Server, r.platform.Server())
 	}
 	var gone []string
 	var errs []error
-	attempt := func(thing made) {
+	attempt := func(thing artifact) {
 		if err := r.remove(ctx, thing); err != nil {
 			errs = append(errs, err)
-			r.leave(thing.what())
+			r.noteLeftover(thing.describe())
 		} else {
-			gone = append(gone, thing.what())
+			gone = append(gone, thing.describe())
 		}
 	}
 	if r.record.VMID != "" || r.record.Creating != nil {
-		attempt(made{func() string { return "the VM " + r.name }, r.destroyVM})
+		attempt(artifact{describe: r.describeVM, remove: r.destroyVM})
 	}
 	// A VM that stays needs its Agent and its ISO.
 	vmStays := len(errs) > 0
 	for _, thing := range r.besideVM() {
 		if vmStays {
-			r.leave(thing.what())
+			r.noteLeftover(thing.describe())
 		} else {
 			attempt(thing)
 		}
 	}
-	lease := made{func() string { return fmt.Sprintf("the Lease %s/%s", r.pool.Namespace, r.name) }, r.deleteLease}
+	lease := artifact{describe: r.describeLease, remove: r.deleteLease}
 	if len(errs) > 0 {
-		r.leave(lease.what())
-		return "", errors.Join(append(errs, r.abandonLease(ctx))...)
+		r.noteLeftover(lease.describe())
+		errs = append(errs, r.abandonLease(ctx))
+		return "", errors.Join(errs...)
 	}
 	attempt(lease)
 	return "gone: " + strings.Join(gone, ", "), errors.Join(errs...)
 }
 
 // besideVM lists what goes once the VM has.
-func (r *run) besideVM() []made {
-	var things []made
+func (r *run) besideVM() []artifact {
+	var things []artifact
 	if r.record.Booted {
-		things = append(things, made{r.describeAgent, r.removeAgent})
+		things = append(things, artifact{describe: r.describeAgent, remove: r.removeAgent})
 	}
 	if r.record.ISODatastore != "" {
-		things = append(things, made{func() string { return "the ISO directory " + r.isoDirectory() }, r.removeISO})
+		things = append(things, artifact{describe: r.describeISO, remove: r.removeISO})
 	}
 	return things
 }
 
-func (r *run) remove(ctx context.Context, thing made) error {
+func (r *run) remove(ctx context.Context, thing artifact) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()
-	return r.persist(ctx, thing.remove)
+	return r.retry(ctx, thing.remove)
 }
 
-// leave notes something that stays.
-func (r *run) leave(what string) {
+func (r *run) noteLeftover(what string) {
 	r.result.Left = append(r.result.Left, Leftover{What: what, Command: r.CleanupCommand})
 }
 
@@ -88,3 +88,7 @@ func (r *run) describeAgent() string {
 	}
 	return "the Agent " + r.agentKey()
 }
+
+func (r *run) describeVM() string    { return "the VM " + r.name }
+func (r *run) describeISO() string   { return "the ISO directory " + r.isoDirectory() }
+func (r *run) describeLease() string { return "the Lease " + r.pool.Namespace + "/" + r.name }

@@ -41,8 +41,8 @@ func pollPause(began time.Time) time.Duration {
 	return min(max(time.Since(began)/10, fastestPoll), slowestPoll)
 }
 
-// persist repeats work for about half a minute while it fails in a way that needs no person.
-func (c *command) persist(ctx context.Context, work func(context.Context) error) error {
+// retry repeats work for about half a minute while it fails in a way that needs no person.
+func (c *command) retry(ctx context.Context, work func(context.Context) error) error {
 	const longestPause = 16 * time.Second
 	for pause := 500 * time.Millisecond; ; pause *= 2 {
 		err := work(ctx)
