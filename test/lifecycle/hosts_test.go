@@ -25,6 +25,8 @@ type hubControllers struct {
 	failValidation string
 	// holdDrain keeps deleted Machines draining, and holdInstall keeps bound hosts installing.
 	holdDrain, holdInstall bool
+	// holdReclaim keeps unbound hosts from ever coming back.
+	holdReclaim bool
 	// providerDown stops the agent provider.
 	providerDown bool
 
@@ -111,6 +113,8 @@ func (h *hubControllers) nextState(agent *hub.Agent, running bool) string {
 	case state == installed:
 		h.unboundAt[agent.Name] = time.Now()
 		return "reclaiming"
+	case state == "reclaiming" && h.holdReclaim:
+		return state
 	case state == "reclaiming" && running:
 		return "discovering-unbound"
 	case state == "reclaiming" && time.Since(h.unboundAt[agent.Name]) < time.Hour:
