@@ -28,6 +28,7 @@ func TestSchemasAreASuperset(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	require.NoError(t, err)
 	compared := 0
+	tried := 0
 	for _, file := range files {
 		for _, object := range readObjects(t, file) {
 			switch {
@@ -42,10 +43,12 @@ func TestSchemasAreASuperset(t *testing.T) {
 				require.NoError(t, rig.Hub.EnsureNamespace(t.Context(), object.GetNamespace()))
 				object.SetResourceVersion("")
 				assert.NoError(t, rig.Hub.Client.Create(t.Context(), object, client.DryRunAll, client.FieldValidation("Strict")))
+				tried++
 			}
 		}
 	}
 	assert.Equal(t, 2, compared)
+	assert.Positive(t, tried)
 }
 
 func compareCRDs(t *testing.T, theirs, ours *apiextensions.CustomResourceDefinitionSpec) {

@@ -25,63 +25,36 @@ func (w world) refused(condition, reason string, parts ...string) {
 	w.requireNothingCreated()
 }
 
-// mistake is a bad spec, and what the pool says about it.
-type mistake struct {
-	edit                             func(*v1alpha1.VsphereAgentPoolSpec)
-	condition, reason, field, remedy string
-}
-
-// walk goes from each mistake straight to the next, so that the waiting Machine never meets a valid pool.
-func (w world) walk(mistakes []mistake) {
-	w.T.Helper()
-	w.scale(1)
-	for i, m := range mistakes {
-		edit := func(p *pool) {
-			p.Spec = w.NewPool().Spec
-			m.edit(&p.Spec)
-		}
-		if i == 0 {
-			w.Apply(edit)
-		} else {
-			w.Edit(edit)
-		}
-		w.refused(m.condition, m.reason, m.field, m.remedy)
-	}
-}
-
-type spec = v1alpha1.VsphereAgentPoolSpec
-
-func TestBadHubReferences(t *testing.T) {
-	w := running(t, sandbox.ClusterOptions{})
-	const demand = v1alpha1.ConditionDemandFound
-	w.walk([]mistake{
-		{func(s *spec) { s.HostedClusterRef.Name = "typo" }, demand, "HostedClusterNotFound", "spec.hostedClusterRef", "correct the name"},
-		{func(s *spec) { s.ControlPlaneNamespace = "typo" }, demand, "WrongControlPlaneNamespace", "spec.controlPlaneNamespace", "remove it"},
-		{func(s *spec) { s.Agent.Labels[sandbox.PoolLabel] = "typo" }, demand, "LabelsNeverMatch", "spec.agent.labels", "change one"},
-		{func(s *spec) { s.Agent.Labels["not a key"] = "x" }, demand, "InvalidLabels", "spec.agent.labels", "correct it"},
-		{func(s *spec) { s.NodePoolRef.Name, s.InfraEnvRef.Name = "late", "late" }, demand, "NodePoolNotFound", "spec.nodePoolRef", "create it"},
-	})
-	w.Must(w.AddNodePool(t.Context(), "late", &metav1.LabelSelector{}))
-	w.Must(w.ScaleNodePool(t.Context(), "late", 1))
-	w.scale(0)
-	w.Condition(demand, yes, "Observed")
-	w.refused(v1alpha1.ConditionInfraEnvAvailable, "InfraEnvNotFound", "spec.infraEnvRef", "create it")
-	_, err := w.AddInfraEnv(t.Context(), "late", nil, false)
-	w.Must(err)
-	w.Settle(1, 0)
-	w.Ready()
-}
-
-func TestBadVSphereNames(t *testing.T) {
-	w := running(t, sandbox.ClusterOptions{}, oftenSurvey)
+// The pool goes from each mistake straight to the next, so that the waiting Machine never meets a valid one.
+func TestMistakesInTheSecretAndInVSphereNames(t *testing.T) {
 	const ready = v1alpha1.ConditionVsphereReady
-	w.walk([]mistake{
-		{func(s *spec) { s.VSphere.Datacenter = "DC1" }, ready, "DatacenterNotFound", "spec.vsphere.datacenter", `"DC0"`},
-		{func(s *spec) { s.VSphere.Network = "VM network" }, ready, "NetworkNotFound", "spec.vsphere.network", `"VM Network"`},
-		{func(s *spec) { s.VSphere.SCSIType = "nvme" }, ready, "InvalidHardware", "spec.vsphere.scsiType", "use pvscsi"},
-		{func(s *spec) { s.ISO.PathPrefix = "a/../../b" }, v1alpha1.ConditionISOReady, "InvalidPathPrefix", "spec.iso.pathPrefix", ".."},
-		{func(s *spec) { s.VSphere.VMTags = []string{"late"} }, ready, "TagNotFound", "spec.vsphere.vmTags[0]", "create it"},
-	})
+	w := running(t, sandbox.ClusterOptions{}, oftenSurvey)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: sandbox.SecretName}}
+	w.remove(secret)
+	secret.StringData = map[string]string{"server": w.VCenter.Server, "username": "someone"}
+	w.create(secret)
+	w.scale(1)
+	w.Apply(func(p *pool) { p.Spec.VSphere.Datacenter = "DC1" })
+	w.refused(ready, "InvalidSecret", "spec.vsphere.credentialsSecretRef", `"password"`, "add it")
+	w.patch(secret, `{"stringData":{"password":"anything"}}`)
+	w.refused(ready, "CertificateUntrusted", "ca.crt")
+	w.Must(w.WriteSecret(t.Context()))
+	w.refused(ready, "DatacenterNotFound", "spec.vsphere.datacenter", `"DC0"`)
+
+	for _, mistake := range []struct {
+		edit                  func(*pool)
+		reason, field, remedy string
+	}{
+		{func(p *pool) { p.Spec.VSphere.Network = "VM network" }, "NetworkNotFound", "spec.vsphere.network", `"VM Network"`},
+		{func(p *pool) { p.Spec.VSphere.SCSIType = "nvme" }, "InvalidHardware", "spec.vsphere.scsiType", "use pvscsi"},
+		{func(p *pool) { p.Spec.VSphere.VMTags = []string{"late"} }, "TagNotFound", "spec.vsphere.vmTags[0]", "create it"},
+	} {
+		w.Edit(func(p *pool) {
+			p.Spec = w.NewPool().Spec
+			mistake.edit(p)
+		})
+		w.refused(ready, mistake.reason, mistake.field, mistake.remedy)
+	}
 	tag, err := w.VCenter.CreateTag(t.Context(), "env", "late")
 	w.Must(err)
 	w.Settle(1, 0)
@@ -89,24 +62,4 @@ func TestBadVSphereNames(t *testing.T) {
 	tags, err := w.VCenter.Tags(t.Context(), w.onlyVM())
 	w.Must(err)
 	assert.Equal(t, []string{tag}, tags)
-}
-
-func TestBadSecret(t *testing.T) {
-	w := running(t, sandbox.ClusterOptions{}, oftenSurvey)
-	const ready, field = v1alpha1.ConditionVsphereReady, "spec.vsphere.credentialsSecretRef"
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: sandbox.SecretName}}
-	w.remove(secret)
-	w.scale(1)
-	w.Apply(nil)
-	w.refused(ready, "SecretNotFound", field, "create it")
-
-	secret.StringData = map[string]string{"server": w.VCenter.Server, "username": "someone"}
-	w.create(secret)
-	w.refused(ready, "InvalidSecret", field, `"password"`, "add it")
-	w.patch(secret, `{"stringData":{"password":"anything"}}`)
-	w.refused(ready, "CertificateUntrusted", "ca.crt")
-
-	w.Must(w.WriteSecret(t.Context()))
-	w.Settle(1, 0)
-	w.Ready()
 }

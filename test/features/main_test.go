@@ -1,4 +1,5 @@
 // Package features tests what Poolforge does when nothing breaks, judged by vCenter and the API server.
+// It has each feature's main path, and what depends on the real parts. The other cases are in test/lifecycle.
 package features
 
 import (

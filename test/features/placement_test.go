@@ -129,11 +129,14 @@ func (w world) domains() []string {
 	return slices.Sorted(slices.Values(each(w.vms(), func(vm vcenter.VM) string { return w.agentOf(vm).Labels[v1alpha1.LabelFailureDomain] })))
 }
 
-func TestFailureDomains(t *testing.T) {
+func TestAFullFailureDomainIsPassedOver(t *testing.T) {
 	w := running(t, sandbox.ClusterOptions{})
-	w.Apply(func(p *pool) { twoDomains(p); p.Spec.Scaling.Spares = 4 })
-	w.Settle(0, 4)
-	assert.Equal(t, []string{"a", "a", "b", "b"}, w.domains())
+	w.Apply(func(p *pool) {
+		twoDomains(p)
+		p.Spec.Scaling.Spares = 2
+	})
+	w.Settle(0, 2)
+	assert.Equal(t, []string{"a", "b"}, w.domains())
 	for _, vm := range w.vms() {
 		inB := w.agentOf(vm).Labels[v1alpha1.LabelFailureDomain] == "b"
 		_, onPortGroup := devicesOf[*types.VirtualVmxnet3](vm)[0].Backing.(*types.VirtualEthernetCardDistributedVirtualPortBackingInfo)
@@ -141,20 +144,15 @@ func TestFailureDomains(t *testing.T) {
 		assert.Equal(t, inB, strings.Contains(vm.Disks()[0].File, vcenter.Datastore))
 		assert.Equal(t, inB, onPortGroup)
 	}
-	w.Edit(func(p *pool) { p.Spec.Scaling.Spares = 2 })
-	w.Settle(0, 2)
-	assert.Equal(t, []string{"a", "b"}, w.domains())
-}
 
-func TestFullDomainIsPassedOver(t *testing.T) {
-	w := running(t, sandbox.ClusterOptions{})
-	w.Apply(twoDomains)
-	for i, fault := range []vcenter.CapacityFault{vcenter.FullAtCreate, vcenter.FullAtPowerOn} {
+	wanted := []string{"a", "b"}
+	for _, fault := range []vcenter.CapacityFault{vcenter.FullAtCreate, vcenter.FullAtPowerOn} {
 		w.Must(w.VCenter.SetCapacityFault(t.Context(), vcenter.ResourcePoolA, fault))
 		// An edit also ends a domain's rest, so the second round tries the full one again.
 		w.Edit(func(p *pool) { p.Spec.Scaling.Spares++ })
-		w.Settle(0, i+1)
-		assert.NotContains(t, w.domains(), "a")
+		wanted = append(wanted, "b")
+		w.Settle(0, len(wanted))
+		assert.Equal(t, wanted, w.domains())
 		w.poolWhere("the full domain rests", func(p *pool) bool { return len(p.Status.FullDomains) == 1 && p.Status.FullDomains[0].Name == "a" })
 	}
 	assert.Equal(t, 1, w.VCenter.Count(vcenter.Destroy), "the VM that could not start is removed")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +60,7 @@ func TestScaleStory(t *testing.T) {
 	}
 	w.checkHistories(vms[0].Name)
 
+	assert.Len(t, w.isoFiles(), 1)
 	w.remove(owner)
 	w.Gone(owner)
 	w.completed(w.poolID())
@@ -101,18 +103,7 @@ func (w world) checkHistories(vm string) {
 		assert.Equal(t, kind, info.GetType().GetName())
 		assert.Equal(t, w.poolID(), info.GetParentExecution().GetWorkflowId())
 		assert.NotEmpty(t, w.text(child.GetExecutionConfig().GetUserMetadata().GetSummary()), id)
-		assert.NotContains(t, info.GetSearchAttributes().GetIndexedFields(), "PoolforgePool")
-
-		history := temporal.GetWorkflowHistory(t.Context(), id, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for history.HasNext() {
-			event, err := history.Next()
-			w.Must(err)
-			if step := event.GetActivityTaskScheduledEventAttributes(); step != nil {
-				assert.NotEmpty(t, w.text(event.GetUserMetadata().GetSummary()), step.GetActivityType().GetName())
-				assert.Positive(t, step.GetHeartbeatTimeout().AsDuration())
-				assert.NotNil(t, step.GetRetryPolicy())
-			}
-		}
+		w.checkSteps(id)
 	}
 	w.Eventually(func() error {
 		answer, err := temporal.QueryWorkflow(t.Context(), w.poolID(), "", "__temporal_workflow_metadata")
@@ -131,6 +122,28 @@ func (w world) checkHistories(vm string) {
 	var summary struct{ Ready string }
 	w.Must(answer.Get(&summary))
 	assert.Equal(t, "True", summary.Ready)
+}
+
+// checkSteps reads the options with which a workflow scheduled its activities.
+func (w world) checkSteps(id string) {
+	t := w.T
+	steps := 0
+	history := w.Hub.Temporal.Client.GetWorkflowHistory(t.Context(), id, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for history.HasNext() {
+		event, err := history.Next()
+		w.Must(err)
+		step := event.GetActivityTaskScheduledEventAttributes()
+		if step == nil {
+			continue
+		}
+		steps++
+		name := step.GetActivityType().GetName()
+		assert.NotEmpty(t, w.text(event.GetUserMetadata().GetSummary()), name)
+		assert.Equal(t, 15*time.Second, step.GetHeartbeatTimeout().AsDuration(), name)
+		// The server gives a step without a retry policy its own, which waits up to 100 s.
+		assert.Equal(t, 10*time.Second, step.GetRetryPolicy().GetMaximumInterval().AsDuration(), name)
+	}
+	assert.Positive(t, steps, id)
 }
 
 func (w world) poolID() string { return "pool/" + w.Namespace + "/" + sandbox.PoolName }
