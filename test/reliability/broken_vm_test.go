@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8stypes "k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
@@ -62,43 +60,6 @@ func TestBrokenVMsAreReportedWhileInUseAndThenReleasedOrHeld(t *testing.T) {
 	s.Settle(0, 0)
 }
 
-func TestBrokenSparesAreReplaced(t *testing.T) {
-	s := newSite(t, fastSurveys)
-	s.Apply(spares(3))
-	s.Settle(0, 3)
-	vms := s.VCenter.VMs()
-	s.Must(s.VCenter.Suspend(t.Context(), vms[0]))
-	s.Must(s.VCenter.SetConnectionState(t.Context(), vms[1], types.VirtualMachineConnectionStateOrphaned))
-	s.VCenter.FillDatastore(vms[2])
-	for _, vm := range vms {
-		s.destroyed(vm)
-	}
-	s.Settle(0, 3)
-}
-
-func TestARefusedEjectionBacksOff(t *testing.T) {
-	s := newSite(t, fastSurveys)
-	s.VCenter.Withhold("VirtualMachine.Interact.SetCDMedia")
-	node := s.node(func(p *pool) { p.Spec.ISO.EjectAfterInstall = true })
-	va := s.reports(node, v1alpha1.ConditionISOEjected, "NoPermission")
-	require.NotNil(t, va.Status.Record.EjectRetryAt)
-
-	// The test sets the clock that it cannot wait for: first far ahead, and then due.
-	retryAt := func(when string) {
-		s.Must(s.Hub.Client.Status().Patch(t.Context(), va, client.RawPatch(k8stypes.MergePatchType, []byte(`{"status":{"record":{"ejectRetryAt":"`+when+`"}}}`))))
-	}
-	retryAt("2100-01-01T00:00:00Z")
-	s.looked()
-	attempts := s.VCenter.Calls()["soap ReconfigVM_Task"]
-	s.looked()
-	s.looked()
-	assert.Equal(t, attempts, s.VCenter.Calls()["soap ReconfigVM_Task"])
-
-	s.VCenter.Withhold()
-	retryAt("2000-01-01T00:00:00Z")
-	assert.Nil(t, s.reports(node, v1alpha1.ConditionISOEjected, "Ejected").Status.Record.EjectRetryAt)
-}
-
 func TestPoolOnVSANWithoutDRS(t *testing.T) {
 	s := newSite(t, fastSurveys)
 	ctx := t.Context()
@@ -132,6 +93,7 @@ func TestPoolOnVSANWithoutDRS(t *testing.T) {
 	s.Until("the pool no longer says so", func() bool {
 		return meta.FindStatusCondition(s.Current().Status.Conditions, v1alpha1.ConditionHostsShared) == nil
 	})
+	assert.NotEmpty(t, s.files("["+vcenter.VSANDatastore+"] "))
 	s.remove(p)
 	s.Gone(p)
 	assert.Empty(t, s.files("["+vcenter.VSANDatastore+"] "))

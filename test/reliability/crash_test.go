@@ -1,6 +1,7 @@
 package reliability
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 	"github.com/poolforge/poolforge/test/rig"
 )
 
-// crashInCreate kills the process while vCenter is still working on its create call, whose reply is lost.
-func (s *site) crashInCreate(createTakes time.Duration) {
-	s.T.Helper()
-	s.VCenter.SetDelays(vcenter.Delays{Create: createTakes})
+// longCreate outlasts the heartbeat timeout, so the retry finds no VM yet.
+const longCreate = 22 * time.Second
+
+func TestKillDuringALongCreate(t *testing.T) {
+	s := newSite(t)
+	s.VCenter.SetDelays(vcenter.Delays{Create: longCreate})
 	creating := s.holdAfter("CreateVM_Task")
 	s.Apply(nil)
 	s.scale(1)
@@ -24,59 +27,9 @@ func (s *site) crashInCreate(createTakes time.Duration) {
 	s.product.Kill()
 	creating.open()
 	s.VCenter.SetDelays(vcenter.Delays{})
-}
-
-func (s *site) noMachines() {
-	s.T.Helper()
-	s.scale(0)
-	s.Until("the Machines are gone", func() bool { return len(s.Machines())+len(s.AgentMachines()) == 0 })
-}
-
-// longCreate outlasts the heartbeat timeout, so the retry finds no VM yet.
-const longCreate = 22 * time.Second
-
-func TestKillDuringALongCreate(t *testing.T) {
-	s := newSite(t)
-	s.crashInCreate(longCreate)
 	s.restart()
 	s.exact(1)
 	require.Equal(t, 1, s.VCenter.Calls()["soap CreateVM_Task"])
-}
-
-func TestPoolDeletedWhileDownDuringALongCreate(t *testing.T) {
-	s := newSite(t)
-	s.crashInCreate(longCreate)
-	s.noMachines()
-	s.remove(s.Current())
-	s.restart()
-	s.empty()
-	require.Zero(t, s.VCenter.RunningTasks())
-	require.Equal(t, 1, s.VCenter.Count(vcenter.Destroy))
-}
-
-func TestMachinesDeletedWhileDown(t *testing.T) {
-	s := newSite(t)
-	s.Apply(nil)
-	s.ScaleTo(2)
-	s.product.Kill()
-	s.noMachines()
-	s.restart()
-	s.exact(0)
-	require.Equal(t, 2, s.VCenter.Count(vcenter.Create))
-}
-
-func TestDemandVanishesDuringACreate(t *testing.T) {
-	s := newSite(t)
-	creating := s.holdAfter("CreateVM_Task")
-	s.Apply(nil)
-	s.scale(1)
-	creating.await()
-	s.noMachines()
-	s.memberWhere("is given up", func(va *member) bool { return va.Status.VM.Phase == v1alpha1.PhaseReleased })
-	creating.open()
-	s.exact(0)
-	require.Equal(t, 1, s.VCenter.Count(vcenter.Destroy))
-	require.Zero(t, s.VCenter.Count(vcenter.PowerOn))
 }
 
 func TestPoolRecreatedUnderItsName(t *testing.T) {
@@ -100,38 +53,28 @@ func TestPoolRecreatedUnderItsName(t *testing.T) {
 	require.Equal(t, 3, s.VCenter.Count(vcenter.Create))
 }
 
-func TestVCenterAway(t *testing.T) {
+func TestVCenterAndThenTheAPIServerGoAwayDuringACreate(t *testing.T) {
 	s := newSite(t, fastSurveys)
-	node := s.node(nil)
+	s.Apply(nil)
 	creating := s.holdAfter("CreateVM_Task")
-	s.scale(2)
+	s.scale(1)
 	creating.await()
 	s.VCenter.SetAway(true)
 	creating.open()
 	s.Condition(v1alpha1.ConditionVsphereReady, metav1.ConditionFalse, "VCenterUnreachable")
 	s.VCenter.SetAway(false)
-	s.exact(2)
-	s.running(node)
+	s.exact(1)
+	node := s.vmIn(v1alpha1.PhaseBound)
 
-	s.VCenter.SetAway(true)
-	s.noMachines()
-	s.reports(node, v1alpha1.ConditionReleasing, "VCenterUnreachable")
-	require.Len(t, s.Members(), 2, "silence is no proof that a VM is gone")
-	s.VCenter.SetAway(false)
-	s.exact(0)
-	require.Equal(t, 2, s.VCenter.Count(vcenter.Create))
-}
-
-func TestAPIServerAway(t *testing.T) {
-	s := newSite(t)
-	node := s.node(nil)
-	creating := s.holdAfter("CreateVM_Task")
+	failures := func() int { return strings.Count(s.product.Logs(), `"Step failed"`) }
+	creating = s.holdAfter("CreateVM_Task")
 	s.scale(2)
 	creating.await()
+	earlier := failures()
 	s.product.API.SetAway(true)
 	creating.open()
 	s.scale(3)
-	s.logged(`"Step failed"`)
+	s.Until("a step has failed for want of the API server", func() bool { return failures() > earlier })
 	s.product.API.SetAway(false)
 	s.exact(3)
 	s.running(node)

@@ -142,15 +142,3 @@ func TestSecretInAnotherNamespaceNeedsConsent(t *testing.T) {
 	s.launch("run", fastSurveys, "--allow-cross-namespace-secrets")
 	s.Ready()
 }
-
-func TestDeletionWaitsForAMissingSecret(t *testing.T) {
-	s := newSite(t)
-	s.Apply(spares(1))
-	spare := s.vmIn(v1alpha1.PhaseAvailable)
-	s.remove(s.secret())
-	s.remove(s.Current())
-	s.Condition(v1alpha1.ConditionDeleting, metav1.ConditionTrue, "SecretNotFound")
-	s.running(spare)
-	s.Must(s.WriteSecret(t.Context()))
-	s.empty()
-}

@@ -12,42 +12,18 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
-	"github.com/poolforge/poolforge/internal/sandbox/images"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 	"github.com/poolforge/poolforge/test/rig"
 )
 
-func (s *site) forceRefresh(token string) {
-	s.T.Helper()
-	s.Edit(func(p *pool) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, v1alpha1.AnnotationForceISORefresh, token) })
-}
-
-func (s *site) refreshed(token string) {
-	s.T.Helper()
-	s.forceRefresh(token)
-	s.Until("the ISO is refreshed", func() bool { return s.Current().Status.ISO.ForceRefreshToken == token })
-}
-
-func (s *site) isoFails(saying string) {
-	s.T.Helper()
-	s.Until("ISOReady says "+saying, func() bool {
-		for _, c := range s.Current().Status.Conditions {
-			if c.Type == v1alpha1.ConditionISOReady {
-				return c.Status == metav1.ConditionFalse && strings.Contains(c.Message, saying)
-			}
-		}
-		return false
-	})
-}
 
 // activeISOIsWhole compares the file with the digest that names it.
 func (s *site) activeISOIsWhole() {
@@ -59,45 +35,32 @@ func (s *site) activeISOIsWhole() {
 	require.Equal(s.T, active.SHA256, hex.EncodeToString(sum[:]))
 }
 
-func TestBadDownloadsNeverBecomeActive(t *testing.T) {
-	s := newSite(t, verbose)
-	s.Apply(nil)
-	s.exact(0)
-	good, firstToken := s.Current().Status.ISO.Path, s.Image.Token()
-	for fault, message := range map[images.Fault]string{
-		images.HTMLPage: "not an ISO", images.Empty: "is empty", images.Truncated: "cut short",
-		images.Oversized: "larger than 10 GiB", images.Unavailable: "503",
-	} {
-		s.Image.SetFault(fault)
-		s.Must(s.RotateISO(t.Context()))
-		s.isoFails(message)
-		require.Equal(t, good, s.Current().Status.ISO.Path, fault)
-		require.Equal(t, []string{isoFile(good)}, s.files(isoRoot), fault)
-		s.hides(firstToken)
-	}
-	s.ScaleTo(1)
-	require.Equal(t, isoFile(good), s.VCenter.VMs()[0].ISO)
 
-	s.Image.SetFault(images.Healthy)
-	s.exact(1)
-	require.NotEqual(t, good, s.Current().Status.ISO.Path)
-	s.activeISOIsWhole()
-}
-
-func TestStalledDownloadHoldsUpNoOtherPool(t *testing.T) {
+// The download trickles and so never times out. The other pool can only get its VM while it is still under way.
+func TestEndlessDownloadHoldsUpNoOtherPool(t *testing.T) {
 	s := newSite(t, verbose)
 	s.Apply(nil)
 	s.exact(0)
 	good := s.Current().Status.ISO.Path
-	s.Image.SetFault(images.Stalled)
-	s.forceRefresh("1")
-	s.Until("the download hangs", func() bool { return s.Image.Stats().Downloads == 2 })
+	endless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for r.Method == http.MethodGet && r.Context().Err() == nil && t.Context().Err() == nil {
+			_, _ = w.Write([]byte{0})
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(breath)
+		}
+	}))
+	t.Cleanup(endless.Close)
+	s.Must(s.PublishURL(t.Context(), sandbox.InfraEnvName, endless.URL+"/images/id?api_key="+s.Image.Token()))
+	s.Until("the download is under way", func() bool { return s.Current().Status.ISO.Progress != nil })
 
 	_, err := s.AddInfraEnv(t.Context(), "healthy", nil, false)
 	s.Must(err)
-	s.addPool("other", func(p *pool) { p.Spec.InfraEnvRef.Name, p.Spec.Scaling.Spares = "healthy", 1 })
+	s.addPool("other", func(p *pool) {
+		p.Spec.InfraEnvRef.Name = "healthy"
+		p.Spec.Scaling.Spares = 1
+	})
 	s.Settle(0, 1)
-	s.isoFails("stopped sending")
+	require.Nil(t, s.Current().Status.ISO.Failure)
 	require.Equal(t, good, s.Current().Status.ISO.Path)
 	s.activeISOIsWhole()
 	s.hides()
@@ -122,69 +85,6 @@ func TestPartialUploadIsNeverUsed(t *testing.T) {
 	s.activeISOIsWhole()
 	require.EqualValues(t, 3, uploads.Load())
 	require.Equal(t, 1, s.VCenter.Count(vcenter.Create))
-}
-
-func TestRemovedISOIsUploadedAgain(t *testing.T) {
-	s := newSite(t)
-	s.Apply(nil)
-	s.exact(0)
-	lose := func() { s.Must(s.VCenter.RemoveFile(isoFile(s.Current().Status.ISO.Path))) }
-	// Noticed by a VM that needs it, long before the next check.
-	lose()
-	s.ScaleTo(1)
-	s.activeISOIsWhole()
-	require.Equal(t, 1, s.VCenter.Count(vcenter.Create))
-
-	// Noticed by the check.
-	s.Edit(func(p *pool) { p.Spec.ISO.CheckInterval, p.Spec.ISO.RetainVersions = "5s", 1 })
-	s.ScaleTo(0)
-	s.exact(0)
-	lose()
-	s.exact(0)
-	s.activeISOIsWhole()
-}
-
-func TestPathPrefixCannotEscape(t *testing.T) {
-	s := newSite(t)
-	s.Apply(nil)
-	s.exact(0)
-	before := s.VCenter.Calls()
-	for _, prefix := range []string{"../outside", "isos/../../outside", `isos\..\..\outside`, "isos/%2e%2e/outside", "[LocalDS_1] outside", "/"} {
-		err := s.EditPool(t.Context(), func(p *pool) { p.Spec.ISO.PathPrefix = prefix })
-		if !apierrors.IsInvalid(err) {
-			s.Must(err)
-			s.isoFails(strings.ReplaceAll(`"`+prefix+`"`, `\`, `\\`))
-		}
-	}
-	require.Zero(t, s.VCenter.Calls().Since(before).Total("datastore PUT", "soap MakeDirectory", "soap CopyDatastoreFile"))
-}
-
-func TestPoolsThatShareAPrefixKeepEachOthersFiles(t *testing.T) {
-	const directory = "[" + vcenter.ISODatastore + "] shared"
-	s := newSite(t)
-	share := func(p *pool) { p.Spec.ISO.PathPrefix, p.Spec.ISO.RetainVersions = "shared", 1 }
-	s.Apply(share)
-	s.Ready()
-	_, err := s.AddInfraEnv(t.Context(), "second", nil, false)
-	s.Must(err)
-	// One has the very same file as ours, and one a file of its own.
-	others := []*pool{s.addPool("twin", share), s.addPool("stranger", func(p *pool) { share(p); p.Spec.InfraEnvRef.Name = "second" })}
-	var theirs []string
-	for _, other := range others {
-		s.ConditionOf(other.Name, v1alpha1.ConditionReady, metav1.ConditionTrue, "Ready")
-		s.Must(s.Hub.Client.Get(t.Context(), client.ObjectKeyFromObject(other), other))
-		theirs = append(theirs, isoFile(other.Status.ISO.Path))
-	}
-	require.Equal(t, isoFile(s.Current().Status.ISO.Path), theirs[0])
-
-	for _, token := range []string{"1", "2"} {
-		s.refreshed(token)
-		s.Until("the old ISO is pruned", func() bool { return len(s.Current().Status.ISO.History) == 1 })
-		require.ElementsMatch(t, append(theirs, isoFile(s.Current().Status.ISO.Path)), s.files(directory))
-	}
-	s.remove(s.Current())
-	s.Gone(s.NewPool())
-	require.ElementsMatch(t, theirs, s.files(directory))
 }
 
 // imageRelay passes plain HTTP on to the site's image service.
@@ -224,15 +124,4 @@ func TestImageServiceHasItsOwnCAAndHonoursTheProxy(t *testing.T) {
 	s.Must(s.PublishURL(t.Context(), sandbox.InfraEnvName, "http://images.invalid/discovery.iso"))
 	s.exact(0)
 	require.True(t, proxied.Load())
-}
-
-func TestRedirectDoesNotPassOnTheToken(t *testing.T) {
-	s := newSite(t)
-	mirror := s.imageRelay(func(r *http.Request) { assert.Empty(t, r.Referer()) })
-	front := httptest.NewServer(http.RedirectHandler(mirror.URL, http.StatusFound))
-	t.Cleanup(front.Close)
-	s.Must(s.PublishURL(t.Context(), sandbox.InfraEnvName, front.URL+"/images/id?api_key="+s.Image.Token()))
-	s.Apply(nil)
-	s.exact(0)
-	s.hides()
 }

@@ -183,9 +183,10 @@ func (s *site) statusCurrent() bool {
 	return slices.EqualFunc(members, owned, func(va member, vm v1alpha1.VMStatus) bool { return va.Status.VM.Phase == vm.Phase })
 }
 
-// TestKillAfterEveryWrite learns the writes of a pool's life from a clean run, and then repeats that life
-// with a kill at each of them.
-func TestKillAfterEveryWrite(t *testing.T) {
+// TestKillAfterEveryWriteToVCenter learns the writes of a pool's life from a clean run, and then repeats that life
+// with a kill at each write to vCenter, and at one of each kind to the API server. The packages test/lifecycle and
+// internal/images try all the others.
+func TestKillAfterEveryWriteToVCenter(t *testing.T) {
 	// Before the other tests start, so that the repeats need not queue behind all of them.
 	var plans []map[string]point
 	require.True(t, t.Run("clean", func(t *testing.T) {
@@ -198,7 +199,7 @@ func TestKillAfterEveryWrite(t *testing.T) {
 			t.Logf("%s: %v", st.name, seen)
 			writes = append(writes, seen)
 		}
-		plans = deal(writes)
+		plans = deal(sample(writes))
 	}))
 	t.Parallel()
 
@@ -221,15 +222,26 @@ func TestKillAfterEveryWrite(t *testing.T) {
 					recoveries = append(recoveries, time.Since(killedAt))
 					mu.Unlock()
 				} else if aimed {
-					// Changes that come close together share a status write, and a fence is written again only
-					// if the provider has stripped it. No other write varies in number.
-					varies := strings.HasSuffix(target.kind, "/status") || target.kind == "api patch agents"
-					require.True(t, varies && target.nth > 1, "%s: no write %v", st.name, target)
-					t.Logf("%s: no write %v this time", st.name, target)
+					require.Failf(t, "a write of the clean run did not come", "%s: %v", st.name, target)
 				}
 			}
 		})
 	}
+}
+
+// sample keeps each stage's writes to vCenter, and of those to the API server the first of each kind in the life.
+func sample(writes [][]point) [][]point {
+	sampled := make([][]point, len(writes))
+	seen := map[string]bool{}
+	for i, points := range writes {
+		for _, p := range points {
+			if !strings.HasPrefix(p.kind, "api ") || !seen[p.kind] {
+				sampled[i] = append(sampled[i], p)
+			}
+			seen[p.kind] = true
+		}
+	}
+	return sampled
 }
 
 // deal spreads each stage's points evenly over as few lives as can take them, one point to a stage.

@@ -34,6 +34,7 @@ func TestLongestPoolNameWorksOnASQLStore(t *testing.T) {
 	assert.Contains(t, running.Message, workflows.PoolID(s.longRef()))
 	s.ScaleTo(1)
 	s.ScaleTo(0)
+	assert.Len(t, s.files(isoRoot), 1)
 	s.remove(long)
 	s.Gone(long)
 	assert.Empty(t, s.files(isoRoot))

@@ -250,8 +250,3 @@ func (s *site) empty() {
 func holds(va *member, condition string) bool {
 	return meta.IsStatusConditionTrue(va.Status.Conditions, condition)
 }
-
-func (s *site) logged(text string) {
-	s.T.Helper()
-	s.Until("the log says "+text, func() bool { return strings.Contains(s.product.Logs(), text) })
-}
