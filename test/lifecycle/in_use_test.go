@@ -115,8 +115,8 @@ func TestANodeSurvivesBrokenLists(t *testing.T) {
 				// With the Agent gone too, nothing but the Machine vouches for the VM.
 				w.erase(w.agentOf(node))
 				w.pass(time.Minute)
-				require.Equal(t, v1alpha1.PhaseReleased, w.memberOf(node).Status.VM.Phase, "the plan should be misled")
 				w.requireRunning(node)
+				require.Equal(t, v1alpha1.PhaseReleased, w.memberOf(node).Status.VM.Phase, "the plan should be misled")
 
 				*clients = healthy
 				w.settle()
