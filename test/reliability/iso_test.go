@@ -24,7 +24,6 @@ import (
 	"github.com/poolforge/poolforge/test/rig"
 )
 
-
 // activeISOIsWhole compares the file with the digest that names it.
 func (s *site) activeISOIsWhole() {
 	s.T.Helper()
@@ -34,7 +33,6 @@ func (s *site) activeISOIsWhole() {
 	sum := sha256.Sum256(content)
 	require.Equal(s.T, active.SHA256, hex.EncodeToString(sum[:]))
 }
-
 
 // The download trickles and so never times out. The other pool can only get its VM while it is still under way.
 func TestEndlessDownloadHoldsUpNoOtherPool(t *testing.T) {

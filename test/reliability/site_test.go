@@ -17,7 +17,6 @@ import (
 	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
-	"github.com/poolforge/poolforge/internal/sandbox/actors"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 	"github.com/poolforge/poolforge/test/rig"
 	"github.com/poolforge/poolforge/workflows"
@@ -84,10 +83,6 @@ func (s *site) erase(object client.Object) {
 
 func (s *site) ref() activities.PoolRef {
 	return activities.PoolRef{Namespace: s.Namespace, Name: sandbox.PoolName}
-}
-
-func (s *site) agentOf(vm vcenter.VM) client.Object {
-	return actors.AgentKind.Object(s.AgentNamespace, actors.AgentName(vm.UUID))
 }
 
 // node creates the pool with one node, and returns its VM. edit may be nil.
