@@ -15,6 +15,7 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/step"
 )
 
@@ -99,7 +100,7 @@ func (r *refresh) downloadAndPublish(ctx context.Context, sharedDate string) (st
 
 // Upload puts a downloaded ISO on the platform, and gives up if that makes no progress.
 func Upload(ctx context.Context, store platform.Images, target platform.Image, content *iso.Image, progress iso.Progress) error {
-	ctx, cancel := context.WithCancel(ctx)
+	uploading, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stalled := time.AfterFunc(uploadStall, cancel)
 	defer stalled.Stop()
@@ -109,7 +110,12 @@ func Upload(ctx context.Context, store platform.Images, target platform.Image, c
 			progress(sent, content.Size)
 		})
 	}
-	return store.PutImage(ctx, target, platform.Source{Open: open})
+	err := store.PutImage(uploading, target, platform.Source{Open: open})
+	if err != nil && uploading.Err() != nil && ctx.Err() == nil {
+		return problem.Transient("UploadStalled", "the upload of %s to %s made no progress for %v; check that store and the network to it",
+			target.Path, target.Store, uploadStall)
+	}
+	return err
 }
 
 // showProgress mirrors a transfer to the heartbeat and to the pool each second, until stop returns.

@@ -58,16 +58,11 @@ func (r *run) send(interruptible context.Context, target platform.Image) error {
 	stopWatching := context.AfterFunc(interruptible, stopIfInterrupted)
 	defer stopWatching()
 
-	err := images.Upload(ctx, r.platform, target, r.image, func(sent, total int64) {
+	return images.Upload(ctx, r.platform, target, r.image, func(sent, total int64) {
 		flowing.Store(sent < total)
 		stopIfInterrupted()
 		r.Progress.Transferred(StepUpload, sent, total)
 	})
-	// Nothing here has cancelled the upload, so it gave up by itself.
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		return problem.Transient("UploadStalled", "the upload to %v stopped making progress; check the datastore and the network to vCenter", r.isoFile)
-	}
-	return err
 }
 
 // removeISO deletes the ISO, whole or in part, and then the run's directory.

@@ -49,8 +49,7 @@ type Placement struct {
 	tagIDs         []string
 }
 
-// Placement returns the named domain's placement, or the first if the pool has no such domain. `poolforge verify`
-// relies on that when it is given no domain.
+// Placement returns the named domain's placement, or the first if the pool has no such domain.
 func (s *Site) Placement(domain string) *Placement {
 	for _, p := range s.Placements {
 		if p.Domain == domain {
