@@ -93,15 +93,42 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 			require.LessOrEqual(t, len(p.Create), int(p.Counts.WaitingAgentMachines)+policy.Spares)
 			require.False(t, policy.Frozen() || policy.Deleting || !s.DemandKnown || s.Blocked != "", "creates when it may not")
 		}
-		if len(p.DeleteMachines) > 0 {
-			require.LessOrEqual(t, len(p.DeleteMachines), policy.MaxUnavailable)
-			require.Zero(t, p.Counts.UnreadyAgentMachines, "rolls while a Machine is not ready")
-			require.False(t, policy.Frozen() || policy.NoDeletions || s.Blocked != "", "rolls when it may not")
-		}
+		requireSafeRollout(t, s, p)
 		for i, vm := range s.VMs {
 			if vm.Machine != nil && !vm.Machine.Draining {
 				require.Equal(t, v1alpha1.PhaseBound, p.States[i].Phase)
 			}
 		}
 	})
+}
+
+func requireSafeRollout(t *rapid.T, s Snapshot, p Plan) {
+	if len(p.DeleteMachines) == 0 {
+		return
+	}
+	require.LessOrEqual(t, len(p.DeleteMachines), s.Policy.MaxUnavailable)
+	require.Zero(t, p.Counts.UnreadyAgentMachines, "rolls while a Machine is not ready")
+	require.False(t, s.Policy.Frozen() || s.Policy.NoDeletions || s.Blocked != "", "rolls when it may not")
+}
+
+// Few arbitrary snapshots are healthy enough to roll, so these have only outdated nodes, most of them ready.
+func TestAnyRolloutKeepsTheInvariants(t *testing.T) {
+	rollouts := 0
+	rapid.Check(t, func(t *rapid.T) {
+		s := anySnapshot(t)
+		s.VMs = nil
+		s.Claims = nil
+		for i := range rapid.IntRange(1, 4).Draw(t, "nodes") {
+			vm := bound(fmt.Sprint("node-", i))
+			vm.Domain = s.Policy.Domains[0].Name
+			vm.TemplateHash = "old"
+			s.VMs = append(s.VMs, vm)
+			ready := !oneIn(t, 6, "unready")
+			s.Claims = append(s.Claims, Claim{Selector: labels.Everything(), Servable: true, HasAgent: true, Ready: ready, Running: ready})
+		}
+		p := Make(s)
+		requireSafeRollout(t, s, p)
+		rollouts += min(len(p.DeleteMachines), 1)
+	})
+	require.Greater(t, rollouts, 50)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/vmware/govmomi/simulator"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -76,8 +75,10 @@ func TestCheckPassesBeforeTheCRDsExistAndChangesNothing(t *testing.T) {
 		assert.Regexp(t, `^soap (Retrieve.*|Login|Logout|CreateContainerView|QueryConfigOption.*|HasPrivilegeOnEntities)$`, call)
 	}
 	var leases coordinationv1.LeaseList
-	r.Must(r.Hub.Client.List(t.Context(), &leases, client.InNamespace(sandbox.SystemNamespace)))
-	assert.Empty(t, leases.Items)
+	r.Must(r.Hub.Client.List(t.Context(), &leases))
+	for _, lease := range leases.Items {
+		assert.Equal(t, "kube-system", lease.Namespace, "only the API server holds a Lease")
+	}
 	check(r, sh.piping(file), 1, "-f", "-", "--strict")
 
 	assert.Contains(t, sh.poolforge(5, "status").stderr, "poolforge crds")
