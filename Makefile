@@ -4,8 +4,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 
 .PHONY: build tools generate demo unit test race lint chaos bench
 
+# kubectl's libraries import the package plugin, which would keep a third more code in the binary.
 build:
-	go build -o bin/ ./cmd/...
+	go build -tags kustomize_disable_go_plugin_support -o bin/ ./cmd/...
 
 tools:
 	hack/tools.sh
