@@ -31,6 +31,8 @@ type Activities struct {
 
 	// NoDeletions stops all destruction. AnySecret waives the consent of Secrets in other namespaces.
 	NoDeletions, AnySecret bool
+	// HubID names this hub in markers and anti-affinity rules. It may be empty.
+	HubID string
 	// SurveyInterval is how often a healthy pool's VMs are looked at.
 	SurveyInterval time.Duration
 }
@@ -47,7 +49,14 @@ func (a *Activities) vms() vm.Lifecycle { return vm.Lifecycle{Env: a.env(), Turn
 func (a *Activities) images() images.Cache { return images.Cache{Env: a.env(), Downloads: a.Images} }
 
 func (a *Activities) pools() pool.Manager {
-	return pool.Manager{Env: a.env(), VMs: a.vms(), Images: a.images(), SurveyInterval: a.SurveyInterval, Parallelism: memberParallelism}
+	return pool.Manager{
+		Env:            a.env(),
+		VMs:            a.vms(),
+		Images:         a.images(),
+		HubID:          a.HubID,
+		SurveyInterval: a.SurveyInterval,
+		Parallelism:    memberParallelism,
+	}
 }
 
 func (r PoolRef) key() (hub.PoolKey, error) {

@@ -1,9 +1,15 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // VMProgress is what the steps of a VM's life remember. The conditions say the same to people.
 type VMProgress struct {
 	// Why the VM cannot be created or started, while that is so.
 	ProvisionFailure Finding `json:"provisionFailure,omitzero"`
+	// When the creation or start began to fail.
+	FailingSince *metav1.Time `json:"failingSince,omitempty"`
+	// Why the VM lacks its tags or its marker, while that is so. It serves Machines all the same.
+	UpkeepFailure Finding `json:"upkeepFailure,omitzero"`
 	// Why a VM that was started does not run, while that is so.
 	Trouble Finding `json:"trouble,omitzero"`
 	// The Agent has been given its hostname, role, labels and approval, or was bound without them.

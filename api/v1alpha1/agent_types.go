@@ -103,10 +103,16 @@ type VMStatus struct {
 type VMRecord struct {
 	// The address of the vCenter. Only this vCenter can prove that the VM is gone.
 	Server string `json:"server,omitempty"`
-	// The VM's managed object ID.
+	// The VM's instance UUID, which no copy shares. It is recorded once, and only this VM is ever changed or destroyed.
+	InstanceUUID string `json:"instanceUUID,omitempty"`
+	// The VM's managed object ID. It is a shortcut, and changes when the VM is registered again.
 	ID string `json:"id,omitempty"`
+	// BIOS UUIDs that the VM had before `vm.biosUUID`. An Agent of any of them may be this VM's.
+	FormerBIOSUUIDs []string `json:"formerBIOSUUIDs,omitempty"`
 	// When a create call was last about to be sent. Cleared when its outcome is known.
 	CreatingSince *metav1.Time `json:"creatingSince,omitempty"`
+	// For how many seconds that call may be sent. Unset means 12.
+	SendWindowSeconds int32 `json:"sendWindowSeconds,omitempty"`
 	// The ID of the folder that the create call went to.
 	Folder string `json:"folder,omitempty"`
 	// When the VM was powered on, or taken over.
@@ -123,6 +129,8 @@ type VMRecord struct {
 	ISOPath string `json:"isoPath,omitempty"`
 	// UUIDs of the disks made with the VM, the system disk first. Any other disk is detached before a destroy.
 	Disks []string `json:"disks,omitempty"`
+	// Where each of `disks` was last seen.
+	DiskFiles []string `json:"diskFiles,omitempty"`
 	// The VM's directory holds a disk that is not ours, so the directory stays when the VM goes.
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
 	// How often in a row the ejection of the ISO has failed.

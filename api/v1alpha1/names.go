@@ -16,6 +16,8 @@ const (
 	AnnotationAllowedNamespaces = prefix + "allowed-namespaces"
 	// AnnotationFailureDomain on a VsphereAgent names the failure domain of its VM.
 	AnnotationFailureDomain = prefix + "failure-domain"
+	// AnnotationNotInUse set to "true" on a VsphereAgent says that a host last seen in a cluster is no longer in one.
+	AnnotationNotInUse = prefix + "not-in-use"
 )
 
 // Annotations that Poolforge sets.
@@ -26,6 +28,10 @@ const (
 	AnnotationManual = prefix + "manual"
 	// AnnotationAppliedLabels on an Agent lists the label keys that came from the pool.
 	AnnotationAppliedLabels = prefix + "applied-labels"
+	// AnnotationWithdrawn on an Agent holds the approval and the labels that were taken from it to keep it from a second Machine.
+	AnnotationWithdrawn = prefix + "withdrawn"
+	// AnnotationHubID on a pool and on its VsphereAgents names the hub. A backup carries it to the restored hub.
+	AnnotationHubID = prefix + "hub-id"
 )
 
 // Labels.
@@ -58,6 +64,8 @@ const (
 	MarkerPool = prefix + "pool"
 	// MarkerDisks is the number of disks that the VM was made with.
 	MarkerDisks = prefix + "disks"
+	// MarkerHub names the hub of the VM's pool.
+	MarkerHub = prefix + "hub"
 )
 
 // Conditions of both resources.
@@ -68,6 +76,8 @@ const (
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is present while a person must act, for kstatus.
 	ConditionStalled = "Stalled"
+	// ConditionUpkeepFailing is present while work fails that no Machine waits for.
+	ConditionUpkeepFailing = "UpkeepFailing"
 )
 
 // Conditions of a pool.
@@ -82,6 +92,7 @@ const (
 
 	// The following are present only while they apply.
 
+	ConditionAutoApproval    = "AutoApproval"
 	ConditionDeleting        = "Deleting"
 	ConditionHostsShared     = "HostsShared"
 	ConditionPaused          = "Paused"

@@ -25,6 +25,9 @@ const (
 // The underscore means that no AgentMachine can have this name.
 const Fence = "poolforge_retired"
 
+// Parked is like Fence, but for an Agent that may yet be offered to Machines again.
+const Parked = "poolforge_held"
+
 func condition(conditions []Condition, kind string) Condition {
 	i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == kind })
 	if i >= 0 {
@@ -65,10 +68,13 @@ func (a *Agent) UUIDs() []string {
 // Fenced reports whether a release has taken the Agent out of reach of the provider.
 func (a *Agent) Fenced() bool { return a.Labels[LabelMachineRef] == Fence }
 
+// Parked reports whether the pool keeps the Agent from the provider for now.
+func (a *Agent) Parked() bool { return a.Labels[LabelMachineRef] == Parked }
+
 // ClaimedBy names the AgentMachine on the Agent's label. The namespace may be missing.
 func (a *Agent) ClaimedBy() (types.NamespacedName, bool) {
 	name, ok := a.Labels[LabelMachineRef]
-	return types.NamespacedName{Namespace: a.Annotations[annotationMachineNamespace], Name: name}, ok && name != Fence
+	return types.NamespacedName{Namespace: a.Annotations[annotationMachineNamespace], Name: name}, ok && name != Fence && name != Parked
 }
 
 // InCluster reports whether the Agent is assigned to a cluster.
@@ -115,10 +121,17 @@ func (a *Agent) Healthy() bool {
 	return isTrue(conditions, "Validated") && isTrue(conditions, "Connected")
 }
 
+// Idle reports whether the host is healthy and in no cluster, whether or not it is offered to Machines.
+func (a *Agent) Idle() bool {
+	return a.Healthy() && !a.Bound() && !a.Fenced() && !a.Returning() && !isTrue(a.Status.Conditions, "Bound") && a.DeletionTimestamp == nil
+}
+
 // Free reports whether the Agent is healthy and the provider would bind it now.
-func (a *Agent) Free() bool {
-	return a.Spec.Approved && a.Healthy() && !a.Bound() && !a.Fenced() && !a.Returning() &&
-		!isTrue(a.Status.Conditions, "Bound") && a.DeletionTimestamp == nil
+func (a *Agent) Free() bool { return a.Spec.Approved && !a.Parked() && a.Idle() }
+
+// InstallationEnded reports whether the host is past the point up to which it needs its approval.
+func (a *Agent) InstallationEnded() bool {
+	return slices.Contains([]string{"added-to-existing-cluster", "installed", "error"}, a.Status.DebugInfo.State)
 }
 
 // Installed reports whether the host has booted from its disk.

@@ -25,7 +25,7 @@ func (c *Clients) FenceAgent(ctx context.Context, host Host, mayRetire func(Usag
 		if err := mayRetire(usage); err != nil {
 			return usage, err
 		}
-		err = c.writeFence(ctx, usage.Agent)
+		err = c.writeFences(ctx, usage.OwnAgents())
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return usage, err
 		}
@@ -33,12 +33,22 @@ func (c *Clients) FenceAgent(ctx context.Context, host Host, mayRetire func(Usag
 	return Usage{}, errors.New("the Agent keeps changing, so it cannot be fenced; see what writes to it")
 }
 
-func (c *Clients) writeFence(ctx context.Context, seen *Agent) error {
-	if seen == nil || (seen.Fenced() && !seen.Spec.Approved) {
-		return nil
+func (c *Clients) writeFences(ctx context.Context, agents []*Agent) error {
+	for _, seen := range agents {
+		if seen.Fenced() && !seen.Spec.Approved {
+			continue
+		}
+		fenced := seen.DeepCopy()
+		fenced.SetFence()
+		if err := c.Live.Patch(ctx, fenced, guardedPatch(seen)); err != nil {
+			return err
+		}
 	}
-	fenced := seen.DeepCopy()
-	fenced.Spec.Approved = false
-	metav1.SetMetaDataLabel(&fenced.ObjectMeta, LabelMachineRef, Fence)
-	return c.Live.Patch(ctx, fenced, guardedPatch(seen))
+	return nil
+}
+
+// SetFence edits an unbound Agent so that no Machine can take it. The label holds even where an InfraEnv approves it again.
+func (a *Agent) SetFence() {
+	a.Spec.Approved = false
+	metav1.SetMetaDataLabel(&a.ObjectMeta, LabelMachineRef, Fence)
 }

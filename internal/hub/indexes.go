@@ -47,7 +47,8 @@ func (k *Kind) addIndexes(ctx context.Context, cache client.FieldIndexer) error 
 	}
 	pool := func(member client.Object) []string { return []string{k.memberAsStored(member).PoolKey().String()} }
 	biosUUID := func(member client.Object) []string {
-		return []string{strings.ToLower(k.memberAsStored(member).Status.VM.BIOSUUID)}
+		status := k.memberAsStored(member).Status
+		return append([]string{strings.ToLower(status.VM.BIOSUUID)}, status.Record.FormerBIOSUUIDs...)
 	}
 	return errors.Join(
 		index(ctx, cache, k.resources.newPool(), IndexNodePool, nodePool),

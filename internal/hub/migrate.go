@@ -45,12 +45,16 @@ func migrateMember(member *Member) {
 		return
 	}
 	status.Format = statusFormat
+	provisioned := storedCondition(status.Conditions, v1alpha1.ConditionProvisioned)
 	status.Progress = v1alpha1.VMProgress{
-		ProvisionFailure: failureIn(storedCondition(status.Conditions, v1alpha1.ConditionProvisioned)),
+		ProvisionFailure: failureIn(provisioned),
 		Trouble:          failureIn(storedCondition(status.Conditions, v1alpha1.ConditionVMRunning)),
 		AgentSetUp:       meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionAgentApproved),
 		ISOEjected:       meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionISOEjected),
 		Release:          releaseIn(storedCondition(status.Conditions, v1alpha1.ConditionReleasing)),
+	}
+	if provisioned.Status == metav1.ConditionFalse {
+		status.Progress.FailingSince = &provisioned.LastTransitionTime
 	}
 }
 

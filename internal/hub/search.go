@@ -20,14 +20,10 @@ type search struct {
 
 func newSearch(host Host, agents []Agent) *search {
 	s := &search{host: host, names: host.agentNames()}
+	slices.SortStableFunc(agents, func(a, b Agent) int { return host.rank(&a) - host.rank(&b) })
 	for i := range agents {
 		agent := &agents[i]
-		own := agent.Namespace == host.AgentNamespace && slices.Contains(agent.UUIDs(), host.BIOSUUID)
-		if own && s.usage.Agent == nil {
-			s.usage.Agent = agent
-		} else if agent.Bound() {
-			s.usage.Elsewhere = agent
-		}
+		s.sort(agent)
 		if !slices.Contains(s.names, agent.Name) {
 			s.names = append(s.names, agent.Name)
 		}
@@ -43,6 +39,29 @@ func newSearch(host Host, agents []Agent) *search {
 		s.add(types.NamespacedName{Namespace: cmp.Or(ref.Namespace, host.MachineNamespace), Name: ref.Name})
 	}
 	return s
+}
+
+// rank puts first the Agent that speaks for the host: a bound one, or else that of the present UUID.
+func (h Host) rank(agent *Agent) int {
+	switch {
+	case agent.Bound():
+		return 0
+	case h.isOwn(agent, h.BIOSUUID):
+		return 1
+	}
+	return 2
+}
+
+func (s *search) sort(agent *Agent) {
+	own := slices.ContainsFunc(s.host.uuids(), func(biosUUID string) bool { return s.host.isOwn(agent, biosUUID) })
+	switch {
+	case own && s.usage.Agent == nil:
+		s.usage.Agent = agent
+	case agent.Bound():
+		s.usage.Elsewhere = agent
+	case own:
+		s.usage.Former = append(s.usage.Former, agent)
+	}
 }
 
 func (s *search) add(key types.NamespacedName) {

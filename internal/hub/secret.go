@@ -13,6 +13,9 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
+// ReasonSecretNotFound is the problem of a pool whose Secret does not exist.
+const ReasonSecretNotFound = "SecretNotFound"
+
 // Secret reads the pool's credentials. anyNamespace waives the consent of a Secret in another namespace.
 func (p *Pool) Secret(ctx context.Context, live client.Reader, anyNamespace bool) (*corev1.Secret, error) {
 	key := p.Spec.Secret
@@ -28,7 +31,7 @@ func (p *Pool) Secret(ctx context.Context, live client.Reader, anyNamespace bool
 			field, key, p.Namespace, v1alpha1.AnnotationAllowedNamespaces)
 	}
 	if secret == nil {
-		return nil, problem.Config("SecretNotFound", "%s: there is no Secret %s; create it with the keys %s", field, key, p.Kind.SecretKeys)
+		return nil, problem.Config(ReasonSecretNotFound, "%s: there is no Secret %s; create it with the keys %s", field, key, p.Kind.SecretKeys)
 	}
 	return secret, nil
 }

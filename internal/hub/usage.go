@@ -12,6 +12,8 @@ import (
 // Host is what is known of a VM for finding its Agent and its Machine.
 type Host struct {
 	BIOSUUID string
+	// FormerUUIDs are the BIOS UUIDs that the VM had before. Each may have an Agent of its own.
+	FormerUUIDs []string
 	// AgentNamespace is where its Agent belongs, and MachineNamespace where its Machine most likely is.
 	AgentNamespace, MachineNamespace string
 	// AgentRef and MachineRef were seen earlier.
@@ -22,6 +24,8 @@ type Host struct {
 type Usage struct {
 	// Agent is the one in the host's own namespace, the only one that Poolforge writes to.
 	Agent *Agent
+	// Former are unbound Agents in the same namespace, from when the VM had another BIOS UUID.
+	Former []*Agent
 	// Elsewhere is another Agent of the same host that is bound.
 	Elsewhere *Agent
 	// Machine is nil if none uses the host. One that is not draining takes precedence.
@@ -29,6 +33,14 @@ type Usage struct {
 	// LetGo says that Machine needs the host no more: it is drained, the provider has unbound the Agent, and no
 	// other Machine names that. All that it waits for is the host's reclaim.
 	LetGo bool
+}
+
+// OwnAgents returns every Agent of the host that Poolforge may write to.
+func (u Usage) OwnAgents() []*Agent {
+	if u.Agent == nil {
+		return nil
+	}
+	return append([]*Agent{u.Agent}, u.Former...)
 }
 
 // Get reads an object, or returns nil if it does not exist. From a cache the object is shared: copy it to change it.
@@ -59,11 +71,11 @@ func (c *Clients) CachedUsage(ctx context.Context, host Host) (Usage, error) {
 	if host.BIOSUUID == "" {
 		return Usage{}, nil
 	}
-	var agents AgentList
-	if err := c.Cache.List(ctx, &agents, client.MatchingFields{IndexUUID: host.BIOSUUID}); err != nil {
+	agents, err := c.cachedAgents(ctx, host)
+	if err != nil {
 		return Usage{}, err
 	}
-	search := newSearch(host, agents.Items)
+	search := newSearch(host, agents)
 	if err := search.addIndexed(ctx, c.Cache); err != nil {
 		return Usage{}, err
 	}
@@ -104,20 +116,38 @@ func (c *Clients) LiveUsage(ctx context.Context, host Host) (Usage, error) {
 	return search.finish(ctx, func(types.NamespacedName) client.Reader { return c.Live })
 }
 
-func (c *Clients) liveAgents(ctx context.Context, host Host) ([]Agent, error) {
-	var known AgentList
-	if c.Cache != nil {
-		if err := c.Cache.List(ctx, &known, client.MatchingFields{IndexUUID: host.BIOSUUID}); err != nil {
+func (c *Clients) cachedAgents(ctx context.Context, host Host) ([]Agent, error) {
+	if c.Cache == nil {
+		return nil, nil
+	}
+	var all []Agent
+	for _, biosUUID := range host.uuids() {
+		var agents AgentList
+		if err := c.Cache.List(ctx, &agents, client.MatchingFields{IndexUUID: biosUUID}); err != nil {
 			return nil, err
 		}
+		all = append(all, agents.Items...)
+	}
+	return all, nil
+}
+
+// liveAgents reads the Agents that the cache knows. For a UUID that has none there, it tries the names that one can have.
+func (c *Clients) liveAgents(ctx context.Context, host Host) ([]Agent, error) {
+	known, err := c.cachedAgents(ctx, host)
+	if err != nil {
+		return nil, err
 	}
 	var keys []types.NamespacedName
-	for i := range known.Items {
-		keys = append(keys, client.ObjectKeyFromObject(&known.Items[i]))
+	for i := range known {
+		keys = append(keys, client.ObjectKeyFromObject(&known[i]))
 	}
-	if !slices.ContainsFunc(keys, func(key types.NamespacedName) bool { return key.Namespace == host.AgentNamespace }) {
-		for _, name := range host.agentNames() {
-			keys = append(keys, types.NamespacedName{Namespace: host.AgentNamespace, Name: name})
+	allKnown := !slices.ContainsFunc(host.uuids(), func(biosUUID string) bool {
+		return !slices.ContainsFunc(known, func(agent Agent) bool { return host.isOwn(&agent, biosUUID) })
+	})
+	for _, name := range host.agentNames() {
+		key := types.NamespacedName{Namespace: host.AgentNamespace, Name: name}
+		if !allKnown && !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
 	var agents []Agent
@@ -133,8 +163,19 @@ func (c *Clients) liveAgents(ctx context.Context, host Host) ([]Agent, error) {
 	return agents, nil
 }
 
+// uuids are the host's BIOS UUIDs, the present one first.
+func (h Host) uuids() []string { return append([]string{h.BIOSUUID}, h.FormerUUIDs...) }
+
+// isOwn reports whether the Agent is the one that the host registered, in its own namespace, under a UUID.
+func (h Host) isOwn(agent *Agent, biosUUID string) bool {
+	return agent.Namespace == h.AgentNamespace && slices.Contains(agent.UUIDs(), biosUUID)
+}
+
 func (h Host) agentNames() []string {
-	names := AgentNames(h.BIOSUUID)
+	var names []string
+	for _, biosUUID := range h.uuids() {
+		names = append(names, AgentNames(biosUUID)...)
+	}
 	if h.AgentRef != nil && !slices.Contains(names, h.AgentRef.Name) {
 		names = append(names, h.AgentRef.Name)
 	}

@@ -41,6 +41,7 @@ func (w *World) Host(member *hub.Member) hub.Host {
 	vm := &member.Status.VM
 	host := hub.Host{
 		BIOSUUID: strings.ToLower(vm.BIOSUUID), MachineNamespace: w.MachineNamespace, AgentRef: vm.AgentRef, MachineRef: vm.MachineRef,
+		FormerUUIDs:    member.Status.Record.FormerBIOSUUIDs,
 		AgentNamespace: cmp.Or(member.Status.Record.AgentNamespace, w.AgentNamespace),
 	}
 	if vm.AgentRef != nil && vm.AgentRef.Namespace != "" {
@@ -79,6 +80,7 @@ func (w *World) Configure(agent *hub.Agent, member *hub.Member) bool {
 		}
 		agent.Spec.InstallationDiskID = id
 	}
+	offerAgain(agent)
 	agent.Spec.Hostname = Hostname(member.VMName())
 	agent.Spec.Role = hostRole(w.Pool.Spec.Agent.Role)
 	agent.Spec.Approved = agent.Spec.Approved || w.approves()
@@ -99,5 +101,5 @@ func (w *World) configured(agent *hub.Agent, member *hub.Member) (done, possible
 	wanted.Labels = maps.Clone(agent.Labels)
 	wanted.Annotations = maps.Clone(agent.Annotations)
 	possible = w.Configure(&wanted, member)
-	return possible && maps.Equal(wanted.Labels, agent.Labels) && equality.Semantic.DeepEqual(wanted.Spec, agent.Spec), possible
+	return possible && !isWithdrawn(agent) && maps.Equal(wanted.Labels, agent.Labels) && equality.Semantic.DeepEqual(wanted.Spec, agent.Spec), possible
 }

@@ -98,7 +98,7 @@ func (o *Observation) claim(pair hub.Pair, served bool) plan.Claim {
 		selector, err := asSelector(narrowed)
 		if err == nil {
 			claim.Selector = selector
-			claim.Servable = o.servable(selector)
+			claim.Servable = o.InfraEnv == nil || o.servable(selector)
 		}
 	}
 	return claim

@@ -100,7 +100,8 @@ func (w *World) labelProblem() error {
 	if err != nil {
 		return problem.Config("InvalidSelector", "the NodePool's spec.platform.agent.agentLabelSelector is invalid: %w; correct it", err)
 	}
-	if !w.servable(selector) {
+	// A missing InfraEnv may be what would supply the labels, and is reported as the cause instead.
+	if w.InfraEnv != nil && !w.servable(selector) {
 		return problem.Config("LabelsNeverMatch", "spec.agent.labels (%s) can never match the NodePool's selector (%s); change one of them", own, selector)
 	}
 	return nil

@@ -27,6 +27,7 @@ func (w *World) Limits(now time.Time) plan.Policy {
 		DiscoveryTimeout: spec.Agent.DiscoveryTimeout.Or(defaultDiscoveryTimeout),
 		HoldOnFailure:    spec.Agent.HoldOnFailure.Or(0),
 		Approve:          w.approves(),
+		AutoApprove:      w.AutoApproves(),
 		EjectISO:         spec.ISO.EjectAfterInstall,
 		Retain:           spec.CleanupPolicy == v1alpha1.CleanupRetain,
 		ObserveOnly:      spec.ManagementPolicy == v1alpha1.ObserveOnly,

@@ -32,7 +32,7 @@ type Member struct {
 // Observe builds a snapshot from the caches and the pool's members.
 func (w *World) Observe(ctx context.Context, c *hub.Clients, members []*hub.Member, now time.Time) (*Observation, error) {
 	o := &Observation{World: w, Pairs: map[string]hub.Pair{}}
-	o.Snapshot = plan.Snapshot{Now: now, Policy: w.policy(now), RecordKind: w.Pool.Kind.Member}
+	o.Snapshot = plan.Snapshot{Now: now, Policy: w.policy(now), RecordKind: w.Pool.Kind.Member, InfraEnvGone: w.InfraEnv == nil}
 	// An edit may be the remedy, so it deserves a try at once.
 	if w.Pool.Status.ObservedGeneration == w.Pool.Generation {
 		o.Snapshot.Backoff = w.Pool.Status.Backoff

@@ -48,6 +48,7 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 		TemplateHash: record.TemplateHash,
 		ISOHash:      record.ISOURLHash,
 		Manual:       member.Annotations[v1alpha1.AnnotationManual] != "",
+		NotInUse:     isTrue(member.Annotations[v1alpha1.AnnotationNotInUse]),
 		Restored:     record.Restored,
 		Deleting:     member.DeletionTimestamp != nil,
 
@@ -56,6 +57,8 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 		PhaseSince: timeOf(seen.LastTransitionTime),
 
 		ProvisionFailure: plan.Finding(progress.ProvisionFailure),
+		FailingSince:     timeOf(progress.FailingSince),
+		UpkeepFailing:    progress.UpkeepFailure.Reason != "",
 		Trouble:          plan.Finding(progress.Trouble),
 		ApprovalRecorded: progress.AgentSetUp,
 		ReleaseBegun:     release.Stage != "",
@@ -88,6 +91,10 @@ func (w *World) agent(member *hub.Member, usage hub.Usage) *plan.Agent {
 		Elsewhere:          usage.Elsewhere != nil,
 		Installed:          agent.Installed(),
 		Deleting:           agent.DeletionTimestamp != nil,
+		InstallationEnded:  agent.InstallationEnded(),
+		Offered:            w.offered(agent),
+		Parked:             agent.Parked(),
+		Idle:               agent.Idle(),
 		Free:               agent.Free(),
 		Healthy:            agent.Healthy(),
 		Returning:          agent.Returning(),

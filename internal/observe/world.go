@@ -145,10 +145,7 @@ func (w *World) ISO() plan.ISO {
 
 // Pause says what pauses the pool, if anything does.
 func (w *World) Pause(now time.Time) string {
-	annotation := strings.ToLower(strings.TrimSpace(w.Pool.Annotations[v1alpha1.AnnotationPaused]))
-	// A value that cannot be read does not pause.
-	paused, _ := strconv.ParseBool(annotation)
-	if paused {
+	if isTrue(w.Pool.Annotations[v1alpha1.AnnotationPaused]) {
 		return "the annotation " + v1alpha1.AnnotationPaused
 	}
 	if w.NodePool != nil && pausedAt(w.NodePool.Spec.PausedUntil, now) {
@@ -171,4 +168,10 @@ func pausedAt(until *string, now time.Time) bool {
 	}
 	end, err := time.Parse(time.RFC3339, *until)
 	return err == nil && now.Before(end)
+}
+
+// isTrue reads an annotation as people type it. A value that cannot be read counts as false.
+func isTrue(annotation string) bool {
+	set, _ := strconv.ParseBool(strings.ToLower(strings.TrimSpace(annotation)))
+	return set
 }

@@ -27,7 +27,7 @@ func (p *planner) capacity() Verdict {
 		return unmet("SelectorMismatch", "spec.agent.labels do not match the selector of the AgentMachines %s; "+
 			"add the labels that they ask for, or delete their Machines", problem.List(p.unservable))
 	case p.short > 0 && len(p.VMs)+len(p.out.Create) >= p.Policy.MaxSize && (p.target < p.wanted || len(p.out.Create) == 0):
-		return unmet("MaxSizeReached", "%d more VMs are wanted, but spec.scaling.maxSize is %d; raise it or scale down", p.short, p.Policy.MaxSize)
+		return unmet(reasonMaxSize, "%d more VMs are wanted, but spec.scaling.maxSize is %d; raise it or scale down", p.short, p.Policy.MaxSize)
 	case p.short > 0 && p.Policy.ObserveOnly:
 		return unmet("ObserveOnly", "%d more VMs are wanted; set spec.managementPolicy to FullControl to make them", p.short)
 	case p.short > 0 && p.Policy.Paused:

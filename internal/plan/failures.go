@@ -12,7 +12,9 @@ import (
 const (
 	// domainRest is how long a failure domain is avoided after a capacity fault.
 	domainRest = 2 * time.Minute
-	maxBackoff = time.Hour
+	// domainPatience is how long a VM's creation may keep failing before another failure domain is tried.
+	domainPatience = time.Minute
+	maxBackoff     = time.Hour
 )
 
 // trackFailures updates the back-off and the full domains from the VMs that have just failed or succeeded.
@@ -30,12 +32,35 @@ func (p *planner) trackFailures() {
 		p.out.Backoff = nil
 	}
 	for _, i := range p.vmsWhere(justFailed) {
-		if p.out.States[i].Reason == ReasonDomainFull {
-			p.avoidDomain(p.VMs[i].Domain)
-		} else {
-			p.countFailedRound(&p.VMs[i], p.out.States[i])
+		vm := &p.VMs[i]
+		state := p.out.States[i]
+		if blamesDomain(state) {
+			p.avoidDomain(vm.Domain)
+			continue
+		}
+		p.countFailedRound(vm, state)
+		// A domain whose network is down makes VMs that never register, so the replacement is tried elsewhere.
+		if state.Reason == ReasonDiscoveryTimeout && len(p.openDomains()) > 1 {
+			p.avoidDomain(vm.Domain)
 		}
 	}
+}
+
+func blamesDomain(state State) bool {
+	return state.Reason == ReasonDomainFull || state.Reason == ReasonDomainDown
+}
+
+// domainIsDown reports whether a VM's creation has failed for too long, for no cause that the whole pool shares.
+func (p *planner) domainIsDown(vm *VM) bool {
+	failing := vm.ProvisionFailure.Reason != "" && !vm.FailingSince.IsZero()
+	if !failing || vm.Stage == Started || vm.Manual || !TriesAnotherDomain(len(p.Policy.Domains)) {
+		return false
+	}
+	if vm.Reason == ReasonDomainDown {
+		return true
+	}
+	poolWide := p.Blocked != "" || p.Policy.Frozen() || vm.ProvisionFailure.Reason == ReasonISOMissing
+	return !poolWide && p.reached(vm.FailingSince.Add(domainPatience))
 }
 
 // storedNow is the time as the API server will store it.

@@ -41,7 +41,7 @@ func Holds(policy Policy, vm *VM) Hold {
 	if !vm.givenUp() {
 		holds |= HoldWanted
 	}
-	if vm.heldByMachine() || vm.agentTaken() {
+	if vm.heldByMachine() || vm.agentTaken() || vm.lastSeenInCluster() {
 		holds |= HoldInUse
 	}
 	if vm.Reason == ReasonAgentVanished && vm.Agent != nil && !vm.Agent.Fenced && !vm.Agent.Deleting {
@@ -70,6 +70,8 @@ func (h Hold) Explain(vm *VM) string {
 		return fmt.Sprintf("the VM is %s, so it is kept", vm.Phase)
 	case h.Any(HoldInUse) && vm.heldByMachine():
 		return "the VM is kept: the Machine " + vm.Machine.Name + " uses it"
+	case h.Any(HoldInUse) && vm.lastSeenInCluster():
+		return "the VM is kept: its host was last seen in a cluster"
 	case h.Any(HoldInUse):
 		return "the VM is kept: its Agent is bound"
 	case h.Any(HoldAgentReturned):
@@ -125,4 +127,13 @@ func (vm *VM) heldByMachine() bool {
 func (vm *VM) agentTaken() bool {
 	agent := vm.Agent
 	return agent != nil && (agent.InCluster || agent.Elsewhere || (agent.Labelled && !vm.HadMachine))
+}
+
+// lastSeenInCluster reports whether the Agent of a host in a cluster has vanished, with no Machine whose deletion
+// could show that the host has left.
+func (vm *VM) lastSeenInCluster() bool {
+	if vm.Agent != nil || vm.Machine != nil || vm.NotInUse || vm.Trouble.Reason == ReasonVMMissing {
+		return false
+	}
+	return vm.Reason == reasonMachineNotFound || vm.Reason == reasonLastSeenInCluster
 }

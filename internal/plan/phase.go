@@ -16,14 +16,22 @@ const (
 	ReasonAgentVanished      = "AgentVanished"
 	ReasonDiscoveryTimeout   = "DiscoveryTimeout"
 	ReasonVMMissing          = "VMMissing"
+	// ReasonIdentityUnproven says that what the platform has may or may not be the recorded VM.
+	ReasonIdentityUnproven = "IdentityUnproven"
+	// ReasonDomainDown says that a VM's creation has kept failing, in a pool that has another failure domain to try.
+	ReasonDomainDown = "FailureDomainDown"
 	// ReasonISOMissing says that a VM waits for the discovery ISO to be on the platform.
 	ReasonISOMissing = "ISOMissing"
 	// ReasonDomainFull is a capacity fault in a pool that has another failure domain to try.
 	ReasonDomainFull = "FailureDomainFull"
 )
 
-// stopped are the troubles of a VM that is known not to run. One that merely cannot be reached may run, and its Agent tells.
-var stopped = []string{ReasonVMMissing, platform.ReasonPoweredOff, platform.ReasonSuspended, platform.ReasonOrphaned, platform.ReasonAwaitsAnswer}
+// unusable are the troubles for which a spare is replaced. The others, such as a Secret that names the wrong server,
+// say nothing about the VM itself.
+var unusable = []string{
+	ReasonVMMissing, ReasonIdentityUnproven, platform.ReasonPoweredOff, platform.ReasonSuspended, platform.ReasonOrphaned,
+	platform.ReasonAwaitsAnswer, platform.ReasonInaccessible, platform.ReasonHostDisconnected,
+}
 
 // State is a VM's phase and the why of it.
 type State struct {
@@ -33,6 +41,8 @@ type State struct {
 	Alarming bool
 	// Deadline is when a VM that is waiting for its Agent is given up.
 	Deadline time.Time
+	// Overdue says what a release has been waiting for, if that is for too long.
+	Overdue string
 }
 
 // Initial is the state of a new VM.
@@ -62,7 +72,7 @@ func (p *planner) judge(vm *VM) State {
 	switch {
 	case vm.Phase == v1alpha1.PhaseOrphaned && (vm.Destroying || agent.Fenced):
 		return alarm(v1alpha1.PhaseOrphaned, Finding{vm.Reason, "the VM failed and is being removed"})
-	case served && (!p.Policy.Retain || !agent.Free):
+	case served && (!p.Policy.Retain || (!agent.Free && !agent.Idle)):
 		return state(v1alpha1.PhaseReleased, "MachineDeleted", "its Machine is gone")
 	case vm.Deleting:
 		return state(v1alpha1.PhaseReleased, "Deleted", "the "+p.RecordKind+" was deleted")
@@ -72,10 +82,12 @@ func (p *planner) judge(vm *VM) State {
 		return state(v1alpha1.PhaseReleased, cmp.Or(vm.Reason, reasonSurplus), notNeeded)
 	case vm.ProvisionFailure.Reason == platform.ReasonNameTaken || vm.ProvisionFailure.Reason == ReasonDomainFull:
 		return alarm(v1alpha1.PhaseOrphaned, vm.ProvisionFailure)
-	case slices.Contains(stopped, vm.Trouble.Reason):
+	case p.domainIsDown(vm):
+		return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonDomainDown, "failure domain " + vm.Domain + ": " + vm.ProvisionFailure.Message})
+	case slices.Contains(unusable, vm.Trouble.Reason):
 		return alarm(v1alpha1.PhaseOrphaned, vm.Trouble)
 	case vm.Agent == nil && vm.HadAgent:
-		return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonAgentVanished, "the VM's Agent was deleted"})
+		return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonAgentVanished, "the VM's Agent was deleted" + p.withInfraEnv()})
 	case agent.Free && agent.Configured:
 		return state(v1alpha1.PhaseAvailable, "AgentAvailable", "a Machine can take the Agent")
 	case agent.Healthy && agent.Configured && !p.Policy.Approve:
@@ -88,62 +100,21 @@ func (p *planner) judge(vm *VM) State {
 }
 
 const (
-	reasonSurplus       = "Surplus"
-	notNeeded           = "the VM is not needed"
-	reasonAgentNotReady = "AgentNotReady"
-	agentNotReady       = "the Agent has registered but is not usable yet"
+	reasonMachineNotFound   = "MachineNotFound"
+	reasonLastSeenInCluster = "LastSeenInCluster"
+	reasonBindingLost       = "BindingLost"
+	reasonSurplus           = "Surplus"
+	notNeeded               = "the VM is not needed"
+	reasonAgentNotReady     = "AgentNotReady"
+	agentNotReady           = "the Agent has registered but is not usable yet"
 )
 
-func (p *planner) judgeUse(vm *VM) (State, bool) {
-	machine, agent := vm.Machine, vm.Agent
-	switch {
-	case machine != nil && machine.Draining:
-		return state(v1alpha1.PhaseReleased, "MachineDeleting", fmt.Sprintf("its Machine %s is being deleted", machine.Name)), true
-	case machine != nil && vm.Trouble.Reason != "":
-		return alarm(v1alpha1.PhaseBound, Finding{vm.Trouble.Reason,
-			fmt.Sprintf("%s; it serves the Machine %s, so mend it or delete that Machine", vm.Trouble.Message, machine.Name)}), true
-	case machine != nil && agent == nil:
-		return alarm(v1alpha1.PhaseBound, Finding{"AgentMissing",
-			fmt.Sprintf("the VM serves the Machine %s, but its Agent is gone; delete that Machine to replace the VM", machine.Name)}), true
-	case machine != nil && agent.InstallationFailed:
-		return alarm(v1alpha1.PhaseBound, Finding{"InstallationFailed",
-			fmt.Sprintf("the host is in error: %s; delete its Machine %s to replace the VM", agent.Complaint, machine.Name)}), true
-	case machine != nil && p.bindingLost(vm):
-		return alarm(v1alpha1.PhaseBound, Finding{"BindingLost", fmt.Sprintf("the Machine %s has taken the Agent, but the Agent "+
-			"is in no cluster and will never install; delete that Machine to replace the VM", machine.Name)}), true
-	case machine != nil && p.installationBlocked(vm):
-		return alarm(v1alpha1.PhaseBound, Finding{"InstallationBlocked", fmt.Sprintf("the host cannot be installed: %s; "+
-			"mend that, or delete its Machine %s to replace the VM", cmp.Or(agent.Complaint, "it reports no cause"), machine.Name)}), true
-	case machine != nil && vm.Deleting:
-		return state(v1alpha1.PhaseBound, "WaitingForMachine",
-			fmt.Sprintf("the %s was deleted, but the VM stays while it serves the Machine %s", p.RecordKind, machine.Name)), true
-	case machine != nil:
-		return state(v1alpha1.PhaseBound, "AgentBound", "the VM serves the Machine "+machine.Name), true
-	case vm.agentTaken():
-		return alarm(v1alpha1.PhaseBound, Finding{"MachineNotFound", "the Agent is bound, but to no Machine that exists; if the host is " +
-			"not in use, remove the Agent's spec.clusterDeploymentName and its label agentMachineRef"}), true
+// withInfraEnv names the likely cause of an Agent's deletion.
+func (p *planner) withInfraEnv() string {
+	if p.InfraEnvGone {
+		return " with the pool's InfraEnv"
 	}
-	return State{}, false
-}
-
-// bindingLost reports whether a dying AgentMachine has stripped its successor's binding, which nothing restores.
-// A fresh bind looks the same for a moment if the AgentMachine's change is seen before the Agent's.
-func (p *planner) bindingLost(vm *VM) bool {
-	if vm.Agent.InCluster || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
-		return false
-	}
-	return p.reached(vm.PhaseSince.Add(providerPatience))
-}
-
-// validationPatience is how long a host may take to pass the validations that run only after its bind.
-const validationPatience = 10 * time.Minute
-
-// installationBlocked reports whether a bound host has stayed unfit, as with a duplicate hostname or a refused role.
-func (p *planner) installationBlocked(vm *VM) bool {
-	if vm.Agent.Healthy || vm.Agent.Installed || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
-		return false
-	}
-	return p.reached(vm.PhaseSince.Add(validationPatience))
+	return ""
 }
 
 func (p *planner) judgeWait(vm *VM, agent *Agent) State {

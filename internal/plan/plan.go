@@ -13,6 +13,8 @@ type Plan struct {
 	// Create holds the failure domain of each VM to create.
 	Create []string
 	Tasks  []Task
+	// Withhold names the Agents to keep from Machines.
+	Withhold []Withhold
 	// Reselect names AgentMachines whose selector is to be rewritten, and DeleteMachines those to roll.
 	Reselect, DeleteMachines []string
 	// Actions describe the plan to people, including what a frozen pool would do.
@@ -50,11 +52,14 @@ type planner struct {
 	lastWaiting time.Time
 	// target is how many unbound VMs the pool should have; wanted is that without the ceiling.
 	target, wanted int
+	// heldBack has the indexes of the hand-made VMs for which the ceiling leaves no room.
+	heldBack []int
 	// short is how many VMs are missing from wanted after this plan.
 	short int
 
 	// operations and lightTasks are the tasks that are wanted, before their limits apply.
 	operations []operation
+	stuck      []Task
 	lightTasks []Task
 }
 
@@ -68,8 +73,10 @@ func Make(s Snapshot) Plan {
 	p.setTarget()
 	p.trackFailures()
 	p.shrink()
+	p.holdBackManual()
 	p.grow()
 	p.roll()
+	p.withholdAgents()
 	p.assignTasks()
 	p.out.Capacity = p.capacity()
 	if len(p.out.Actions) == 0 {

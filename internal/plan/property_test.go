@@ -83,7 +83,7 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 				require.False(t, vm.Agent != nil && vm.Agent.InCluster, "destroys a VM whose Agent is bound")
 				require.False(t, policy.NoDeletions || (policy.Retain && vm.Stage != Pending), "destroys against the policy")
 			}
-			if destroys || task.Kind == Provision {
+			if (destroys || task.Kind == Provision) && !vm.Stuck(task.Kind) {
 				operations++
 			}
 		}

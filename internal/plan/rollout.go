@@ -11,7 +11,7 @@ import (
 // roll deletes the Machines of outdated VMs in batches. A batch starts only when the NodePool is whole.
 func (p *planner) roll() {
 	old := p.vmsWhere(func(vm *VM, s State) bool {
-		return s.Phase == v1alpha1.PhaseBound && vm.Machine != nil && vm.Machine.Own && p.templateChanged(vm)
+		return s.Phase == v1alpha1.PhaseBound && vm.Machine != nil && vm.Machine.Own && !vm.Manual && p.templateChanged(vm)
 	})
 	if p.Policy.MaxUnavailable == 0 || p.Policy.Deleting || len(old) == 0 {
 		return
@@ -42,10 +42,17 @@ func (p *planner) rolloutObstacle() string {
 		return "spec.scaling.maxSize leaves no room for a replacement"
 	case len(p.Claims) < p.Policy.Replicas || slices.ContainsFunc(p.Claims, notUp):
 		return "waiting for every Machine of the NodePool to be ready"
-	case p.count(func(vm *VM, s State) bool {
-		return s.Phase == v1alpha1.PhaseReleased || (s.Unbound() && p.templateChanged(vm))
-	}) > 0:
+	case p.count(p.aboutToGo) > 0:
 		return "waiting for outdated unbound VMs to go, lest a new Machine take one"
 	}
 	return ""
+}
+
+// aboutToGo reports whether a VM that no new Machine should take will be gone soon. A rollout waits for no other:
+// a hand-made VM stays, and a release that is stuck has put its Agent out of reach.
+func (p *planner) aboutToGo(vm *VM, state State) bool {
+	if state.Phase == v1alpha1.PhaseReleased {
+		return vm.ReleaseFailure.Reason == ""
+	}
+	return state.Unbound() && p.templateChanged(vm) && p.disposable(vm)
 }

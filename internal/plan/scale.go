@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -99,7 +100,42 @@ func (p *planner) mayCreate() bool {
 	return p.Blocked == "" && !p.backingOff() && len(p.openDomains()) > 0
 }
 
+// holdBackManual finds the hand-made records whose VMs would take the pool past its ceiling. The oldest come first.
+func (p *planner) holdBackManual() {
+	unmade := p.vmsWhere(func(vm *VM, state State) bool { return vm.Manual && vm.Stage == Pending && state.Unbound() })
+	slices.SortStableFunc(unmade, func(a, b int) int { return p.VMs[a].CreatedAt.Compare(p.VMs[b].CreatedAt) })
+	excess := min(len(unmade), len(p.VMs)-p.Policy.MaxSize)
+	if excess <= 0 {
+		return
+	}
+	p.heldBack = unmade[len(unmade)-excess:]
+	for _, i := range p.heldBack {
+		p.out.States[i] = alarm(v1alpha1.PhaseProvisioning, Finding{reasonMaxSize,
+			fmt.Sprintf("spec.scaling.maxSize is %d, so the VM is not made; raise that, or delete this %s", p.Policy.MaxSize, p.RecordKind)})
+	}
+}
+
+const reasonMaxSize = "MaxSizeReached"
+
+// retryRetained takes up again the VMs that found their failure domain full and that the pool may not remove.
+// Otherwise each try at a full domain would leave one more.
+func (p *planner) retryRetained() {
+	if p.Policy.Frozen() || p.Blocked != "" {
+		return
+	}
+	missing := p.target - p.count(p.fresh)
+	for _, i := range p.vmsWhere(func(vm *VM, state State) bool { return vm.Stage == Creating && blamesDomain(state) }) {
+		vm := &p.VMs[i]
+		kept := p.holds(vm).Any(HoldRetained | HoldDeletionsDisabled)
+		if missing > 0 && kept && !vm.Destroying && !p.isFull(vm.Domain) {
+			p.out.States[i] = Initial
+			missing--
+		}
+	}
+}
+
 func (p *planner) grow() {
+	p.retryRetained()
 	fresh := p.count(p.fresh)
 	supply := fresh + p.count(p.stale)
 	n := 0

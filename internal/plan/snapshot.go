@@ -17,6 +17,8 @@ type Snapshot struct {
 	Policy Policy
 	// RecordKind is what messages call the record of a VM.
 	RecordKind string
+	// InfraEnvGone says that the pool's InfraEnv does not exist. Deleting one deletes its Agents.
+	InfraEnvGone bool
 
 	// Claims are the NodePool's AgentMachines. They mean nothing unless DemandKnown.
 	Claims      []Claim
@@ -37,6 +39,8 @@ type Policy struct {
 	DiscoveryTimeout, HoldOnFailure time.Duration
 	// Approve is false when a person approves Agents.
 	Approve bool
+	// AutoApprove says that the InfraEnv approves every Agent, and again whenever its approval is withdrawn.
+	AutoApprove bool
 	// EjectISO asks for the discovery ISO to be taken out of installed VMs.
 	EjectISO bool
 
@@ -104,6 +108,8 @@ type VM struct {
 
 	// Manual VMs were asked for by a person. Restored ones are known by their notes alone.
 	Manual, Restored, Deleting bool
+	// NotInUse is a person's word that a host last seen in a cluster has left it.
+	NotInUse bool
 
 	// Phase, Reason and PhaseSince are as last recorded.
 	Phase      v1alpha1.Phase
@@ -112,6 +118,10 @@ type VM struct {
 
 	// ProvisionFailure and Trouble are the reasons of a failed creation and of a VM found gone or off.
 	ProvisionFailure, Trouble Finding
+	// FailingSince is when ProvisionFailure began.
+	FailingSince time.Time
+	// UpkeepFailing says that the VM lacks its tags or its marker.
+	UpkeepFailing bool
 	// ApprovalRecorded, ReleaseBegun and Destroying are the marks that children leave.
 	ApprovalRecorded, ReleaseBegun, Destroying bool
 	// ReleaseFailure says why a release that has begun does not go on.
@@ -147,6 +157,12 @@ type Agent struct {
 	Labelled, InCluster bool
 	// Elsewhere says that this is a bound Agent of the same host, in a namespace that the pool does not write to.
 	Elsewhere bool
+	// Offered says that a second Machine could bind the host once it is back, and that this can still be prevented.
+	Offered bool
+	// Parked says that the pool keeps it from Machines for now. Idle says that it would be Free if it were offered.
+	Parked, Idle bool
+	// InstallationEnded says that the host no longer needs its approval.
+	InstallationEnded bool
 	// Installed says that the host has booted from its disk.
 	Installed bool
 	Deleting  bool

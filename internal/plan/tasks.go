@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // TaskKind names a child workflow. It is the last part of the child's ID.
@@ -36,14 +37,15 @@ type operation struct {
 	rank int
 }
 
-// Ranks of operations. Those under way keep their place; a release, which frees capacity, comes before
-// creations that are failing or have not begun.
+// Ranks of operations. Those under way keep their place, and a release, which frees capacity, comes before a creation.
 const (
 	underWay = iota
 	releasing
-	failing
 	queued
 )
+
+// releasePatience is how long a release may take before a person is told.
+const releasePatience = 30 * time.Minute
 
 // assignTasks says which of each VM's workflows must be running.
 func (p *planner) assignTasks() {
@@ -56,7 +58,7 @@ func (p *planner) assignTasks() {
 	for i := range p.VMs {
 		p.assign(i)
 	}
-	p.out.Tasks = slices.Concat(p.admitOperations(), p.admitLightTasks())
+	p.out.Tasks = slices.Concat(p.admitOperations(), p.stuck, p.admitLightTasks())
 	p.out.Announced = later(p.out.Announced, p.Since)
 }
 
@@ -104,6 +106,9 @@ func (p *planner) assignRelease(i int) {
 	if holds.Any(HoldFrozen) {
 		return
 	}
+	if !holds.Any(HoldDeletionsDisabled) {
+		p.out.States[i].Overdue = p.overdue(vm, p.out.States[i])
+	}
 	// Such a release can only withdraw the Agent's approval yet, and does that when it begins.
 	if holds.Any(HoldInUse | HoldDeletionsDisabled) {
 		if !vm.ReleaseBegun {
@@ -115,7 +120,45 @@ func (p *planner) assignRelease(i int) {
 	if vm.Destroying {
 		rank = underWay
 	}
-	p.operations = append(p.operations, operation{Task{Kind: Release, VM: i, Due: true}, rank})
+	p.addOperation(operation{Task{Kind: Release, VM: i, Due: true}, rank})
+}
+
+// addOperation lets work that is stuck go on trying without taking the place of work that can go on.
+func (p *planner) addOperation(op operation) {
+	if p.VMs[op.VM].Stuck(op.Kind) {
+		p.stuck = append(p.stuck, op.Task)
+	} else {
+		p.operations = append(p.operations, op)
+	}
+}
+
+// Stuck reports whether that kind of work on the VM has failed, or is likely to. It then counts against no limit
+// that healthy work has.
+func (vm *VM) Stuck(kind TaskKind) bool {
+	if kind == Provision {
+		return vm.ProvisionFailure.Reason != ""
+	}
+	unreachable := vm.Trouble.Reason == platform.ReasonHostDisconnected || vm.Trouble.Reason == platform.ReasonInaccessible
+	return unreachable || vm.ReleaseFailure.Reason != ""
+}
+
+// overdue says what a release that should have ended by now is waiting for.
+func (p *planner) overdue(vm *VM, state State) string {
+	if vm.Phase != state.Phase {
+		return ""
+	}
+	due := vm.PhaseSince
+	if state.Phase == v1alpha1.PhaseOrphaned {
+		due = due.Add(p.Policy.HoldOnFailure)
+	}
+	if !p.reached(due.Add(releasePatience)) {
+		return ""
+	}
+	since := "the release has been due since " + due.UTC().Format(time.RFC3339)
+	if vm.heldByMachine() {
+		return since + ", and the Machine " + vm.Machine.Name + " has not let go; see what holds its drain"
+	}
+	return since + "; see the pending step of its workflow, and the VM's tasks on the platform"
 }
 
 // lateness puts a child that would only wait for an Agent last. Left out, it is started when the Agent comes.
@@ -151,16 +194,14 @@ func (p *planner) releases(vm *VM, s State) bool {
 
 func (p *planner) assignProvision(i int) {
 	vm := &p.VMs[i]
-	if p.Policy.Frozen() || (p.Blocked != "" && vm.Stage != Creating) {
+	if p.Policy.Frozen() || (p.Blocked != "" && vm.Stage != Creating) || slices.Contains(p.heldBack, i) {
 		return
 	}
 	rank := queued
-	if vm.ProvisionFailure.Reason != "" {
-		rank = failing
-	} else if vm.Stage == Creating {
+	if vm.Stage == Creating {
 		rank = underWay
 	}
-	p.operations = append(p.operations, operation{Task{Kind: Provision, VM: i, Due: true}, rank})
+	p.addOperation(operation{Task{Kind: Provision, VM: i, Due: true}, rank})
 }
 
 const (

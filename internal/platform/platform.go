@@ -21,6 +21,10 @@ type Driver interface {
 	// Open returns the platform as a pool's spec and credentials describe it. It makes no call, and fails only if
 	// the Secret cannot be understood. Pools with the same credentials share a login.
 	Open(pool *hub.Pool, credentials *corev1.Secret) (Platform, error)
+
+	// Reopen is Open with the login that this process still holds for the pool's Secret, which is gone.
+	// It returns nil if there is none.
+	Reopen(pool *hub.Pool) Platform
 }
 
 // Drivers has the driver for each kind of pool.
@@ -32,7 +36,7 @@ type Platform interface {
 	Server() string
 
 	// Check logs in and finds everything that the pool's spec names. It changes nothing, and its error joins
-	// every problem found.
+	// every problem found. A service that only the upkeep needs, such as that for tags, may be down.
 	Check(ctx context.Context) (Site, error)
 
 	// KeepApart asks the platform to run the VMs on different hosts, and forgets any that it was given earlier.
@@ -57,8 +61,8 @@ type VMs interface {
 	// Get reads the VM with an ID. It returns nil only if the platform says that there is none.
 	Get(ctx context.Context, id string) (*VM, error)
 
-	// Find reads the VMs with a BIOS UUID. A copy of a VM can share that, so there may be several.
-	Find(ctx context.Context, biosUUID string) ([]*VM, error)
+	// Find reads the VMs with a UUID. An instance UUID fits one at most. A copy of a VM can share its BIOS UUID.
+	Find(ctx context.Context, by UUIDKind, uuid string) ([]*VM, error)
 
 	// Create places a VM and makes it, powered off and with its marker. A second call can make a second VM, so the
 	// caller looks first. Once the journal has the intent, a call that fails may still make the VM, unless the error
@@ -70,10 +74,19 @@ type VMs interface {
 	Await(ctx context.Context, attempt Attempt) error
 }
 
+// UUIDKind says which of a VM's UUIDs is meant.
+type UUIDKind int
+
+// Kinds of UUID.
+const (
+	ByInstanceUUID UUIDKind = iota
+	ByBIOSUUID
+)
+
 // Journal lets Create leave a trail, by which another process can learn what became of the call.
 type Journal interface {
 	// Intend records that the call is about to be sent to a scope, for a VM on the named storage. The call is sent
-	// only if this succeeds, and not after the time that it returns.
+	// only if this succeeds, and not after the time that it returns. Its answer is awaited beyond that time.
 	Intend(ctx context.Context, scope, storage string) (sendBy time.Time, err error)
 	// Accepted notes the receipt of a call that the platform is working on.
 	Accepted(ctx context.Context, receipt string)

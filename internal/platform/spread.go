@@ -15,6 +15,8 @@ import (
 type Spread struct {
 	// VMs has the time at which each was started, by ID. With none, all that the platform keeps for the wish goes.
 	VMs map[string]time.Time
+	// Owned are the IDs of all the pool's VMs. What an earlier release or hub name made for the wish is taken over for these alone.
+	Owned []string
 	// ReadOnly asks only whether the VMs fit.
 	ReadOnly bool
 

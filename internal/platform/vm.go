@@ -11,6 +11,8 @@ type Marker struct {
 	UID, Name string
 	// Pool is "<namespace>/<name>".
 	Pool string
+	// Hub names the hub of the pool. The first release wrote none.
+	Hub string
 	// Disks is how many disks the VM was made with.
 	Disks int
 }
@@ -28,10 +30,12 @@ type NewVM struct {
 // Summary is a VM as a Listing shows it.
 type Summary struct {
 	ID, Name string
-	// BIOSUUID is in lower case. It is empty if the platform cannot read the VM.
-	BIOSUUID  string
-	Marker    Marker
-	PoweredOn bool
+	// InstanceUUID stays with the VM when it is moved or registered again, and no copy on the same server has it.
+	// BIOSUUID is what the guest sees: it can be changed, and a copy can have it too.
+	// Both are in lower case, and empty if the platform cannot read the VM.
+	InstanceUUID, BIOSUUID string
+	Marker                 Marker
+	PoweredOn              bool
 	// Trouble says why the VM does not run, with one of the reasons of this package. It is nil for one that runs.
 	Trouble error
 }
@@ -51,9 +55,8 @@ func (l *Listing) Predates(stored time.Time) bool { return stored.Add(time.Secon
 type VM struct {
 	Summary
 	// MAC is the first adapter's address, in lower case with hyphens.
-	MAC string
-	// OriginalDisks are the IDs of the disks in the places that the VM was made with, the system disk first.
-	OriginalDisks []string
+	MAC   string
+	Disks []Disk
 	// Stopped says that there is nothing for PowerOff to do. A suspended VM is neither stopped nor powered on.
 	Stopped bool
 	// Changeable says that the platform would take a change to the VM's settings now.
@@ -62,11 +65,29 @@ type VM struct {
 	Controls
 }
 
+// Disk is a disk that is attached to a VM.
+type Disk struct {
+	// Key tells it from the VM's other disks.
+	Key string
+	// IDs are those of the disk and of its snapshots, the disk's own last. A copy of the disk has them too, and a
+	// restore can change them.
+	IDs []string
+	// File is where the disk is, in words that a person can look for. A migration changes it.
+	File string
+	// Slot counts the places that a new VM's disks are put in, from 0 for the system disk. It is -1 for any other place.
+	Slot int
+	// Volume says that it is of a kind that no pool makes, such as a cluster's persistent volume.
+	Volume bool
+}
+
 // Controls change the VM that they were read with, and rely on that reading. Once the VM is gone, Destroy succeeds
 // and any other change fails.
 type Controls interface {
 	// Prepare gives a new VM whatever the create call could not. It comes before the first PowerOn.
 	Prepare(ctx context.Context) error
+
+	// Tag gives the VM the pool's tags. The VM works without them.
+	Tag(ctx context.Context) error
 
 	// PowerOn starts the VM. One that runs already is no error.
 	PowerOn(ctx context.Context) error
@@ -80,22 +101,28 @@ type Controls interface {
 	// Eject takes the image with that path out of the VM, or with no path any image of a pool.
 	Eject(ctx context.Context, imagePath string) error
 
-	// PlanTeardown works out how to remove the VM and erase no disk but those named. It makes no call.
-	// keepDirectory is what an earlier plan found. The error says what a person must do first.
-	PlanTeardown(ownDisks []string, keepDirectory bool) (Teardown, error)
+	// PlanTeardown works out how to remove the VM and erase no data but the disks with those keys. It changes nothing.
+	// keepDirectory is what an earlier plan found. The error says what a person must do first, as when a snapshot
+	// holds another's disk. Only the plan for a VM that is not powered on is final.
+	PlanTeardown(ctx context.Context, erase []string, keepDirectory bool) (Teardown, error)
 
-	// Destroy carries out the teardown of a VM that is stopped.
+	// Detach makes one change towards a teardown that is not Ready. The caller then reads the VM and plans again.
+	Detach(ctx context.Context, teardown Teardown) error
+
+	// Destroy removes a VM that is not powered on, by a teardown that is Ready.
 	Destroy(ctx context.Context, teardown Teardown) error
 }
 
-// Teardown is how a VM is removed without harm to disks that are not its own.
+// Teardown is how a VM is removed without harm to data that is not its own.
 type Teardown struct {
-	// OwnDisks are the IDs of the disks to erase.
-	OwnDisks []string
-	// Detached names the other disks, which survive.
+	// Erase has the keys of the disks to erase.
+	Erase []string
+	// Detached has the files of the other disks, which survive.
 	Detached []string
-	// KeepDirectory says that another's disk lies among the VM's files, which must therefore stay. A detached disk
-	// no longer shows on the VM, so the caller remembers this for a later plan.
+	// Ready says that there is nothing left for Detach to do.
+	Ready bool
+	// KeepDirectory says that another's disk lies among the VM's files, or may, so that those must stay.
+	// The caller remembers this for a later plan.
 	KeepDirectory bool
 	// LeftBehind says which of the VM's files stay on the platform, and why. It is empty if none do.
 	LeftBehind string

@@ -32,6 +32,7 @@ func (p *pass) mirrorConditions(conditions status.Conditions, members []*hub.Mem
 		conditions.While(v1alpha1.ConditionRollingOut, p.plan.Rollout)
 	}
 	conditions.While(v1alpha1.ConditionPaused, p.pause())
+	conditions.While(v1alpha1.ConditionAutoApproval, p.autoApproval())
 	conditions.While(v1alpha1.ConditionSelectorOverlap, p.overlap())
 	conditions.While(v1alpha1.ConditionDeleting, p.deletion(members))
 }
@@ -69,6 +70,14 @@ func (p *pass) pause() plan.Finding {
 		return plan.Finding{Reason: "ObserveOnly", Message: "nothing is changed in " + p.Pool.Kind.Platform + " or on Agents; see status.plannedActions"}
 	}
 	return plan.Finding{}
+}
+
+func (p *pass) autoApproval() plan.Finding {
+	if !p.Snapshot.Policy.AutoApprove {
+		return plan.Finding{}
+	}
+	return plan.Finding{Reason: "InfraEnvAutoApproves", Message: "the InfraEnv " + p.Pool.Spec.InfraEnv + " approves Agents by itself, so a host " +
+		"that has been a node can be bound again, which leaves that Machine stuck; turn off its spec.agentApproval.autoApprove"}
 }
 
 func (p *pass) overlap() plan.Finding {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/poolforge/poolforge/internal/plan"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,11 +62,7 @@ func (p *pass) deleteMachine(ctx context.Context, usage hub.Usage) error {
 		return err
 	}
 	if usage.Agent != nil {
-		_, err := hub.Patch(ctx, p.Hub.Live, usage.Agent, func(agent *hub.Agent) error {
-			agent.Spec.Approved = false
-			return nil
-		})
-		if client.IgnoreNotFound(err) != nil {
+		if err := p.withhold(ctx, usage.Agent, plan.Withdraw); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -63,7 +64,7 @@ func isEnrolled(pool *hub.Pool, member *hub.Member) bool {
 		return true
 	}
 	labelled := member.Labels[pool.Kind.PoolLabel] == hub.LabelValue(pool.Name)
-	return labelled && metav1.IsControlledBy(member, pool) && slices.Contains(member.Finalizers, pool.Kind.MemberFinalizer)
+	return labelled && hub.IDOf(member) != "" && metav1.IsControlledBy(member, pool) && slices.Contains(member.Finalizers, pool.Kind.MemberFinalizer)
 }
 
 func enrol(pool *hub.Pool, member *hub.Member) {
@@ -83,7 +84,7 @@ func enrol(pool *hub.Pool, member *hub.Member) {
 	attach(pool, member)
 }
 
-// attach gives a member the pool as its only controller, and the label and the finalizer.
+// attach gives a member the pool as its only controller, and the label, the hub's ID and the finalizer.
 func attach(pool *hub.Pool, member *hub.Member) {
 	otherOwners := slices.DeleteFunc(member.OwnerReferences, func(owner metav1.OwnerReference) bool {
 		return owner.Kind == pool.Kind.Pool || (owner.Controller != nil && *owner.Controller)
@@ -91,6 +92,7 @@ func attach(pool *hub.Pool, member *hub.Member) {
 	controller := metav1.NewControllerRef(pool, v1alpha1.GroupVersion.WithKind(pool.Kind.Pool))
 	member.OwnerReferences = append(otherOwners, *controller)
 	metav1.SetMetaDataLabel(member.ObjectMeta, pool.Kind.PoolLabel, hub.LabelValue(pool.Name))
+	metav1.SetMetaDataAnnotation(member.ObjectMeta, v1alpha1.AnnotationHubID, cmp.Or(hub.IDOf(member), hub.IDOf(pool)))
 	controllerutil.AddFinalizer(member.Object, pool.Kind.MemberFinalizer)
 }
 

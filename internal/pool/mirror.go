@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/vm"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -63,6 +65,10 @@ func judge(member observe.Member, state plan.State, machineAPIVersion string) *h
 	// An Agent or a Machine shows that the VM is known to this hub by more than its marker.
 	if member.Agent != nil || member.Machine != nil {
 		judged.Status.Record.Restored = false
+	}
+	// A VM that was given up and is taken up again starts afresh.
+	if state.Unbound() && member.Status.VM.Phase == v1alpha1.PhaseOrphaned {
+		vm.ForgetProvisionFailure(judged)
 	}
 	// A retained host that has come back is free of its Machine.
 	if state.Unbound() {

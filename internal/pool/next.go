@@ -146,7 +146,7 @@ func (p *pass) surveyInterval() time.Duration {
 	chores := !policy.Frozen() && spreadOf(p.Pool, p.Members).Changed()
 	for i := range p.Snapshot.VMs {
 		facts := &p.Snapshot.VMs[i]
-		failing = failing || facts.ProvisionFailure.Reason != "" || facts.ReleaseFailure.Reason != ""
+		failing = failing || facts.ProvisionFailure.Reason != "" || facts.ReleaseFailure.Reason != "" || facts.UpkeepFailing
 		chores = chores || facts.AwaitsTakeover() || plan.EjectDue(policy, facts, p.Snapshot.Now)
 	}
 	switch {

@@ -26,6 +26,8 @@ type Manager struct {
 	Images images.Cache
 	// SurveyInterval is how often a healthy pool's VMs are looked at.
 	SurveyInterval time.Duration
+	// HubID names this hub. If it is empty, each pool keeps the name that it has, or gets a generated one.
+	HubID string
 	// Parallelism is how many members are written or examined at once.
 	Parallelism int
 }
@@ -65,10 +67,14 @@ func (m Manager) Pass(ctx context.Context, key hub.PoolKey, memory Memory) (Next
 	if !slices.Contains(world.Pool.Finalizers, key.Kind.PoolFinalizer) {
 		return Next{Gone: world.Pool.DeletionTimestamp != nil}, nil
 	}
+	if err := m.nameHub(ctx, world); err != nil {
+		return Next{}, err
+	}
 	p := &pass{Manager: m, memory: memory, nextSerial: world.Pool.Status.NextSerial}
 	if err := p.decide(ctx, world); err != nil {
 		return Next{}, err
 	}
+	p.withholdAgents(ctx)
 	p.rewriteSelectors(ctx)
 	p.deleteMachines(ctx)
 	if err := p.mirror(ctx); err != nil {

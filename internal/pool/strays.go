@@ -26,7 +26,7 @@ func (s *survey) findStrays(ctx context.Context) (plan.Finding, error) {
 	pool := s.Pool.Key().String()
 	var suspects []*platform.Summary
 	for _, listed := range s.listing.VMs {
-		if listed.Marker.Pool != pool {
+		if listed.Marker.Pool != pool || !vm.OfThisHub(listed.Marker, s.Pool) {
 			continue
 		}
 		member := byName[listed.Marker.Name]

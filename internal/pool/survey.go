@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,10 +31,10 @@ type survey struct {
 
 // findings is what a survey has to say on the pool.
 type findings struct {
-	// problem is what is wrong with the login, the spec's names or the upkeep.
+	// problem is what is wrong with the login or the spec's names. It keeps VMs from being made.
 	problem error
-	// strays and crowded are known only if the platform could be read.
-	strays, crowded plan.Finding
+	// These are known only if the platform could be read, and hold nothing up.
+	strays, crowded, upkeep plan.Finding
 }
 
 // Survey checks the login and every name in the spec, notices VMs that were changed behind the pool's back, and does
@@ -86,11 +85,26 @@ func (s *survey) look(ctx context.Context) (found findings, err error) {
 		return found, err
 	}
 	crowded, upkeepErr := s.keepApart(ctx)
-	found.problem = errors.Join(found.problem, upkeepErr)
+	found.upkeep = s.upkeepFailure(upkeepErr)
 	if crowded != "" {
 		found.crowded = plan.Finding{Reason: "MoreVMsThanHosts", Message: crowded}
 	}
 	return found, nil
+}
+
+// upkeepFailure gives the failure of the pool's own upkeep, or else the first of a VM's.
+func (s *survey) upkeepFailure(ofPool error) plan.Finding {
+	if ofPool != nil {
+		failure := problem.Of(ofPool)
+		return plan.Finding{Reason: failure.Reason, Message: failure.Message}
+	}
+	for _, member := range s.members {
+		failure := member.Status.Progress.UpkeepFailure
+		if failure.Reason != "" {
+			return plan.Finding{Reason: failure.Reason, Message: member.Name + ": " + failure.Message}
+		}
+	}
+	return plan.Finding{}
 }
 
 func (s *survey) readMembers(ctx context.Context) error {
@@ -151,6 +165,9 @@ func spreadOf(pool *hub.Pool, members []observe.Member) platform.Spread {
 
 func (s *survey) keepApart(ctx context.Context) (crowded string, err error) {
 	spread := spreadOf(s.Pool, s.members)
+	for _, member := range s.members {
+		spread.Owned = append(spread.Owned, member.Status.Record.ID)
+	}
 	spread.ReadOnly = s.Policy(s.World).Frozen()
 	spread.Record = s.spreadRecorder(s.World)
 	return s.platform.KeepApart(ctx, spread)
@@ -178,6 +195,7 @@ func (s *survey) record(ctx context.Context, found findings, generation int64) e
 		if s.listing != nil {
 			pool.Status.Survey.StrayVMs = found.strays.Reason != ""
 			conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
+			conditions.While(v1alpha1.ConditionUpkeepFailing, found.upkeep)
 			conditions.While(v1alpha1.ConditionHostsShared, found.crowded)
 		}
 		return nil

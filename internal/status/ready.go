@@ -112,6 +112,9 @@ func deriveVMReady(member *hub.Member) {
 	conditions.setReady(ready, false)
 }
 
+// ReasonReleaseOverdue is on the record of a VM whose release should have ended long ago.
+const ReasonReleaseOverdue = "ReleaseOverdue"
+
 // SetState records the planner's judgement of a VM.
 func SetState(member *hub.Member, state plan.State) {
 	vm := &member.Status.VM
@@ -124,6 +127,8 @@ func SetState(member *hub.Member, state plan.State) {
 
 	conditions := OfVM(member)
 	switch {
+	case state.Overdue != "":
+		conditions.False(v1alpha1.ConditionAgentUsable, ReasonReleaseOverdue, state.Overdue)
 	case state.Alarming:
 		conditions.False(v1alpha1.ConditionAgentUsable, state.Reason, state.Message)
 	case state.Phase == v1alpha1.PhaseAvailable || state.Phase == v1alpha1.PhaseBound:

@@ -62,7 +62,9 @@ var (
 	// derivedConditions only repeat others, so they get no Event.
 	derivedConditions = []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled}
 	// warningConditions are bad news when they are True.
-	warningConditions = []string{v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs}
+	warningConditions = []string{
+		v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs, v1alpha1.ConditionUpkeepFailing, v1alpha1.ConditionAutoApproval,
+	}
 	// expectedReasons make a condition False for a good cause, or for one that another condition warns of.
 	expectedReasons = []string{plan.ReasonProvisioning, "Blocked", "DemandUnknown"}
 )

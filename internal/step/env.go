@@ -4,7 +4,12 @@ package step
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,6 +17,7 @@ import (
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
 )
 
@@ -48,8 +54,27 @@ func (e Env) Policy(world *observe.World) plan.Policy {
 // Open returns the pool's platform. It reads the Secret each time, which is how a changed one takes effect.
 func (e Env) Open(ctx context.Context, pool *hub.Pool) (platform.Platform, error) {
 	secret, err := pool.Secret(ctx, e.Hub.Live, e.AnySecret)
+	if problem.Is(err, hub.ReasonSecretNotFound) && pool.DeletionTimestamp != nil {
+		return e.reopen(ctx, pool, err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return e.Drivers[pool.Kind].Open(pool, secret)
+}
+
+// reopen goes on with the login that the worker holds, if the Secret went with the pool's namespace. A Secret that
+// was deleted by itself stays missing, because that is how a person takes the credentials away.
+func (e Env) reopen(ctx context.Context, pool *hub.Pool, missing error) (platform.Platform, error) {
+	namespace, err := hub.Get[corev1.Namespace](ctx, e.Hub.Live, client.ObjectKey{Name: pool.Namespace})
+	if err != nil || namespace == nil || namespace.DeletionTimestamp == nil {
+		return nil, errors.Join(missing, err)
+	}
+	held := e.Drivers[pool.Kind].Reopen(pool)
+	if held == nil {
+		return nil, problem.Config("LoginLost", "the Secret %s went with its namespace, and this worker holds no login, so the VMs stay; "+
+			"create the Secret in another namespace with the annotation %s=%s, and name it in the pool's %s",
+			pool.Spec.Secret, v1alpha1.AnnotationAllowedNamespaces, pool.Namespace, pool.Kind.SecretField)
+	}
+	return held, nil
 }

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// sendWindow is how long after recording its intent an attempt may still send the create call.
-	// Anyone else who finds the intent but no VM waits it out before believing that.
-	sendWindow = 12 * time.Second
+	// usualSendWindow is how long after it began to record its intent an attempt may still send the create call.
+	// Anyone else who finds the intent but no VM waits that out before believing it.
+	usualSendWindow = 12 * time.Second
+	// longestSendWindow is what a slow API server can stretch that to.
+	longestSendWindow = 10 * time.Minute
 	// imageProofAge lets a burst of VMs share one look at the ISO.
 	imageProofAge = 5 * time.Second
 )
@@ -33,7 +35,7 @@ func (l Lifecycle) Create(ctx context.Context, ref Ref) (string, error) {
 // provision does work in the VM's turn at the platform, if the VM is still wanted and has not been started.
 func (l Lifecycle) provision(ctx context.Context, ref Ref, do work) (string, error) {
 	inTurn := func(j *job, ctx context.Context) (string, error) {
-		endTurn, err := j.takeTurn(ctx, l.Hub.Cache)
+		endTurn, err := j.takeTurn(ctx, l.Hub.Cache, plan.Provision)
 		if err != nil {
 			return "", err
 		}
@@ -62,7 +64,9 @@ func (j *job) create(ctx context.Context) (string, error) {
 		}
 	}
 	return note, j.write(ctx, func(member *hub.Member) error {
-		j.recordVM(member, vm)
+		if err := j.recordVM(member, vm); err != nil {
+			return err
+		}
 		if member.Status.Record.PoweredOnAt == nil {
 			markCreated(member, note)
 		}
@@ -77,10 +81,10 @@ func (j *job) createNew(ctx context.Context) (*platform.VM, string, error) {
 	}
 	wanted := platform.NewVM{
 		Name:         j.member.VMName(),
-		BIOSUUID:     expectedUUID(j.member),
+		BIOSUUID:     derivedUUID(string(j.member.UID)),
 		InstanceUUID: string(j.member.UID),
 		Domain:       j.AskedDomain(j.member),
-		Marker:       markerFor(j.member, j.Pool.Spec.Disks),
+		Marker:       j.markerFor(j.member, j.Pool.Spec.Disks),
 		Image:        image,
 	}
 	journal := &createJournal{job: j, domain: wanted.Domain}
@@ -123,12 +127,30 @@ type createJournal struct {
 	storage  string
 }
 
-// Intend is the fence between creating and releasing. Either this write or the one that gives the VM up comes first,
-// and the other sees it.
+// Intend records the intent. If that alone takes most of the time to send, it records it again with more time.
 func (c *createJournal) Intend(ctx context.Context, scope, storage string) (time.Time, error) {
+	c.storage = storage
+	window := usualSendWindow
+	for {
+		began := time.Now()
+		if err := c.recordIntent(ctx, scope, window); err != nil {
+			return time.Time{}, err
+		}
+		c.intended = true
+		took := time.Since(began)
+		if took < window/2 || window == longestSendWindow {
+			return began.Add(window), nil
+		}
+		window = min(4*took, longestSendWindow).Truncate(time.Second)
+	}
+}
+
+// recordIntent is the fence between creating and releasing. Either this write or the one that gives the VM up comes
+// first, and the other sees it.
+func (c *createJournal) recordIntent(ctx context.Context, scope string, window time.Duration) error {
 	looked := c.member.Status.Record
 	since := status.Now()
-	err := c.write(ctx, func(member *hub.Member) error {
+	return c.write(ctx, func(member *hub.Member) error {
 		if err := c.checkWanted(member); err != nil {
 			return err
 		}
@@ -136,23 +158,21 @@ func (c *createJournal) Intend(ctx context.Context, scope, storage string) (time
 			return problem.Transient(reasonCreateUnsettled, "another attempt is creating the VM")
 		}
 		member.Status.VM.Name = member.VMName()
-		member.Status.VM.BIOSUUID = expectedUUID(member)
+		member.Status.VM.BIOSUUID = derivedUUID(string(member.UID))
 		member.Status.Record = v1alpha1.VMRecord{
-			Server:         c.platform.Server(),
-			CreatingSince:  since,
-			Folder:         scope,
-			AgentNamespace: c.AgentNamespace,
-			FailureDomain:  c.domain,
-			TemplateHash:   c.Pool.TemplateHash(c.domain),
-			ISOURLHash:     c.Pool.Status.ISO.URLHash,
-			ISOPath:        c.Pool.Status.ISO.Path,
+			Server:            c.platform.Server(),
+			CreatingSince:     since,
+			SendWindowSeconds: int32(window.Seconds()),
+			Folder:            scope,
+			AgentNamespace:    c.AgentNamespace,
+			FailureDomain:     c.domain,
+			TemplateHash:      c.Pool.TemplateHash(c.domain),
+			ISOURLHash:        c.Pool.Status.ISO.URLHash,
+			ISOPath:           c.Pool.Status.ISO.Path,
 		}
-		status.OfVM(member).UnderWay(v1alpha1.ConditionProvisioned, "Creating", "creating the VM on "+storage)
+		status.OfVM(member).UnderWay(v1alpha1.ConditionProvisioned, "Creating", "creating the VM on "+c.storage)
 		return nil
 	})
-	c.intended = err == nil
-	c.storage = storage
-	return since.Add(sendWindow), err
 }
 
 func (c *createJournal) Accepted(ctx context.Context, receipt string) {

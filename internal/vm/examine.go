@@ -36,7 +36,8 @@ func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Me
 		return nil
 	}
 	eject := plan.EjectDue(j.policy(), &vm, time.Now())
-	if !eject && j.listedAsRecorded(member.Member, survey.Listing) {
+	upkeep := vm.UpkeepFailing && !j.policy().Frozen()
+	if !eject && !upkeep && j.listedAsRecorded(member.Member, survey.Listing) {
 		return nil
 	}
 	err := j.inspect(ctx, eject)
@@ -58,15 +59,16 @@ func (j *job) listedAsRecorded(member *hub.Member, listing *platform.Listing) bo
 	recordedTrouble := member.Status.Progress.Trouble.Reason
 	vm := listing.VMs[record.ID]
 	if vm == nil {
-		return recordedTrouble == plan.ReasonVMMissing && !listsUUID(listing, expectedUUID(member))
+		return recordedTrouble == plan.ReasonVMMissing && !isListed(member, listing)
 	}
-	needsMarker := !j.policy().Frozen() && !hasOwnMarker(member, vm)
-	return Owns(member, vm) && !needsMarker && findingOf(vm.Trouble).Reason == recordedTrouble
+	sameVM := record.InstanceUUID != "" && Owns(member, vm) && vm.BIOSUUID == member.Status.VM.BIOSUUID
+	needsMarker := !j.policy().Frozen() && !j.hasOwnMarker(member, vm)
+	return sameVM && !needsMarker && findingOf(vm.Trouble).Reason == recordedTrouble
 }
 
-func listsUUID(listing *platform.Listing, biosUUID string) bool {
+func isListed(member *hub.Member, listing *platform.Listing) bool {
 	for _, vm := range listing.VMs {
-		if vm.BIOSUUID == biosUUID {
+		if Owns(member, vm) {
 			return true
 		}
 	}
@@ -83,7 +85,9 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 		return ctx.Err()
 	}
 	neverSeen := vm == nil && j.Stage(j.member) != plan.Started
-	if neverSeen || errors.Is(trouble, platform.ErrUnreachable) {
+	// A passing fault says nothing about the VM, so what is recorded of it stands.
+	passing := trouble != nil && !problem.Of(trouble).NeedsPerson
+	if passing || (neverSeen && trouble == nil) {
 		return nil
 	}
 	if vm != nil {
@@ -97,16 +101,28 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 	if vm == nil || !vm.Changeable || j.policy().Frozen() {
 		return nil
 	}
-	// The marker comes after the record, because the record is what makes the VM ours.
-	if !hasOwnMarker(j.member, &vm.Summary) {
-		if err := vm.Mark(ctx, markerFor(j.member, vm.Marker.Disks)); err != nil {
-			return j.showFailure(ctx, setTrouble, err)
-		}
+	if err := j.keepUp(ctx, vm); err != nil {
+		return err
 	}
 	if eject && trouble == nil && j.member.Status.VM.Phase == v1alpha1.PhaseBound {
 		return j.eject(ctx, vm)
 	}
 	return nil
+}
+
+// keepUp gives the VM the marker and the tags that it lacks. That comes after the record, which is what makes it ours.
+func (j *job) keepUp(ctx context.Context, vm *platform.VM) error {
+	var failure error
+	if !j.hasOwnMarker(j.member, &vm.Summary) {
+		failure = vm.Mark(ctx, j.markerFor(j.member, vm.Marker.Disks))
+	}
+	if j.member.Status.Progress.UpkeepFailure.Reason != "" && !wasAdopted(&j.member.Status.Record) {
+		failure = errors.Join(failure, tag(ctx, vm))
+	}
+	return j.write(ctx, func(member *hub.Member) error {
+		setUpkeep(member, failure)
+		return nil
+	})
 }
 
 func (j *job) recordInspection(ctx context.Context, vm *platform.VM, trouble error) error {
@@ -116,7 +132,9 @@ func (j *job) recordInspection(ctx context.Context, vm *platform.VM, trouble err
 			return errRecordGone
 		}
 		if vm != nil {
-			j.recordVM(member, vm)
+			if err := j.recordVM(member, vm); err != nil {
+				return errRecordGone
+			}
 		}
 		setTrouble(member, trouble)
 		return nil

@@ -37,6 +37,10 @@ func (j *job) fence(ctx context.Context) (string, error) {
 	if mustWait {
 		return "", j.waitUnapproved(ctx, usage, early)
 	}
+	// A Machine that has let go strips the fence, so the host must be unfit for the next one in other ways too.
+	if err == nil && usage.LetGo {
+		err = j.unapprove(ctx, usage)
+	}
 	return "no Machine uses the VM, and none can take it now", err
 }
 
@@ -71,7 +75,7 @@ func (j *job) waitUnapproved(ctx context.Context, usage hub.Usage, why tooEarly)
 // unapprove withdraws the Agent's approval. The provider keeps that field when it unbinds, so no other Machine can
 // bind the host.
 func (j *job) unapprove(ctx context.Context, usage hub.Usage) error {
-	if usage.Agent == nil {
+	if usage.Agent == nil || !j.VM(j.member, usage).Agent.Offered {
 		return nil
 	}
 	_, err := hub.Patch(ctx, j.Hub.Live, usage.Agent, func(agent *hub.Agent) error {
@@ -79,7 +83,7 @@ func (j *job) unapprove(ctx context.Context, usage hub.Usage) error {
 		if claimed && usage.Machine != nil && claimant.Name != usage.Machine.Key.Name {
 			return step.Stopped("the VM is kept: the Machine " + claimant.Name + " took its Agent")
 		}
-		agent.Spec.Approved = false
+		j.Withdraw(agent)
 		return nil
 	})
 	return client.IgnoreNotFound(err)

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -9,6 +10,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // derivedUUID is the BIOS UUID of the VM that is made for the record with that UID.
@@ -24,13 +26,26 @@ func expectedUUID(member *hub.Member) string {
 	return derivedUUID(string(member.UID))
 }
 
-func markerFor(member *hub.Member, disks int) platform.Marker {
-	return platform.Marker{UID: string(member.UID), Name: member.Name, Pool: member.PoolKey().String(), Disks: max(1, disks)}
+// isOriginal reports whether a VM is one that Poolforge made, and not a copy of one. A new VM gets its record's UID as
+// its instance UUID and a BIOS UUID that derives from that, and a copy gets another instance UUID.
+func isOriginal(vm *platform.Summary) bool { return vm.BIOSUUID == derivedUUID(vm.InstanceUUID) }
+
+// wasAdopted reports whether the record's VM was found and not made. Only a creation records the ISO.
+func wasAdopted(record *v1alpha1.VMRecord) bool { return record.ISOPath == "" }
+
+func (j *job) markerFor(member *hub.Member, disks int) platform.Marker {
+	return platform.Marker{
+		UID:   string(member.UID),
+		Name:  member.Name,
+		Pool:  member.PoolKey().String(),
+		Hub:   cmp.Or(hub.IDOf(j.Pool), hub.IDOf(member)),
+		Disks: max(1, disks),
+	}
 }
 
 // hasOwnMarker reports whether the VM's marker is the one that the member would write.
-func hasOwnMarker(member *hub.Member, vm *platform.Summary) bool {
-	return vm.Marker == markerFor(member, vm.Marker.Disks)
+func (j *job) hasOwnMarker(member *hub.Member, vm *platform.Summary) bool {
+	return vm.Marker == j.markerFor(member, vm.Marker.Disks)
 }
 
 // markerNames reports whether the VM's marker points at the member, by its UID or by its name and pool.
@@ -39,9 +54,18 @@ func markerNames(member *hub.Member, vm *platform.Summary) bool {
 	return byName || vm.Marker.UID == string(member.UID)
 }
 
-// Owns is the proof of ownership. A clone copies the marker but not the UUID, so the marker alone counts only for a
-// member that has lost its status, and then the VM's name must agree too.
+// Owns reports whether a VM is the member's. Once the instance UUID is recorded, nothing else counts.
 func Owns(member *hub.Member, vm *platform.Summary) bool {
+	recorded := member.Status.Record.InstanceUUID
+	if recorded != "" {
+		return vm.InstanceUUID == recorded
+	}
+	return resembles(member, vm)
+}
+
+// resembles reports whether a VM is a candidate for a member that has recorded no instance UUID. A copy of the
+// member's VM resembles it too.
+func resembles(member *hub.Member, vm *platform.Summary) bool {
 	sameName := vm.Name == member.VMName()
 	if vm.BIOSUUID == expectedUUID(member) {
 		// agent-forge-operator writes no marker, or one with only the UID of a record that may since have been restored.
@@ -51,28 +75,38 @@ func Owns(member *hub.Member, vm *platform.Summary) bool {
 	if member.Status.VM.BIOSUUID != "" {
 		return false
 	}
-	// A renamed VM still has the UUID that derives from the UID in its marker.
-	return markerNames(member, vm) && (sameName || vm.BIOSUUID == derivedUUID(vm.Marker.UID))
+	// A renamed VM still has the UUID that it was made with.
+	return markerNames(member, vm) && (sameName || isOriginal(vm) || vm.BIOSUUID == derivedUUID(vm.Marker.UID))
 }
 
-// recordVM notes a VM's identity on its record.
-func (j *job) recordVM(member *hub.Member, vm *platform.VM) {
+// recordVM notes a VM's identity on its record. It refuses to replace an instance UUID that another attempt has
+// recorded meanwhile.
+func (j *job) recordVM(member *hub.Member, vm *platform.VM) error {
 	record := &member.Status.Record
+	if record.InstanceUUID != "" && record.InstanceUUID != vm.InstanceUUID {
+		return problem.Transient(reasonCreateUnsettled, "another attempt has recorded another VM")
+	}
 	if record.Server == "" {
 		j.adopt(member, vm)
 	}
-	if len(record.Disks) == 0 {
-		record.Disks = vm.OriginalDisks
-	}
+	recordDisks(record, vm)
 	record.Server = j.platform.Server()
+	record.InstanceUUID = vm.InstanceUUID
 	record.ID = vm.ID
 	record.CreatingSince = nil
+	record.SendWindowSeconds = 0
 	record.Folder = ""
 
 	seen := &member.Status.VM
+	earlier := strings.ToLower(seen.BIOSUUID)
+	if earlier != "" && earlier != vm.BIOSUUID {
+		former := append(record.FormerBIOSUUIDs, earlier)
+		record.FormerBIOSUUIDs = slices.DeleteFunc(former, func(biosUUID string) bool { return biosUUID == vm.BIOSUUID })
+	}
 	seen.Name = member.VMName()
-	seen.BIOSUUID = cmp.Or(seen.BIOSUUID, vm.BIOSUUID)
+	seen.BIOSUUID = vm.BIOSUUID
 	seen.MACAddress = vm.MAC
+	return nil
 }
 
 // adopt records a VM that was found and not made. It counts as started and up to date, because taking it over must

@@ -43,6 +43,8 @@ type job struct {
 	platform platform.Platform
 	// vmIsDown says that a release has found the VM not running, or has stopped it.
 	vmIsDown bool
+	// vmIsInUse says that the last proof found a Machine or a cluster using the VM.
+	vmIsInUse bool
 }
 
 // work is the body of a step. It returns a note on what it did.
@@ -76,8 +78,7 @@ func (j *job) showFailure(ctx context.Context, show func(*hub.Member, error), fa
 
 // load reads the VM's record from the API server.
 func (j *job) load(ctx context.Context) error {
-	key := types.NamespacedName{Namespace: j.ref.Pool.Namespace, Name: j.ref.Name}
-	member, err := j.ref.Pool.Kind.GetMember(ctx, j.Hub.Live, key)
+	member, err := j.ref.Pool.Kind.GetMember(ctx, j.Hub.Live, j.recordKey())
 	if err != nil {
 		return err
 	}
@@ -98,12 +99,18 @@ func (j *job) write(ctx context.Context, change func(*hub.Member) error) (err er
 }
 
 // takeTurn waits for a turn at the platform. The wait can be long, so it then reads the pool and the record again.
-func (j *job) takeTurn(ctx context.Context, pools client.Reader) (endTurn func(), err error) {
+func (j *job) takeTurn(ctx context.Context, pools client.Reader, kind plan.TaskKind) (endTurn func(), err error) {
 	j.platform, err = j.Open(ctx, j.Pool)
 	if err != nil {
 		return nil, err
 	}
-	endTurn, err = j.Turns.Take(ctx, j.platform.Server(), j.ref.Pool, j.policy().MaxConcurrent)
+	// The cache will do to choose the queue. A record that it lacks is new, and so not stuck.
+	cached, err := j.ref.Pool.Kind.GetMember(ctx, j.Hub.Cache, j.recordKey())
+	if err != nil {
+		return nil, err
+	}
+	queue := Queue{Server: j.platform.Server(), Stuck: cached != nil && j.facts(cached).Stuck(kind)}
+	endTurn, err = j.Turns.Take(ctx, queue, j.ref.Pool, j.policy().MaxConcurrent)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +119,10 @@ func (j *job) takeTurn(ctx context.Context, pools client.Reader) (endTurn func()
 		return nil, err
 	}
 	return endTurn, nil
+}
+
+func (j *job) recordKey() types.NamespacedName {
+	return types.NamespacedName{Namespace: j.ref.Pool.Namespace, Name: j.ref.Name}
 }
 
 func (j *job) reload(ctx context.Context, pools client.Reader) error {

@@ -2,13 +2,15 @@ package vm
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/poolforge/poolforge/internal/hub"
 
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
-	"github.com/poolforge/poolforge/internal/step"
 )
 
 const (
@@ -16,57 +18,123 @@ const (
 	OldListing = 5 * time.Minute
 	// FreshListing is the age of a listing that is read anew, yet shared by a burst of steps.
 	FreshListing = 2 * time.Second
-	// inTransit is how long a call that was sent at the last moment may take to reach the platform.
-	inTransit = 2 * time.Second
 )
 
 // locate finds the member's VM wherever it is and whatever it is called. It returns nil only if the server that the
-// VM was made on says that there is none.
+// VM was made on says that there is none. If it cannot tell which VM is the member's, that is an error.
 func (j *job) locate(ctx context.Context) (*platform.VM, error) {
 	record := &j.member.Status.Record
 	sameServer := record.Server == "" || record.Server == j.platform.Server()
+	var vm *platform.VM
+	var err error
 	if record.ID != "" && sameServer {
-		vm, err := j.platform.Get(ctx, record.ID)
-		if err != nil {
-			return nil, err
-		}
-		// At the recorded ID, the marker also vouches for a VM whose UUID someone has changed.
-		if vm != nil && (Owns(j.member, &vm.Summary) || vm.Marker.UID == string(j.member.UID)) {
-			return vm, nil
-		}
-	}
-	vm, err := j.search(ctx)
-	if err != nil || vm != nil {
-		return vm, err
-	}
-	if !sameServer && j.Stage(j.member) != plan.Pending {
-		kind := j.Pool.Kind
-		return nil, problem.Config("ServerChanged", "the VM was made on %s %s, but the Secret now names %s; point it back, or "+
-			"remove the VM by hand and then this %s's finalizer", kind.Platform, record.Server, j.platform.Server(), kind.Member)
-	}
-	return nil, nil
-}
-
-// search looks for the member's VM without its ID.
-func (j *job) search(ctx context.Context) (*platform.VM, error) {
-	found, err := j.platform.Find(ctx, expectedUUID(j.member))
-	if err == nil && len(found) == 0 && j.member.Status.VM.BIOSUUID == "" {
-		found, err = j.findByMarker(ctx)
+		vm, err = j.platform.Get(ctx, record.ID)
 	}
 	if err != nil {
 		return nil, err
 	}
-	found = slices.DeleteFunc(found, func(vm *platform.VM) bool { return !Owns(j.member, &vm.Summary) })
-	if len(found) == 0 {
+	if record.InstanceUUID != "" {
+		vm, err = j.confirm(ctx, vm)
+	} else {
+		vm, err = j.identify(ctx, vm)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case vm == nil && !sameServer && j.Stage(j.member) != plan.Pending:
+		kind := j.Pool.Kind
+		return nil, problem.Config("ServerChanged", "the VM was made on %s %s, but the Secret now names %s; point it back, or "+
+			"remove the VM by hand and then this %s's finalizer", kind.Platform, record.Server, j.platform.Server(), kind.Member)
+	case vm != nil && vm.Marker.Pool != "" && !markerNames(j.member, &vm.Summary):
+		return nil, problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) is held, because its marker now names %s of the pool %s; "+
+			"if that is a mistake, remove the marker from its notes", vm.Name, vm.ID, vm.Marker.Name, vm.Marker.Pool)
+	}
+	return vm, nil
+}
+
+// confirm returns the VM with the recorded instance UUID. atID is what the platform has under the recorded ID.
+func (j *job) confirm(ctx context.Context, atID *platform.VM) (*platform.VM, error) {
+	recorded := j.member.Status.Record.InstanceUUID
+	if atID == nil {
+		found, err := j.platform.Find(ctx, platform.ByInstanceUUID, recorded)
+		if err != nil {
+			return nil, err
+		}
+		return only(found)
+	}
+	if atID.InstanceUUID != recorded {
+		return nil, unproven(atID, "has the recorded ID but another instance UUID", "remove status.record.id")
+	}
+	return atID, nil
+}
+
+// identify finds the VM of a member that has recorded no instance UUID: a new one, one of the first release or of
+// agent-forge-operator, or one restored from a backup.
+func (j *job) identify(ctx context.Context, atID *platform.VM) (*platform.VM, error) {
+	if atID != nil {
+		// At the recorded ID, the marker also vouches for a VM whose BIOS UUID someone has changed.
+		if resembles(j.member, &atID.Summary) || atID.Marker.UID == string(j.member.UID) {
+			return atID, nil
+		}
+		return nil, unproven(atID, "has the recorded ID but another UUID", "remove status.record.id")
+	}
+	candidates, err := j.candidates(ctx)
+	if err != nil || len(candidates) == 0 {
+		return nil, err
+	}
+	originals := slices.DeleteFunc(slices.Clone(candidates), func(vm *platform.VM) bool { return !isOriginal(&vm.Summary) })
+	record := &j.member.Status.Record
+	switch {
+	case len(originals) > 0:
+		return only(originals)
+	case j.mayAdopt():
+		return only(candidates)
+	case record.CreatingSince != nil || (record.ID != "" && wasAdopted(record)):
+		return nil, unproven(candidates[0], "looks like this one, but may be a copy", "give it another BIOS UUID")
+	}
+	// The VM that was made for this member would be an original, so these are copies.
+	return nil, nil
+}
+
+// mayAdopt reports whether the member may take a VM that it did not make. One that its pool has just created may not,
+// because a VM of its name is then another hub's.
+func (j *job) mayAdopt() bool {
+	madeByPool := j.Stage(j.member) == plan.Pending && !j.facts(j.member).Manual
+	return j.member.Status.Record.Server == "" && !madeByPool
+}
+
+func (j *job) candidates(ctx context.Context) ([]*platform.VM, error) {
+	found, err := j.platform.Find(ctx, platform.ByBIOSUUID, expectedUUID(j.member))
+	if err == nil && len(found) == 0 && j.member.Status.VM.BIOSUUID == "" && j.mayAdopt() {
+		found, err = j.findByMarker(ctx)
+	}
+	return slices.DeleteFunc(found, func(vm *platform.VM) bool { return !resembles(j.member, &vm.Summary) }), err
+}
+
+func only(vms []*platform.VM) (*platform.VM, error) {
+	switch len(vms) {
+	case 0:
 		return nil, nil
+	case 1:
+		return vms[0], nil
 	}
-	if len(found) > 1 {
-		found = slices.DeleteFunc(found, func(vm *platform.VM) bool { return vm.Name != j.member.VMName() })
+	var described []string
+	for _, vm := range vms {
+		described = append(described, fmt.Sprintf("%s (%s, instance UUID %s)", vm.Name, vm.ID, vm.InstanceUUID))
 	}
-	if len(found) != 1 {
-		return nil, problem.Config("AmbiguousVM", "several VMs have the UUID %s; remove the copies or give them new UUIDs", expectedUUID(j.member))
-	}
-	return found[0], nil
+	slices.Sort(described)
+	return nil, problem.Config("AmbiguousVM", "nothing tells which of these is the VM, so none is touched: %s; remove the copies, or set "+
+		"status.record.instanceUUID to that of the right one", problem.List(described))
+}
+
+func unproven(vm *platform.VM, doubt, ifAnother string) error {
+	return problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) %s, so it is held; if it is the right VM, set "+
+		"status.record.instanceUUID to %s, and otherwise %s", vm.Name, vm.ID, doubt, vm.InstanceUUID, ifAnother)
+}
+
+// OfThisHub reports whether a marker may have been written by the pool's hub. One of the first release names no hub.
+func OfThisHub(marker platform.Marker, pool *hub.Pool) bool {
+	return marker.Hub == "" || marker.Hub == hub.IDOf(pool)
 }
 
 func (j *job) findByMarker(ctx context.Context) ([]*platform.VM, error) {
@@ -80,7 +148,9 @@ func (j *job) findByMarker(ctx context.Context) ([]*platform.VM, error) {
 	}
 	var found []*platform.VM
 	for _, listed := range listing.VMs {
-		if !markerNames(j.member, listed) {
+		// A restored member remembers the hub that its marker names, even if its pool has another by now.
+		ourHub := OfThisHub(listed.Marker, j.Pool) || listed.Marker.Hub == hub.IDOf(j.member)
+		if !ourHub || !markerNames(j.member, listed) {
 			continue
 		}
 		vm, err := j.platform.Get(ctx, listed.ID)
@@ -92,36 +162,4 @@ func (j *job) findByMarker(ctx context.Context) ([]*platform.VM, error) {
 		}
 	}
 	return found, nil
-}
-
-// locateAfterCreates is locate, but it first lets a create call of unknown outcome run its course.
-func (j *job) locateAfterCreates(ctx context.Context) (*platform.VM, error) {
-	intendedAt := j.member.Status.Record.CreatingSince
-	if intendedAt == nil {
-		return j.locate(ctx)
-	}
-	receipt := step.LatestHeartbeat(ctx).Receipt
-	if receipt != "" {
-		if err := j.platform.Await(ctx, platform.Attempt{Receipt: receipt}); err != nil {
-			return nil, err
-		}
-	}
-	vm, err := j.locate(ctx)
-	if err != nil || vm != nil {
-		return vm, err
-	}
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(time.Until(intendedAt.Add(sendWindow + inTransit))):
-	}
-	return j.locateAfterScope(ctx)
-}
-
-// locateAfterScope is locate, after every create call has ended that is running where the member's was sent.
-func (j *job) locateAfterScope(ctx context.Context) (*platform.VM, error) {
-	if err := j.platform.Await(ctx, platform.Attempt{Scope: j.member.Status.Record.Folder}); err != nil {
-		return nil, err
-	}
-	return j.locate(ctx)
 }

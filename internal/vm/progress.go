@@ -3,6 +3,8 @@ package vm
 import (
 	"cmp"
 
+	"github.com/poolforge/poolforge/internal/plan"
+
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -21,17 +23,24 @@ func findingOf(err error) v1alpha1.Finding {
 
 func failProvisioning(member *hub.Member, err error) {
 	member.Status.Progress.ProvisionFailure = findingOf(err)
+	member.Status.Progress.FailingSince = cmp.Or(member.Status.Progress.FailingSince, status.Now())
 	status.OfVM(member).Fail(v1alpha1.ConditionProvisioned, err)
 }
 
-func markCreated(member *hub.Member, note string) {
+// ForgetProvisionFailure lets the creation or start of a VM be tried afresh.
+func ForgetProvisionFailure(member *hub.Member) {
 	member.Status.Progress.ProvisionFailure = v1alpha1.Finding{}
+	member.Status.Progress.FailingSince = nil
+}
+
+func markCreated(member *hub.Member, note string) {
+	ForgetProvisionFailure(member)
 	status.OfVM(member).Unknown(v1alpha1.ConditionProvisioned, "PoweringOn", note)
 }
 
 func markStarted(member *hub.Member, reason, note string) {
 	member.Status.Record.PoweredOnAt = status.Now()
-	member.Status.Progress.ProvisionFailure = v1alpha1.Finding{}
+	ForgetProvisionFailure(member)
 	status.OfVM(member).True(v1alpha1.ConditionProvisioned, reason, note)
 }
 
@@ -39,6 +48,13 @@ func markStarted(member *hub.Member, reason, note string) {
 func setTrouble(member *hub.Member, trouble error) {
 	member.Status.Progress.Trouble = findingOf(trouble)
 	status.OfVM(member).Result(v1alpha1.ConditionVMRunning, trouble, "Running", "the VM is powered on")
+}
+
+// setUpkeep records why a VM lacks its tags or its marker, or with nil that it has them.
+func setUpkeep(member *hub.Member, failure error) {
+	finding := findingOf(failure)
+	member.Status.Progress.UpkeepFailure = finding
+	status.OfVM(member).While(v1alpha1.ConditionUpkeepFailing, plan.Finding(finding))
 }
 
 func failApproval(member *hub.Member, err error) {

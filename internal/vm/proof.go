@@ -31,10 +31,19 @@ func (j *job) checkHolds(member *hub.Member, usage hub.Usage, reasons plan.Hold)
 // abandoned reports whether the record goes, and the VM and its Agent stay.
 func (j *job) abandoned() bool { return plan.Abandoned(j.policy(), j.facts(j.member)) }
 
-// proveUnused reads past the caches that nothing uses the VM, and fences its Agent. The proof holds for one change
-// only, because a Machine that has let go strips the fence every few seconds.
-func (j *job) proveUnused(ctx context.Context) (hub.Usage, error) {
-	return j.Hub.FenceAgent(ctx, j.Host(j.member), func(usage hub.Usage) error {
-		return j.checkHolds(j.member, usage, holdsOnFence)
+// prove is the one proof that guards a power-off, a detach and a destroy. It reads the pool, the record, the Agent and
+// the Machine past the caches, stops the step if anything holds the VM, and fences the Agent.
+//
+// It holds for one change only. The pool can be paused at any time, an Agent can register, and a Machine that has
+// let go strips the fence every few seconds.
+func (j *job) prove(ctx context.Context) error {
+	if err := j.reload(ctx, j.Hub.Live); err != nil {
+		return err
+	}
+	_, err := j.Hub.FenceAgent(ctx, j.Host(j.member), func(usage hub.Usage) error {
+		vm := j.VM(j.member, usage)
+		j.vmIsInUse = plan.Holds(j.policy(), &vm).Any(plan.HoldInUse)
+		return j.checkHolds(j.member, usage, holdsOnDestroy|holdsOnFence|plan.HoldUnproven)
 	})
+	return err
 }

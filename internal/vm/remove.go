@@ -43,10 +43,15 @@ func (j *job) deleteAgent(ctx context.Context) error {
 		}
 		return j.checkHolds(j.member, usage, holdsOnFence)
 	})
-	if err != nil || usage.Agent == nil {
+	if err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(j.Hub.Live.Delete(ctx, usage.Agent, client.Preconditions{UID: &usage.Agent.UID}))
+	for _, agent := range usage.OwnAgents() {
+		if err := j.Hub.Live.Delete(ctx, agent, client.Preconditions{UID: &agent.UID}); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (j *job) deleteRecord(ctx context.Context, reason, fate string) (string, error) {

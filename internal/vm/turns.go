@@ -14,11 +14,18 @@ type Turns struct {
 	// PerServer is how many operations may run on one server at once.
 	PerServer int
 
-	mu      sync.Mutex
-	servers map[string]*turnQueue
+	mu     sync.Mutex
+	queues map[Queue]*turnQueue
 }
 
-// turnQueue is the state of one server.
+// Queue names a line of operations that wait for each other.
+type Queue struct {
+	Server string
+	// Stuck work has a line of its own, so that it takes no turn from work that can go on.
+	Stuck bool
+}
+
+// turnQueue is the state of one Queue.
 type turnQueue struct {
 	total   int
 	held    map[hub.PoolKey]int
@@ -31,12 +38,12 @@ type waiter struct {
 	granted   chan struct{}
 }
 
-// Take waits for a turn on a server, for a pool that may have poolLimit at once.
-func (t *Turns) Take(ctx context.Context, server string, pool hub.PoolKey, poolLimit int) (endTurn func(), err error) {
+// Take waits for a turn in a queue, for a pool that may have poolLimit at once.
+func (t *Turns) Take(ctx context.Context, line Queue, pool hub.PoolKey, poolLimit int) (endTurn func(), err error) {
 	w := &waiter{pool: pool, poolLimit: poolLimit, granted: make(chan struct{})}
-	t.change(server, func(queue *turnQueue) { queue.waiting = append(queue.waiting, w) })
+	t.change(line, func(queue *turnQueue) { queue.waiting = append(queue.waiting, w) })
 	endTurn = sync.OnceFunc(func() {
-		t.change(server, func(queue *turnQueue) { queue.remove(w) })
+		t.change(line, func(queue *turnQueue) { queue.remove(w) })
 	})
 	select {
 	case <-w.granted:
@@ -47,17 +54,17 @@ func (t *Turns) Take(ctx context.Context, server string, pool hub.PoolKey, poolL
 	}
 }
 
-// change edits a server's queue, and then hands out the turns that are free.
-func (t *Turns) change(server string, edit func(*turnQueue)) {
+// change edits a queue, and then hands out the turns that are free.
+func (t *Turns) change(line Queue, edit func(*turnQueue)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.servers == nil {
-		t.servers = map[string]*turnQueue{}
+	if t.queues == nil {
+		t.queues = map[Queue]*turnQueue{}
 	}
-	if t.servers[server] == nil {
-		t.servers[server] = &turnQueue{held: map[hub.PoolKey]int{}}
+	if t.queues[line] == nil {
+		t.queues[line] = &turnQueue{held: map[hub.PoolKey]int{}}
 	}
-	queue := t.servers[server]
+	queue := t.queues[line]
 	edit(queue)
 	for queue.total < t.PerServer {
 		if !queue.grantNext() {

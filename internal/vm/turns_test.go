@@ -24,7 +24,7 @@ func TestFreeSlotGoesToThePoolThatHoldsFewest(t *testing.T) {
 			go func() {
 				key := hub.PoolKey{}
 				key.Name = pool
-				leave, err := turns.Take(ctx, "server", key, limit)
+				leave, err := turns.Take(ctx, Queue{Server: "server"}, key, limit)
 				if err == nil {
 					granted <- grant{pool, leave}
 				}

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -37,10 +39,13 @@ type hubControllers struct {
 	// unboundAt is when each reclaim began, by the Agent's name.
 	unboundAt     map[string]time.Time
 	machineSerial int
+	// rebound names the Agents that a Machine has bound after the pool had seen them serve another as a node.
+	rebound    []string
+	seenAsNode map[types.UID]bool
 }
 
 func newHubControllers(w *world) *hubControllers {
-	return &hubControllers{world: w, booted: map[*fake.VM]bool{}, hosts: map[string]*fake.VM{}, unboundAt: map[string]time.Time{}}
+	return &hubControllers{world: w, booted: map[*fake.VM]bool{}, hosts: map[string]*fake.VM{}, unboundAt: map[string]time.Time{}, seenAsNode: map[types.UID]bool{}}
 }
 
 func (h *hubControllers) reconcile() {
@@ -90,7 +95,7 @@ func (h *hubControllers) advanceHosts() {
 	autoApprove := infraEnv != nil && infraEnv.Spec.AgentApproval.AutoApprove
 	for _, agent := range h.world.agents() {
 		vm := h.hosts[agent.Name]
-		running := vm == nil || h.runs(vm)
+		running := vm == nil || (h.runs(vm) && agentName(vm) == agent.Name)
 		status := h.hostStatus(agent, h.nextState(agent, running), running)
 		if reflect.DeepEqual(status, agent.Status) && (agent.Spec.Approved || !autoApprove) {
 			continue

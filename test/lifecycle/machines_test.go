@@ -112,6 +112,9 @@ func (h *hubControllers) bind(claim *hub.AgentMachine, machine *hub.Machine) {
 		})
 		return
 	}
+	if h.seenAsNode[agents[i].UID] {
+		h.rebound = append(h.rebound, agents[i].Name)
+	}
 	memory.Edit(h.world.api, agents[i], func(agent *hub.Agent) {
 		metav1.SetMetaDataLabel(&agent.ObjectMeta, hub.LabelMachineRef, claim.Name)
 		agent.Spec.ClusterDeploymentName = &hub.Ref{Name: "demo"}

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -64,7 +66,7 @@ func TestWhatTheFirstReleaseKeptInConditionsIsFilledIn(t *testing.T) {
 		key := hub.VSphere.ViewPool(w.pool()).Key()
 		_, err := w.product.pools().Pass(t.Context(), key, w.product.memories[key])
 		require.NoError(t, err)
-		assert.Equal(t, progress, w.progress())
+		assert.True(t, equality.Semantic.DeepEqual(progress, w.progress()), "%+v became %+v", progress, w.progress())
 		assert.Equal(t, survey, w.pool().Status.Survey)
 
 		w.cloud.Before = nil

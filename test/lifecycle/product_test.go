@@ -35,9 +35,13 @@ type product struct {
 	env   step.Env
 	// down stops all work, as if no worker ran.
 	down bool
+	// hubID is the value of --hub-id.
+	hubID string
 
 	turns    *vm.Turns
 	memories map[hub.PoolKey]pool.Memory
+	// crash ends the step that is running, so that none of its later calls goes through.
+	crash func()
 	// failures are those of the steps so far.
 	failures []error
 }
@@ -55,7 +59,7 @@ func newProduct(w *world) *product {
 func (p *product) vms() vm.Lifecycle { return vm.Lifecycle{Env: p.env, Turns: p.turns} }
 
 func (p *product) pools() pool.Manager {
-	return pool.Manager{Env: p.env, VMs: p.vms(), Images: images.Cache{Env: p.env}, SurveyInterval: surveyInterval, Parallelism: 1}
+	return pool.Manager{Env: p.env, VMs: p.vms(), Images: images.Cache{Env: p.env}, HubID: p.hubID, SurveyInterval: surveyInterval, Parallelism: 1}
 }
 
 // work gives each pool one pass, and runs what that asks for.
@@ -133,7 +137,12 @@ func (p *product) runChild(task pool.Task) {
 
 // attempt runs a step once, and reports whether the next may follow.
 func (p *product) attempt(work func(context.Context) (string, error)) bool {
-	ctx := log.IntoContext(step.WithHeartbeat(context.Background(), step.Heartbeat{}), logr.Discard())
+	ctx, cancel := context.WithCancel(log.IntoContext(context.Background(), logr.Discard()))
+	defer cancel()
+	outer := p.crash
+	p.crash = cancel
+	defer func() { p.crash = outer }()
+	ctx = step.WithHeartbeat(ctx, step.Heartbeat{})
 	_, err := work(ctx)
 	if step.Failed(err) {
 		p.failures = append(p.failures, err)

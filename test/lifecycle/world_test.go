@@ -66,6 +66,8 @@ func newWorld(t *testing.T) *world {
 	w.product = newProduct(w)
 	w.cloud.After = w.watchForHarm
 
+	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}})
+	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Finalizers: []string{"kubernetes"}}})
 	w.create(&hypershift.HostedCluster{ObjectMeta: named("demo")})
 	w.create(&corev1.Secret{ObjectMeta: named("credentials")})
 	w.create(newInfraEnv())

@@ -2,6 +2,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,6 +35,8 @@ type Cloud struct {
 	Full map[string]bool
 	// Hosts is how many VMs can be kept apart.
 	Hosts int
+	// LoginLost makes Reopen find no login.
+	LoginLost bool
 	// CreateTakes is how long after a create call its VM appears.
 	CreateTakes time.Duration
 
@@ -53,7 +56,7 @@ type Cloud struct {
 type Call struct {
 	// Method is the name of a method of platform.Platform or platform.Controls.
 	Method string
-	// VM is the VM that a control acts on.
+	// VM is the VM that a control acts on, or that Create is to make.
 	VM *VM
 }
 
@@ -86,6 +89,14 @@ func (c *Cloud) Open(pool *hub.Pool, _ *corev1.Secret) (platform.Platform, error
 	return poolView{cloud: c, pool: pool}, nil
 }
 
+// Reopen implements platform.Driver.
+func (c *Cloud) Reopen(pool *hub.Pool) platform.Platform {
+	if c.LoginLost {
+		return nil
+	}
+	return poolView{cloud: c, pool: pool}
+}
+
 // VMs returns the VMs that exist, oldest first.
 func (c *Cloud) VMs() []*VM {
 	c.mu.Lock()
@@ -99,6 +110,7 @@ func (c *Cloud) Add(vm VM) *VM {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	vm.ID = c.newID("vm")
+	vm.InstanceUUID = cmp.Or(vm.InstanceUUID, c.newID("instance"))
 	c.vms = append(c.vms, &vm)
 	return &vm
 }
@@ -114,9 +126,40 @@ func (c *Cloud) Remove(vm *VM) {
 func (c *Cloud) AttachVolume(vm *VM) *Disk {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	volume := &Disk{ID: c.newID("volume"), Volume: true}
+	volume := c.newDisk(-1)
+	volume.Volume = true
 	vm.Disks = append(vm.Disks, volume)
 	return volume
+}
+
+// AttachDisk gives a VM a plain disk of somebody else's, in a slot.
+func (c *Cloud) AttachDisk(vm *VM, slot int) *Disk {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	disk := c.newDisk(slot)
+	vm.Disks = append(vm.Disks, disk)
+	return disk
+}
+
+// Copy restores a backup of a VM beside it. The copy is off, and has the same BIOS UUID, marker and disk IDs.
+func (c *Cloud) Copy(vm *VM, name string) *VM {
+	restored := c.Add(VM{Name: name, BIOSUUID: vm.BIOSUUID, Marker: vm.Marker})
+	for _, disk := range vm.Disks {
+		c.AttachDisk(restored, disk.Slot).ID = disk.ID
+	}
+	return restored
+}
+
+// Reregister gives a VM a new ID, as when it is taken out of the inventory and put back.
+func (c *Cloud) Reregister(vm *VM) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	vm.ID = c.newID("vm")
+}
+
+func (c *Cloud) newDisk(slot int) *Disk {
+	key := c.newID("disk")
+	return &Disk{key: key, ID: key, File: key + ".vmdk", Slot: slot}
 }
 
 // Images returns the paths of the images, and of the uploads that were cut off.
@@ -182,6 +225,10 @@ func (c *Cloud) read(ctx context.Context, call Call, body func() error) error {
 		if err := c.Before(call); err != nil {
 			return err
 		}
+	}
+	// A caller that has given up on a call in the queue learns nothing more of it.
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

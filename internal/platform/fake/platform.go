@@ -50,8 +50,13 @@ func (p poolView) Get(ctx context.Context, id string) (*platform.VM, error) {
 	return found[0], err
 }
 
-func (p poolView) Find(ctx context.Context, biosUUID string) ([]*platform.VM, error) {
-	return p.readVMs(ctx, "Find", func(vm *VM) bool { return vm.BIOSUUID == biosUUID })
+func (p poolView) Find(ctx context.Context, by platform.UUIDKind, uuid string) ([]*platform.VM, error) {
+	return p.readVMs(ctx, "Find", func(vm *VM) bool {
+		if by == platform.ByInstanceUUID {
+			return vm.InstanceUUID == uuid
+		}
+		return vm.BIOSUUID == uuid
+	})
 }
 
 func (p poolView) readVMs(ctx context.Context, method string, matches func(*VM) bool) (found []*platform.VM, err error) {
@@ -78,12 +83,16 @@ func (p poolView) Create(ctx context.Context, wanted platform.NewVM, journal pla
 	if err != nil {
 		return nil, err
 	}
-	var vm *VM
-	err = c.change(ctx, Call{Method: "Create"}, func() error {
-		if err := c.checkCreate(wanted, sendBy); err != nil {
+	if time.Now().After(sendBy) {
+		return nil, problem.Transient("PlatformError", "the time to send the create call has passed")
+	}
+	c.mu.Lock()
+	vm := c.build(wanted)
+	c.mu.Unlock()
+	err = c.change(ctx, Call{Method: "Create", VM: vm}, func() error {
+		if err := c.checkCreate(wanted); err != nil {
 			return err
 		}
-		vm = c.build(wanted)
 		c.creating = append(c.creating, creation{vm: vm, scope: scope, endsAt: time.Now().Add(c.CreateTakes)})
 		return nil
 	})
@@ -101,12 +110,10 @@ func (p poolView) Create(ctx context.Context, wanted platform.NewVM, journal pla
 	return created, err
 }
 
-func (c *Cloud) checkCreate(wanted platform.NewVM, sendBy time.Time) error {
+func (c *Cloud) checkCreate(wanted platform.NewVM) error {
 	taken := slices.ContainsFunc(c.vms, func(vm *VM) bool { return vm.Name == wanted.Name }) ||
 		slices.ContainsFunc(c.creating, func(running creation) bool { return running.vm.Name == wanted.Name })
 	switch {
-	case time.Now().After(sendBy):
-		return problem.Transient("PlatformError", "the time to send the create call has passed")
 	case c.Full[wanted.Domain]:
 		return platform.Classify(problem.Transient(platform.ReasonNoCapacity, "the failure domain is full"), platform.ErrRefused)
 	case taken:
@@ -125,8 +132,8 @@ func (c *Cloud) build(wanted platform.NewVM) *VM {
 		Marker:       wanted.Marker,
 		Image:        wanted.Image.Path,
 	}
-	for range wanted.Marker.Disks {
-		vm.Disks = append(vm.Disks, &Disk{ID: c.newID("disk")})
+	for slot := range wanted.Marker.Disks {
+		vm.Disks = append(vm.Disks, c.newDisk(slot))
 	}
 	return vm
 }

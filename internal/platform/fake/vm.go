@@ -11,21 +11,26 @@ import (
 
 // VM is a virtual machine of a Cloud.
 type VM struct {
-	ID, Name               string
-	BIOSUUID, InstanceUUID string
-	Domain                 string
-	Marker                 platform.Marker
-	PoweredOn, Prepared    bool
+	ID, Name                    string
+	BIOSUUID, InstanceUUID      string
+	Domain                      string
+	Marker                      platform.Marker
+	PoweredOn, Prepared, Tagged bool
 	// Image is the path of the image in its drive, if any.
 	Image string
 	Disks []*Disk
+	// InDirectory are disks of others that lie among the VM's files, and InSnapshot those that a snapshot of the VM
+	// refers to. Attached or not, they are erased with the VM unless the teardown sees to them.
+	InDirectory, InSnapshot []*Disk
 	// Trouble, if set, is one of the package platform's reasons why a VM does not run.
 	Trouble string
 }
 
 // Disk is a disk that is, or was, attached to a VM.
 type Disk struct {
-	ID string
+	key      string
+	ID, File string
+	Slot     int
 	// Volume says that it shows as a volume, which is never one of a VM's original disks.
 	Volume bool
 	// Erased says that its data is gone.
@@ -45,6 +50,7 @@ func (vm *VM) trouble() error {
 func (vm *VM) summary() platform.Summary {
 	summary := platform.Summary{ID: vm.ID, Name: vm.Name, PoweredOn: vm.PoweredOn, Trouble: vm.trouble()}
 	if vm.Trouble != platform.ReasonInaccessible {
+		summary.InstanceUUID = vm.InstanceUUID
 		summary.BIOSUUID = strings.ToLower(vm.BIOSUUID)
 		summary.Marker = vm.Marker
 	}
@@ -61,10 +67,9 @@ func (c *Cloud) present(vm *VM) *platform.VM {
 		Changeable: vm.Trouble == "" || vm.Trouble == platform.ReasonSuspended,
 		Controls:   controls{cloud: c, vm: vm, asRead: &asRead},
 	}
-	for _, disk := range vm.Disks[:min(max(1, vm.Marker.Disks), len(vm.Disks))] {
-		if !disk.Volume {
-			presented.OriginalDisks = append(presented.OriginalDisks, disk.ID)
-		}
+	for _, disk := range vm.Disks {
+		shown := platform.Disk{Key: disk.key, IDs: []string{disk.ID}, File: disk.File, Slot: disk.Slot, Volume: disk.Volume}
+		presented.Disks = append(presented.Disks, shown)
 	}
 	return presented
 }
@@ -94,6 +99,13 @@ func (c controls) change(ctx context.Context, method string, body func() error) 
 func (c controls) Prepare(ctx context.Context) error {
 	return c.change(ctx, "Prepare", func() error {
 		c.vm.Prepared = true
+		return nil
+	})
+}
+
+func (c controls) Tag(ctx context.Context) error {
+	return c.change(ctx, "Tag", func() error {
+		c.vm.Tagged = true
 		return nil
 	})
 }
@@ -131,23 +143,35 @@ func (c controls) Eject(ctx context.Context, imagePath string) error {
 	})
 }
 
-func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.Teardown, error) {
-	if c.asRead.Trouble == platform.ReasonHostDisconnected {
-		return platform.Teardown{}, c.asRead.trouble()
+func (c controls) PlanTeardown(_ context.Context, erase []string, keepDirectory bool) (platform.Teardown, error) {
+	vm := c.asRead
+	if vm.Trouble == platform.ReasonHostDisconnected {
+		return platform.Teardown{}, vm.trouble()
 	}
-	teardown := platform.Teardown{OwnDisks: ownDisks, KeepDirectory: keepDirectory}
-	for _, disk := range c.asRead.Disks {
-		if !slices.Contains(ownDisks, disk.ID) {
-			teardown.Detached = append(teardown.Detached, disk.ID)
+	if vm.Trouble == platform.ReasonOrphaned {
+		return platform.Teardown{Ready: true, LeftBehind: "the disks of the orphaned VM stay"}, nil
+	}
+	if len(vm.InSnapshot) > 0 {
+		return platform.Teardown{}, problem.Config("SnapshotHoldsVolume", "a snapshot would take %s with it; delete the snapshot", vm.InSnapshot[0].File)
+	}
+	teardown := platform.Teardown{Erase: erase, KeepDirectory: keepDirectory || len(vm.InDirectory) > 0}
+	for _, disk := range vm.Disks {
+		if !slices.Contains(erase, disk.key) {
+			teardown.Detached = append(teardown.Detached, disk.File)
 		}
 	}
-	if keepDirectory {
-		teardown.LeftBehind = "the VM's directory stays"
-	}
-	if c.asRead.Trouble == platform.ReasonOrphaned {
-		teardown.LeftBehind = "the disks of the orphaned VM stay"
+	teardown.Ready = len(teardown.Detached) == 0
+	if teardown.KeepDirectory {
+		teardown.LeftBehind = "the VM's directory stays, because it holds a disk that is not the VM's own"
 	}
 	return teardown, nil
+}
+
+func (c controls) Detach(ctx context.Context, teardown platform.Teardown) error {
+	return c.change(ctx, "Detach", func() error {
+		c.vm.Disks = slices.DeleteFunc(c.vm.Disks, func(disk *Disk) bool { return slices.Contains(teardown.Detached, disk.File) })
+		return nil
+	})
 }
 
 func (c controls) Destroy(ctx context.Context, teardown platform.Teardown) error {
@@ -155,11 +179,15 @@ func (c controls) Destroy(ctx context.Context, teardown platform.Teardown) error
 		if !c.exists() {
 			return nil
 		}
-		if c.vm.PoweredOn {
-			return problem.Transient("PlatformError", "the VM %s is running", c.vm.ID)
+		if c.vm.PoweredOn || c.vm.Trouble == platform.ReasonInaccessible || c.vm.Trouble == platform.ReasonHostDisconnected {
+			return problem.Transient("PlatformError", "the VM %s cannot be destroyed in its present state", c.vm.ID)
 		}
-		for _, disk := range c.vm.Disks {
-			disk.Erased = c.vm.Trouble != platform.ReasonOrphaned && !slices.Contains(teardown.Detached, disk.ID)
+		lost := slices.Concat(c.vm.Disks, c.vm.InSnapshot)
+		if !teardown.KeepDirectory {
+			lost = append(lost, c.vm.InDirectory...)
+		}
+		for _, disk := range lost {
+			disk.Erased = c.vm.Trouble != platform.ReasonOrphaned
 		}
 		c.cloud.vms = slices.DeleteFunc(c.cloud.vms, func(vm *VM) bool { return vm == c.vm })
 		return nil

@@ -1,0 +1,157 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
+)
+
+const (
+	// maxChanges is more than any teardown takes, unless someone keeps starting the VM or attaching disks to it.
+	maxChanges = 8
+	// changeTimeout is how long the platform may take over one change. The release then counts as stuck, and is retried.
+	changeTimeout = 5 * time.Minute
+)
+
+// removal is a teardown that is under way.
+type removal struct {
+	*job
+	// stopped is the VM as it was before this attempt powered it off.
+	stopped *platform.VM
+	// detached has the files of the disks that this attempt has detached.
+	detached []string
+}
+
+// tearDown removes the VM one change at a time. Any change can wait in the platform's queue, so before each the VM
+// is read again and the proof is made again.
+func (j *job) tearDown(ctx context.Context, vm *platform.VM) (string, error) {
+	r := &removal{job: j}
+	note := "destroyed the VM " + vm.Name
+	for range maxChanges {
+		j.vmIsDown = vm.Trouble != nil
+		teardown, err := r.prepareChange(ctx, vm)
+		if err != nil {
+			return "", errors.Join(err, r.restartIfInUse(ctx))
+		}
+		destroyed, err := r.change(ctx, vm, teardown)
+		if err != nil {
+			return "", err
+		}
+		if destroyed {
+			return note + r.describe(teardown), nil
+		}
+		vm, err = j.locate(ctx)
+		if err != nil || vm == nil {
+			return note, err
+		}
+	}
+	return "", problem.Config("VMKeepsChanging", "the VM is started or given disks as fast as it is taken apart; see who does that")
+}
+
+// prepareChange records the VM as it is now, plans its teardown, and proves that it may go.
+func (r *removal) prepareChange(ctx context.Context, vm *platform.VM) (platform.Teardown, error) {
+	// The plan is made for a copy of the record, because a write's callback must not call the platform.
+	seen := r.member.Copy()
+	if err := r.recordVM(seen, vm); err != nil {
+		return platform.Teardown{}, err
+	}
+	erase, _ := sortDisks(&seen.Status.Record, vm)
+	teardown, obstacle := vm.PlanTeardown(ctx, erase, seen.Status.Record.KeepDirectory)
+	err := r.write(ctx, func(member *hub.Member) error { return r.commit(member, vm, teardown, obstacle == nil) })
+	if err != nil {
+		return teardown, err
+	}
+	// A VM that must stay is no failure, whatever would have kept it from going.
+	if err := r.prove(ctx); err != nil {
+		return teardown, err
+	}
+	return teardown, obstacle
+}
+
+// commit records the VM, and if nothing is in the way, that there is no way back.
+func (r *removal) commit(member *hub.Member, vm *platform.VM, teardown platform.Teardown, possible bool) error {
+	if err := r.recordVM(member, vm); err != nil {
+		return err
+	}
+	// The record was given up in the belief that it had no VM, so the pool must judge it afresh.
+	if member.Status.Record.Restored && member.Status.VM.Phase == v1alpha1.PhaseReleased {
+		status.SetState(member, plan.Initial)
+	}
+	if possible && r.checkHolds(member, hub.Usage{}, holdsOnDestroy|plan.HoldUnproven) == nil {
+		member.Status.Record.KeepDirectory = teardown.KeepDirectory
+		markDestroying(member)
+	}
+	return nil
+}
+
+// change makes the next change, and reports whether that was the destroy.
+func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform.Teardown) (destroyed bool, err error) {
+	limited, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	// Not every platform powers off a suspended VM, so one try at that is enough.
+	mustStop := !vm.Stopped && (vm.PoweredOn || r.stopped == nil)
+	switch {
+	case mustStop:
+		r.stopped = vm
+		err = vm.PowerOff(limited)
+	case !teardown.Ready:
+		r.warnOfDoubtfulDisks(vm)
+		r.detached = append(r.detached, teardown.Detached...)
+		err = vm.Detach(limited, teardown)
+	default:
+		r.warn("FilesLeftBehind", teardown.LeftBehind)
+		destroyed = true
+		err = vm.Destroy(limited, teardown)
+	}
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		err = problem.Config("ReleaseStuck", "%s has not finished a change to the VM in %v; see the VM's tasks and its host there",
+			r.Pool.Kind.Platform, changeTimeout)
+	}
+	return destroyed, err
+}
+
+// restartIfInUse powers the VM on again if a Machine took it while its power-off was waiting in the platform's queue.
+func (r *removal) restartIfInUse(ctx context.Context) error {
+	if !r.vmIsInUse || r.stopped == nil || !r.stopped.PoweredOn {
+		return nil
+	}
+	return r.stopped.PowerOn(ctx)
+}
+
+func (r *removal) warnOfDoubtfulDisks(vm *platform.VM) {
+	_, doubtful := sortDisks(&r.member.Status.Record, vm)
+	if len(doubtful) > 0 {
+		r.warn("DisksKept", strings.Join(doubtful, ", ")+" may be the VM's own or somebody's data, and is kept; delete it if nobody needs it")
+	}
+}
+
+// warn records an Event before the change that it is about, because nothing remembers the files afterwards.
+func (r *removal) warn(reason, message string) {
+	if message != "" {
+		r.Status.Events.Event(r.Pool.Object, corev1.EventTypeWarning, reason, r.member.Name+": "+message)
+	}
+}
+
+// describe says what has become of the VM's disks and files.
+func (r *removal) describe(teardown platform.Teardown) string {
+	var text string
+	if len(r.detached) > 0 {
+		slices.Sort(r.detached)
+		text = " after detaching " + problem.List(slices.Compact(r.detached))
+	}
+	if teardown.LeftBehind != "" {
+		text += "; " + teardown.LeftBehind
+	}
+	return text
+}

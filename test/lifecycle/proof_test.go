@@ -1,0 +1,108 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/hub/memory"
+	"github.com/poolforge/poolforge/internal/platform/fake"
+)
+
+func TestTheBrakeStopsAReleaseThatWaitsInThePlatformsQueue(t *testing.T) {
+	for name, brake := range map[string]func(*poolResource){"pause": paused, "retain": retain} {
+		for _, queued := range []string{"PowerOff", "Detach"} {
+			t.Run(name+" during "+queued, func(t *testing.T) {
+				run(t, func(w *world) {
+					node := w.node()
+					w.cloud.AttachVolume(node)
+					w.onCall(queued, func() { w.edit(brake) })
+					w.scale(0)
+					w.pass(10 * time.Minute)
+					require.Equal(t, 1, w.cloud.Count(queued))
+					assert.True(t, w.exists(node))
+					assert.Zero(t, w.cloud.Count("Destroy"))
+					if queued == "PowerOff" {
+						assert.Zero(t, w.cloud.Count("Detach"))
+					}
+				})
+			})
+		}
+	}
+}
+
+// surplusWithoutAgent returns a running VM that has no Agent yet and is about to be released.
+func (w *world) surplusWithoutAgent() *fake.VM {
+	w.autoApprove(map[string]string{poolLabel: poolName})
+	w.hub.neverRegister = true
+	w.apply(spares(1), ceiling(1))
+	w.edit(spares(0))
+	return w.onlyVM()
+}
+
+func TestAnAgentThatRegistersDuringAQueuedPowerOffIsFencedAtOnce(t *testing.T) {
+	run(t, func(w *world) {
+		vm := w.surplusWithoutAgent()
+		w.onCall("PowerOff", func() {
+			w.hub.neverRegister = false
+			w.hub.reconcile()
+			require.True(t, w.agentOf(vm).Free())
+			w.planOnly()
+			w.scale(1)
+			w.hub.reconcile()
+			assert.True(t, w.agentOf(vm).Fenced())
+		})
+		w.settle()
+		assert.False(t, w.exists(vm))
+		w.requireAtRest(1, 0)
+	})
+}
+
+func TestAVMThatIsBoundDuringItsPowerOffIsStartedAgain(t *testing.T) {
+	run(t, func(w *world) {
+		vm := w.surplusWithoutAgent()
+		w.onCall("PowerOff", func() {
+			w.hub.neverRegister = false
+			w.scale(1)
+			w.hub.reconcile()
+		})
+		w.settle()
+		assert.Same(t, vm, w.onlyVM())
+		w.requireAtRest(1, 0)
+		// Nothing can recall a power-off that has been sent.
+		require.Len(t, w.harm, 1)
+		w.harm = nil
+	})
+}
+
+func TestAVolumeThatIsAttachedDuringADetachSurvives(t *testing.T) {
+	run(t, func(w *world) {
+		node := w.node()
+		first := w.cloud.AttachVolume(node)
+		var second *fake.Disk
+		w.onCall("Detach", func() { second = w.cloud.AttachVolume(node) })
+		w.scaleTo(0)
+		assert.False(t, first.Erased || second.Erased)
+	})
+}
+
+func TestAHostLastSeenInAClusterOutlivesItsAgent(t *testing.T) {
+	run(t, func(w *world) {
+		vm := w.spare()
+		memory.Edit(w.api, w.agentOf(vm), func(agent *hub.Agent) { agent.Spec.ClusterDeploymentName = &hub.Ref{Name: "standalone"} })
+		w.settle()
+		w.deleteInfraEnv()
+		w.api.Delete(w.pool())
+		w.pass(time.Hour)
+		assert.Same(t, vm, w.onlyVM())
+		assert.Contains(t, w.memberSays(vm, v1alpha1.ConditionReady, "LastSeenInCluster"), "InfraEnv")
+
+		memory.Edit(w.api, w.memberOf(vm), func(member *v1alpha1.VsphereAgent) { member.Annotations[v1alpha1.AnnotationNotInUse] = " True" })
+		w.settle()
+		w.requireAtRest(0, 0)
+	})
+}
