@@ -14,7 +14,6 @@ var destroyChecks = []check{
 	{"a volume survives a destroy", volumeSurvives},
 	{"a disk that is not named survives a destroy", unnamedDiskSurvives},
 	{"a plan keeps the directory that an earlier plan kept", rememberedDirectory},
-	{"PlanTeardown makes no call", planMakesNoCall},
 	{"Destroy succeeds once the VM is gone", destroyMissingVM},
 	{"an orphaned VM is removed and its volume survives", destroyOrphan},
 }
@@ -25,10 +24,10 @@ func destroyOwnDisks(t *testing.T, f *fixture) {
 	bystander := f.stoppedVM("bystander")
 	theirs := f.Disks(bystander.ID)
 
-	teardown := f.plan(vm, vm.OriginalDisks, false)
+	teardown := f.plan(vm, ownKeys(vm), false)
 	f.destroy(vm, teardown)
 
-	assert.Equal(t, platform.Teardown{OwnDisks: vm.OriginalDisks}, teardown)
+	assert.Equal(t, platform.Teardown{Erase: ownKeys(vm), Ready: true}, teardown)
 	assertErased(t, own...)
 	assertSurvive(t, theirs...)
 	assert.NotNil(t, f.get(bystander.ID))
@@ -40,7 +39,7 @@ func volumeSurvives(t *testing.T, f *fixture) {
 	volume := f.AttachVolume(vm.ID)
 	vm = f.reread(vm)
 
-	teardown := f.plan(vm, vm.OriginalDisks, false)
+	teardown := f.plan(vm, ownKeys(vm), false)
 	f.destroy(vm, teardown)
 
 	assert.Equal(t, []string{volume.ID}, teardown.Detached)
@@ -52,7 +51,7 @@ func unnamedDiskSurvives(t *testing.T, f *fixture) {
 	vm := f.stoppedVM("vm")
 	disks := f.Disks(vm.ID)
 
-	teardown := f.plan(vm, vm.OriginalDisks[:1], false)
+	teardown := f.plan(vm, ownKeys(vm)[:1], false)
 	f.destroy(vm, teardown)
 
 	assert.Len(t, teardown.Detached, DisksPerVM-1)
@@ -64,7 +63,7 @@ func rememberedDirectory(t *testing.T, f *fixture) {
 	vm := f.stoppedVM("vm")
 	own := f.Disks(vm.ID)
 
-	teardown := f.plan(vm, vm.OriginalDisks, true)
+	teardown := f.plan(vm, ownKeys(vm), true)
 	f.destroy(vm, teardown)
 
 	assert.True(t, teardown.KeepDirectory)
@@ -72,18 +71,9 @@ func rememberedDirectory(t *testing.T, f *fixture) {
 	assertErased(t, own...)
 }
 
-func planMakesNoCall(t *testing.T, f *fixture) {
-	vm := f.stoppedVM("vm")
-	f.SetReachable(false)
-
-	_, err := vm.PlanTeardown(vm.OriginalDisks, false)
-
-	assert.NoError(t, err)
-}
-
 func destroyMissingVM(t *testing.T, f *fixture) {
 	vm := f.stoppedVM("vm")
-	teardown := f.plan(vm, vm.OriginalDisks, false)
+	teardown := f.plan(vm, ownKeys(vm), false)
 	f.DeleteVM(vm.ID)
 
 	assert.NoError(t, vm.Destroy(t.Context(), teardown))
@@ -97,23 +87,41 @@ func destroyOrphan(t *testing.T, f *fixture) {
 	assertReason(t, vm.Trouble, platform.ReasonOrphaned)
 	require.True(t, vm.Stopped)
 
-	teardown := f.plan(vm, vm.OriginalDisks, false)
+	teardown := f.plan(vm, ownKeys(vm), false)
 	f.destroy(vm, teardown)
 
 	assert.NotEmpty(t, teardown.LeftBehind)
 	assertSurvive(t, volume)
 }
 
-func (f *fixture) plan(vm *platform.VM, ownDisks []string, keepDirectory bool) platform.Teardown {
+func (f *fixture) plan(vm *platform.VM, erase []string, keepDirectory bool) platform.Teardown {
 	f.t.Helper()
-	teardown, err := vm.PlanTeardown(ownDisks, keepDirectory)
+	teardown, err := vm.PlanTeardown(f.t.Context(), erase, keepDirectory)
 	require.NoError(f.t, err)
 	return teardown
 }
 
-// destroy calls Destroy twice, since every kind of teardown can be repeated.
+// ownKeys returns the keys of the disks that a VM was made with, the system disk first.
+func ownKeys(vm *platform.VM) []string {
+	var keys []string
+	for _, disk := range vm.Disks {
+		if disk.Slot >= 0 && disk.Slot < DisksPerVM {
+			keys = append(keys, disk.Key)
+		}
+	}
+	return keys
+}
+
+// destroy detaches until the teardown is ready. It then calls Destroy twice, since that can be repeated.
 func (f *fixture) destroy(vm *platform.VM, teardown platform.Teardown) {
 	f.t.Helper()
+	const mostChanges = 4
+	for changes := 0; !teardown.Ready; changes++ {
+		require.Less(f.t, changes, mostChanges, "Detach gets nowhere")
+		require.NoError(f.t, vm.Detach(f.t.Context(), teardown))
+		vm = f.reread(vm)
+		teardown = f.plan(vm, teardown.Erase, teardown.KeepDirectory)
+	}
 	require.NoError(f.t, vm.Destroy(f.t.Context(), teardown))
 	require.Nil(f.t, f.get(vm.ID))
 	require.NoError(f.t, vm.Destroy(f.t.Context(), teardown), "the second call")

@@ -131,7 +131,7 @@ func (f *fixture) reread(vm *platform.VM) *platform.VM {
 // find returns the IDs of the VMs with a BIOS UUID.
 func (f *fixture) find(biosUUID string) []string {
 	f.t.Helper()
-	vms, err := f.platform.Find(f.t.Context(), biosUUID)
+	vms, err := f.platform.Find(f.t.Context(), platform.ByBIOSUUID, biosUUID)
 	require.NoError(f.t, err)
 	var ids []string
 	for _, vm := range vms {

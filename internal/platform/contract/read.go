@@ -15,7 +15,6 @@ var readChecks = []check{
 	{"Find returns every VM with the BIOS UUID", findCopies},
 	{"List shows the VMs of every pool", listAllPools},
 	{"List is no older than maxAge and never changes", listAge},
-	{"OriginalDisks has the VM's own disks in order and no volume", originalDisks},
 	{"a suspended VM is neither stopped nor powered on", suspendedVM},
 	{"a VM that awaits an answer takes no change", haltedVM},
 	{"a VM on a disconnected host takes no change", disconnectedVM},
@@ -72,19 +71,6 @@ func listAge(t *testing.T, f *fixture) {
 	assert.Empty(t, earlier.VMs, "pools share a listing, so a new read must not change it")
 }
 
-func originalDisks(t *testing.T, f *fixture) {
-	vm := f.stoppedVM("vm")
-	var own []string
-	for _, disk := range f.Disks(vm.ID) {
-		own = append(own, disk.ID)
-	}
-	require.Len(t, own, DisksPerVM)
-
-	f.AttachVolume(vm.ID)
-
-	assert.Equal(t, own, f.reread(vm).OriginalDisks)
-}
-
 // troubledVM returns a VM that has a reason not to run. A listing and a direct read must both give that reason.
 func (f *fixture) troubledVM(reason string) *platform.VM {
 	f.t.Helper()
@@ -118,7 +104,7 @@ func disconnectedVM(t *testing.T, f *fixture) {
 	vm := f.troubledVM(platform.ReasonHostDisconnected)
 
 	assert.False(t, vm.Changeable)
-	_, err := vm.PlanTeardown(vm.OriginalDisks, false)
+	_, err := vm.PlanTeardown(t.Context(), ownKeys(vm), false)
 	assertReason(t, err, platform.ReasonHostDisconnected)
 	assert.True(t, requireProblem(t, err).NeedsPerson)
 }

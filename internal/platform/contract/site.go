@@ -55,6 +55,7 @@ func openMakesNoCall(t *testing.T, f *fixture) {
 func failedReadIsAnError(t *testing.T, f *fixture) {
 	ctx := t.Context()
 	vm := f.stoppedVM("vm")
+	teardown := f.plan(vm, ownKeys(vm), false)
 	image := f.putImage("unused")
 	trail := &journal{}
 	_, err := f.platform.Create(ctx, f.newVM("awaited"), trail)
@@ -63,13 +64,13 @@ func failedReadIsAnError(t *testing.T, f *fixture) {
 
 	errs := map[string]error{}
 	_, errs["Get"] = f.platform.Get(ctx, vm.ID)
-	_, errs["Find"] = f.platform.Find(ctx, vm.BIOSUUID)
+	_, errs["Find"] = f.platform.Find(ctx, platform.ByBIOSUUID, vm.BIOSUUID)
 	_, errs["List"] = f.platform.List(ctx, 0)
 	_, errs["HasImage"] = f.platform.HasImage(ctx, image, 0)
 	errs["Await a receipt"] = f.platform.Await(ctx, platform.Attempt{Receipt: trail.receipt})
 	errs["Await a scope"] = f.platform.Await(ctx, platform.Attempt{Scope: trail.scope})
 	errs["RemoveImage"] = f.platform.RemoveImage(ctx, image)
-	errs["Destroy"] = vm.Destroy(ctx, platform.Teardown{OwnDisks: vm.OriginalDisks})
+	errs["Destroy"] = vm.Destroy(ctx, teardown)
 
 	for method, err := range errs {
 		require.ErrorIs(t, err, platform.ErrUnreachable, method)

@@ -75,7 +75,7 @@ func (h harness) Disks(id string) []contract.Disk {
 func (h harness) AttachVolume(id string) contract.Disk { return follow(h.cloud.AttachVolume(h.vm(id))) }
 
 func follow(disk *fake.Disk) contract.Disk {
-	return contract.Disk{ID: disk.ID, Exists: func() bool { return !disk.Erased }}
+	return contract.Disk{ID: disk.File, Exists: func() bool { return !disk.Erased }}
 }
 
 func (h harness) CutOffUpload(p platform.Platform, image platform.Image, source platform.Source) {

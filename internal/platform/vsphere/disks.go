@@ -3,20 +3,26 @@ package vsphere
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/vmware/govmomi/vim25/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 // disks returns the VM's disks in the order of their controllers and slots.
-func (vm *VM) disks() []*types.VirtualDisk {
+func (vm *VM) disks() []*types.VirtualDisk { return disksAmong(vm.devices()) }
+
+func disksAmong(devices []types.BaseVirtualDevice) []*types.VirtualDisk {
 	var disks []*types.VirtualDisk
-	for _, device := range vm.devices() {
-		if disk, ok := device.(*types.VirtualDisk); ok && disk.UnitNumber != nil {
+	for _, device := range devices {
+		if disk, ok := device.(*types.VirtualDisk); ok {
 			disks = append(disks, disk)
 		}
 	}
 	slices.SortFunc(disks, func(a, b *types.VirtualDisk) int {
-		return cmp.Or(cmp.Compare(a.ControllerKey, b.ControllerKey), cmp.Compare(*a.UnitNumber, *b.UnitNumber))
+		return cmp.Or(cmp.Compare(a.ControllerKey, b.ControllerKey), cmp.Compare(unitOf(a), unitOf(b)))
 	})
 	return disks
 }
@@ -73,45 +79,79 @@ func layers(disk *types.VirtualDisk) []layer {
 	return found
 }
 
-// diskUUID is empty for a disk that cannot be ours: a first-class disk, which a CSI volume is, or a raw mapping.
-func diskUUID(disk *types.VirtualDisk) string {
-	if disk.VDiskId != nil {
-		return ""
-	}
-	return baseLayer(disk).uuid
-}
-
 // baseLayer is the disk itself, below the deltas of any snapshots.
 func baseLayer(disk *types.VirtualDisk) layer {
 	all := layers(disk)
 	return all[len(all)-1]
 }
 
-// isOwn reports whether a disk, or a delta of it, has one of the UUIDs that were recorded for the VM.
-func isOwn(disk *types.VirtualDisk, own []string) bool {
-	recorded := func(l layer) bool { return l.uuid != "" && slices.Contains(own, l.uuid) }
-	return disk.VDiskId == nil && slices.ContainsFunc(layers(disk), recorded)
+// baseFiles returns the file of each disk itself, which a snapshot does not change.
+func baseFiles(disks []*types.VirtualDisk) []string {
+	var files []string
+	for _, disk := range disks {
+		files = append(files, baseLayer(disk).file)
+	}
+	return files
 }
 
-// OriginalDisks returns the UUIDs of the disks in the slots that the VM was made with.
-func (vm *VM) OriginalDisks() []string {
-	disks := vm.disks()
-	// A marker that gives no count stands for one disk.
-	madeWith := max(1, vm.Marker.Disks)
+func diskKey(disk *types.VirtualDisk) string { return strconv.Itoa(int(disk.Key)) }
+
+// presentDisks puts the VM's disks in the words of the package platform.
+func (vm *VM) presentDisks() []platform.Disk {
+	var presented []platform.Disk
+	for _, disk := range vm.disks() {
+		presented = append(presented, platform.Disk{
+			Key:    diskKey(disk),
+			IDs:    diskUUIDs(disk),
+			File:   baseLayer(disk).file,
+			Slot:   vm.indexOfDisk(disk),
+			Volume: isVolume(disk),
+		})
+	}
+	return presented
+}
+
+// diskUUIDs returns the UUIDs of a disk's layers, that of the disk itself last.
+func diskUUIDs(disk *types.VirtualDisk) []string {
 	var uuids []string
-	for i, disk := range disks[:min(madeWith, len(disks))] {
-		inPlace := disk.ControllerKey == disks[0].ControllerKey && int(*disk.UnitNumber) == slotOfDisk(i)
-		uuid := diskUUID(disk)
-		if inPlace && uuid != "" {
-			uuids = append(uuids, uuid)
+	for _, l := range layers(disk) {
+		if l.uuid != "" {
+			uuids = append(uuids, l.uuid)
 		}
 	}
-	return uuids
+	return slices.Compact(uuids)
 }
 
-// slotOfDisk returns the SCSI slot of a new VM's disk. The controller itself sits in slot 7.
+// isVolume reports whether a disk is of a kind that Poolforge never makes. That is a first-class disk, which a CSI
+// volume is, or any disk that is not a plain file, such as a raw mapping.
+func isVolume(disk *types.VirtualDisk) bool {
+	switch disk.Backing.(type) {
+	case *types.VirtualDiskFlatVer2BackingInfo, *types.VirtualDiskSeSparseBackingInfo:
+		return disk.VDiskId != nil
+	}
+	return true
+}
+
+// controllerSlot is the SCSI slot in which the controller itself sits.
+const controllerSlot = 7
+
+// indexOfDisk is the reverse of slotOfDisk. It returns -1 for a disk that is not on the first SCSI controller.
+func (vm *VM) indexOfDisk(disk *types.VirtualDisk) int {
+	controller, isSCSI := vm.devices().FindByKey(disk.ControllerKey).(types.BaseVirtualSCSIController)
+	if !isSCSI || controller.GetVirtualSCSIController().BusNumber != 0 {
+		return -1
+	}
+	slot := unitOf(disk)
+	if slot > controllerSlot {
+		return slot - 1
+	}
+	return slot
+}
+
+func unitOf(disk *types.VirtualDisk) int { return int(ptr.Deref(disk.UnitNumber, -1)) }
+
+// slotOfDisk returns the SCSI slot of a new VM's disk.
 func slotOfDisk(index int) int {
-	const controllerSlot = 7
 	if index >= controllerSlot {
 		return index + 1
 	}

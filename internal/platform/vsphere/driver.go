@@ -34,8 +34,21 @@ func (m *Sessions) Open(pool *hub.Pool, credentials *corev1.Secret) (platform.Pl
 	if err != nil {
 		return nil, err
 	}
+	return newPoolDriver(session, pool), nil
+}
+
+// Reopen implements platform.Driver.
+func (m *Sessions) Reopen(pool *hub.Pool) platform.Platform {
+	session := m.held(pool.Spec.Secret.String())
+	if session == nil {
+		return nil
+	}
+	return newPoolDriver(session, pool)
+}
+
+func newPoolDriver(session *Session, pool *hub.Pool) *poolDriver {
 	resource := pool.Object.(*v1alpha1.VsphereAgentPool)
-	return &poolDriver{session: session, pool: pool, spec: &resource.Spec}, nil
+	return &poolDriver{session: session, pool: pool, spec: &resource.Spec}
 }
 
 func (d *poolDriver) Server() string { return d.session.Server() }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // controls implements platform.Controls for one reading of a VM.
@@ -15,11 +16,13 @@ type controls struct {
 }
 
 func (c controls) Prepare(ctx context.Context) error {
-	if !c.vm.PoweredOn {
-		if err := c.session.EnsureBootOrder(ctx, c.vm); err != nil {
-			return err
-		}
+	if c.vm.PoweredOn {
+		return nil
 	}
+	return c.session.EnsureBootOrder(ctx, c.vm)
+}
+
+func (c controls) Tag(ctx context.Context) error {
 	return c.session.Tag(ctx, c.vm.ID, c.spec.VSphere.VMTags)
 }
 
@@ -35,12 +38,12 @@ func (c controls) Eject(ctx context.Context, imagePath string) error {
 	return c.session.Eject(ctx, c.vm, imagePath)
 }
 
-func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.Teardown, error) {
-	teardown, err := c.teardown(ownDisks, keepDirectory)
+func (c controls) PlanTeardown(ctx context.Context, erase []string, keepDirectory bool) (platform.Teardown, error) {
+	teardown, err := c.session.planTeardown(ctx, c.vm, erase, keepDirectory)
 	if err != nil {
 		return platform.Teardown{}, err
 	}
-	planned := platform.Teardown{OwnDisks: ownDisks, Detached: teardown.Detached, KeepDirectory: teardown.KeepDirectory}
+	planned := platform.Teardown{Erase: erase, Detached: teardown.Detached, Ready: teardown.ready(), KeepDirectory: teardown.KeepDirectory}
 	paths, why := teardown.LeftBehind()
 	if len(paths) > 0 {
 		planned.LeftBehind = fmt.Sprintf("%s stays on the datastore, because %s", strings.Join(paths, ", "), why)
@@ -48,19 +51,14 @@ func (c controls) PlanTeardown(ownDisks []string, keepDirectory bool) (platform.
 	return planned, nil
 }
 
-func (c controls) Destroy(ctx context.Context, planned platform.Teardown) error {
-	teardown, err := c.teardown(planned.OwnDisks, planned.KeepDirectory)
-	if err != nil {
-		return err
-	}
-	return c.session.Destroy(ctx, teardown)
+func (c controls) Detach(ctx context.Context, planned platform.Teardown) error {
+	return c.session.detach(ctx, c.vm.newTeardown(planned.Erase, planned.KeepDirectory))
 }
 
-func (c controls) teardown(ownDisks []string, keepDirectory bool) (*Teardown, error) {
-	teardown, err := c.vm.PlanTeardown(ownDisks)
-	if err != nil {
-		return nil, err
+func (c controls) Destroy(ctx context.Context, planned platform.Teardown) error {
+	teardown := c.vm.newTeardown(planned.Erase, planned.KeepDirectory)
+	if !teardown.ready() {
+		return problem.Transient("VCenterError", "the VM is not destroyed, because it still has disks to detach")
 	}
-	teardown.KeepDirectory = teardown.KeepDirectory || keepDirectory
-	return teardown, nil
+	return c.session.removeVM(ctx, teardown)
 }

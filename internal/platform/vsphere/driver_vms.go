@@ -24,8 +24,8 @@ func (d *poolDriver) Get(ctx context.Context, id string) (*platform.VM, error) {
 	return d.present(vm), nil
 }
 
-func (d *poolDriver) Find(ctx context.Context, biosUUID string) ([]*platform.VM, error) {
-	found, err := d.session.Find(ctx, biosUUID)
+func (d *poolDriver) Find(ctx context.Context, by platform.UUIDKind, uuid string) ([]*platform.VM, error) {
+	found, err := d.session.findBy(ctx, by, uuid)
 	var vms []*platform.VM
 	for _, vm := range found {
 		vms = append(vms, d.present(vm))
@@ -81,23 +81,24 @@ func (d *poolDriver) Await(ctx context.Context, attempt platform.Attempt) error 
 
 func (vm *VM) summary() platform.Summary {
 	return platform.Summary{
-		ID:        vm.ID,
-		Name:      vm.Name,
-		BIOSUUID:  vm.UUID,
-		Marker:    vm.Marker,
-		PoweredOn: vm.PoweredOn,
-		Trouble:   vm.Trouble(),
+		ID:           vm.ID,
+		Name:         vm.Name,
+		InstanceUUID: vm.instanceUUID,
+		BIOSUUID:     vm.UUID,
+		Marker:       vm.Marker,
+		PoweredOn:    vm.PoweredOn,
+		Trouble:      vm.Trouble(),
 	}
 }
 
 // present puts a VM in the words of the package platform.
 func (d *poolDriver) present(vm *VM) *platform.VM {
 	return &platform.VM{
-		Summary:       vm.summary(),
-		MAC:           vm.MAC(),
-		OriginalDisks: vm.OriginalDisks(),
-		Stopped:       vm.Stopped(),
-		Changeable:    vm.Changeable(),
-		Controls:      controls{poolDriver: d, vm: vm},
+		Summary:    vm.summary(),
+		MAC:        vm.MAC(),
+		Disks:      vm.presentDisks(),
+		Stopped:    vm.Stopped(),
+		Changeable: vm.Changeable(),
+		Controls:   controls{poolDriver: d, vm: vm},
 	}
 }

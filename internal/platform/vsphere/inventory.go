@@ -68,7 +68,7 @@ var inventoryProperties = []types.PropertySpec{
 	{Type: "DistributedVirtualPortgroup", PathSet: []string{"name", "parent", "key", "config.distributedVirtualSwitch"}},
 	{Type: "DistributedVirtualSwitch", PathSet: []string{"name", "parent", "uuid"}},
 	{Type: "VirtualMachine", PathSet: []string{
-		"name", "parent", "resourcePool", "config.uuid", "config.annotation",
+		"name", "parent", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation",
 		"runtime.powerState", "runtime.connectionState", "runtime.question", "runtime.host",
 	}},
 }

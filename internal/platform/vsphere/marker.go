@@ -29,6 +29,8 @@ func parseMarker(notes string) platform.Marker {
 			m.Name = value
 		case v1alpha1.MarkerPool:
 			m.Pool = value
+		case v1alpha1.MarkerHub:
+			m.Hub = value
 		case v1alpha1.MarkerDisks:
 			// A count that cannot be read becomes zero, which means unknown.
 			m.Disks, _ = strconv.Atoi(value)
@@ -51,6 +53,9 @@ func withMarker(notes string, m platform.Marker) string {
 		v1alpha1.MarkerName+"="+m.Name,
 		v1alpha1.MarkerPool+"="+m.Pool,
 		v1alpha1.MarkerDisks+"="+strconv.Itoa(m.Disks))
+	if m.Hub != "" {
+		lines = append(lines, v1alpha1.MarkerHub+"="+m.Hub)
+	}
 	return strings.Join(lines, "\n")
 }
 

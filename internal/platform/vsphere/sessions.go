@@ -64,6 +64,13 @@ func (m *Sessions) Get(source string, creds Credentials) *Session {
 	return m.open[creds]
 }
 
+// held returns the session for the credentials that source held when it was last read, or nil if it never was.
+func (m *Sessions) held(source string) *Session {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.open[m.sources[source]]
+}
+
 func (m *Sessions) anySecretHolds(creds Credentials) bool {
 	for _, current := range m.sources {
 		if current == creds {

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ const checkForVolumes = "check the directory for volumes before you delete it"
 
 // Teardown is how a VM is destroyed without harm to disks that are not its own.
 type Teardown struct {
-	// Detached are the files of the disks that Destroy detaches because they are not ours.
+	// Detached are the files of the disks that are detached because they are not ours.
 	Detached []string
 	// KeepDirectory says that a disk which is not ours lies in the VM's directory, which a destroy may remove whole.
 	KeepDirectory bool
@@ -25,32 +26,67 @@ type Teardown struct {
 	ours, foreign []*types.VirtualDisk
 }
 
-// PlanTeardown sorts a VM's disks by the UUIDs of its own. Its error says what a person must do first.
-func (vm *VM) PlanTeardown(own []string) (*Teardown, error) {
-	if vm.disconnected() {
-		return nil, problem.Config(platform.ReasonHostDisconnected, "vCenter cannot reach the VM's host; reconnect the host, or remove it from "+
-			"the inventory, which leaves the VM's files in %s; %s", vm.directory(), checkForVolumes)
-	}
+// newTeardown sorts a VM's disks by the keys of those to erase.
+func (vm *VM) newTeardown(erase []string, keepDirectory bool) *Teardown {
 	t := &Teardown{vm: vm}
 	for _, disk := range vm.disks() {
-		if isOwn(disk, own) {
+		if slices.Contains(erase, diskKey(disk)) {
 			t.ours = append(t.ours, disk)
 		} else {
 			t.foreign = append(t.foreign, disk)
 		}
 	}
-	t.KeepDirectory = slices.ContainsFunc(t.foreign, vm.directoryHolds)
-	// An orphaned VM is only removed from the inventory, so no disk is detached and a snapshot does no harm.
-	if vm.orphaned() {
-		return t, nil
+	t.KeepDirectory = keepDirectory || slices.ContainsFunc(t.foreign, vm.directoryHolds)
+	// An orphaned VM is only removed from the inventory, so no disk is detached.
+	if !vm.orphaned() {
+		t.Detached = baseFiles(t.foreign)
 	}
-	t.Detached = diskFiles(t.foreign)
-	if len(t.foreign) > 0 && vm.detail.Snapshot != nil {
-		return nil, problem.Config("SnapshotHoldsVolume",
-			"the VM has a snapshot, which would take %s with it; delete the snapshot", problem.List(t.Detached))
+	return t
+}
+
+// planTeardown works out how to remove a VM. Its error says what a person must do first.
+func (s *Session) planTeardown(_ context.Context, vm *VM, erase []string, keepDirectory bool) (*Teardown, error) {
+	return vm.planFromReading(erase, keepDirectory)
+}
+
+func (vm *VM) planFromReading(erase []string, keepDirectory bool) (*Teardown, error) {
+	if vm.disconnected() {
+		return nil, vm.hostUnreachable()
+	}
+	t := vm.newTeardown(erase, keepDirectory)
+	if len(t.Detached) > 0 && vm.detail.Snapshot != nil {
+		return nil, snapshotHolds(t.Detached)
 	}
 	return t, nil
 }
+
+func snapshotHolds(files []string) error {
+	return problem.Config("SnapshotHoldsVolume", "the VM has a snapshot, which would take %s with it; delete the snapshot", problem.List(files))
+}
+
+// hostUnreachable is the problem of a VM that cannot be removed because its host is disconnected.
+func (vm *VM) hostUnreachable() error {
+	return problem.Config(platform.ReasonHostDisconnected, "vCenter cannot reach the VM's host; reconnect the host, or remove it from "+
+		"the inventory, which leaves the VM's files in %s; %s", vm.directory(), checkForVolumes)
+}
+
+// erasedFirst returns the VM's own disks if its directory is to stay, since no destroy will then erase them.
+func (t *Teardown) erasedFirst() []*types.VirtualDisk {
+	if t.KeepDirectory {
+		return t.ours
+	}
+	return nil
+}
+
+// removedFirst returns the disks that must be taken off the VM before it is removed.
+func (t *Teardown) removedFirst() []*types.VirtualDisk {
+	if t.vm.orphaned() {
+		return nil
+	}
+	return slices.Concat(t.foreign, t.erasedFirst())
+}
+
+func (t *Teardown) ready() bool { return len(t.removedFirst()) == 0 }
 
 // LeftBehind returns the VM's own files and directories that stay on their datastores, and why. The disks of others
 // are never among the paths. For an orphaned VM, why names them as not to be deleted.

@@ -20,18 +20,19 @@ type VM struct {
 	Marker         platform.Marker
 	PoweredOn      bool
 
-	suspended  bool
-	connection types.VirtualMachineConnectionState
-	question   *types.VirtualMachineQuestionInfo
-	notes      string
-	pool, host moRef
+	instanceUUID string
+	suspended    bool
+	connection   types.VirtualMachineConnectionState
+	question     *types.VirtualMachineQuestionInfo
+	notes        string
+	pool, host   moRef
 	// detail is set by Get and Find.
 	detail *mo.VirtualMachine
 }
 
 var vmProperties = []string{
-	"name", "resourcePool", "config.uuid", "config.annotation", "config.hardware.device", "config.files", "config.bootOptions",
-	"runtime.powerState", "runtime.connectionState", "runtime.question", "snapshot", "summary.config.vmPathName",
+	"name", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation", "config.hardware.device", "config.files",
+	"config.bootOptions", "runtime.powerState", "runtime.connectionState", "runtime.question", "snapshot", "summary.config.vmPathName",
 }
 
 func vmRef(id string) moRef { return moRef{Type: "VirtualMachine", Value: id} }
@@ -44,6 +45,8 @@ func (vm *VM) set(p types.DynamicProperty) {
 		vm.Name = displayed(text)
 	case "config.uuid":
 		vm.UUID = strings.ToLower(text)
+	case "config.instanceUuid":
+		vm.instanceUUID = strings.ToLower(text)
 	case "config.annotation":
 		vm.notes = text
 		vm.Marker = parseMarker(text)
@@ -85,6 +88,7 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 		return nil, vm.unreadable()
 	}
 	vm.UUID = strings.ToLower(detail.Config.Uuid)
+	vm.instanceUUID = strings.ToLower(detail.Config.InstanceUuid)
 	vm.notes = detail.Config.Annotation
 	vm.Marker = parseMarker(vm.notes)
 	if detail.ResourcePool != nil {
@@ -95,10 +99,19 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 
 // Find returns the VMs with a BIOS UUID, in any datacenter and under any name.
 func (s *Session) Find(ctx context.Context, uuid string) ([]*VM, error) {
+	return s.findBy(ctx, platform.ByBIOSUUID, uuid)
+}
+
+func (s *Session) findBy(ctx context.Context, by platform.UUIDKind, uuid string) ([]*VM, error) {
 	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
-	found, err := methods.FindAllByUuid(ctx, s.vim, &types.FindAllByUuid{This: *s.vim.ServiceContent.SearchIndex, Uuid: uuid, VmSearch: true})
+	found, err := methods.FindAllByUuid(ctx, s.vim, &types.FindAllByUuid{
+		This:         *s.vim.ServiceContent.SearchIndex,
+		Uuid:         uuid,
+		VmSearch:     true,
+		InstanceUuid: new(by == platform.ByInstanceUUID),
+	})
 	if err != nil {
 		return nil, s.explain("looking for the VM", err)
 	}
