@@ -99,6 +99,7 @@ func (v *VCenter) checkCreate(req *types.CreateVM_Task) types.BaseMethodFault {
 }
 
 func (c *call) CreateVMTask(req *types.CreateVM_Task) soap.HasFault {
+	c.vcenter.sleep(c.delays.CreateAnswer)
 	// The simulator's own UUIDs derive from the path, and so repeat across vCenters and on recreation.
 	req.Config.Uuid = cmp.Or(req.Config.Uuid, uuid.NewString())
 	req.Config.InstanceUuid = cmp.Or(req.Config.InstanceUuid, uuid.NewString())

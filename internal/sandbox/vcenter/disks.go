@@ -10,13 +10,11 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	"github.com/vmware/govmomi/simulator"
-	"github.com/vmware/govmomi/vim25/methods"
-	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// AttachVolume attaches a disk from outside the VM's directory, as the CSI driver does, and returns its datastore path.
+// AttachVolume attaches a disk from outside the VM's directory, and returns its datastore path. As with a volume of
+// Kubernetes' in-tree driver, nothing marks it as one.
 func (v *VCenter) AttachVolume(ctx context.Context, vm VM) (string, error) {
 	return v.AttachVolumeIn(ctx, vm, "["+Datastore+"] fcd")
 }
@@ -24,6 +22,35 @@ func (v *VCenter) AttachVolume(ctx context.Context, vm VM) (string, error) {
 // AttachVolumeIn is AttachVolume for any directory, such as the VM's own.
 func (v *VCenter) AttachVolumeIn(ctx context.Context, vm VM, directory string) (string, error) {
 	return v.attach(ctx, vm, directory, func(*types.VirtualDisk, types.VirtualDeviceFileBackingInfo) {})
+}
+
+// AttachFirstClassDisk is AttachVolume for a disk with an identity of its own, as the CSI driver makes them.
+func (v *VCenter) AttachFirstClassDisk(ctx context.Context, vm VM) (string, error) {
+	return v.attach(ctx, vm, "["+Datastore+"] fcd", func(disk *types.VirtualDisk, _ types.VirtualDeviceFileBackingInfo) {
+		disk.VDiskId = &types.ID{Id: uuid.NewString()}
+	})
+}
+
+// LeaveVolumeInDirectory puts a detached volume in the VM's directory, as a drain after a Storage vMotion does, and
+// returns its datastore path.
+func (v *VCenter) LeaveVolumeInDirectory(ctx context.Context, vm VM) (string, error) {
+	volume, err := v.AttachVolumeIn(ctx, vm, vm.Directory)
+	if err != nil {
+		return "", err
+	}
+	return volume, v.DetachDisk(ctx, vm, volume)
+}
+
+// DetachDisk takes a disk off a VM and keeps its files. file is that of the disk itself, and not of a delta.
+func (v *VCenter) DetachDisk(ctx context.Context, vm VM, file string) error {
+	vm, _ = v.describe(vm.Ref)
+	for _, device := range vm.Devices {
+		backing, ok := withoutDelta(device.GetVirtualDevice().Backing).(types.BaseVirtualDeviceFileBackingInfo)
+		if ok && backing.GetVirtualDeviceFileBackingInfo().FileName == file {
+			return v.Object(vm).RemoveDevice(ctx, true, device)
+		}
+	}
+	return fmt.Errorf("the VM %s has no disk %s", vm.Name, file)
 }
 
 // AttachRawDevice maps a LUN through a file in the VM's directory, and returns that file's datastore path.
@@ -67,74 +94,21 @@ func removesBootDisk(vm VM, spec types.VirtualMachineConfigSpec) bool {
 	return false
 }
 
-// CreateSnapshotTask gives each flat disk an SeSparse delta, as VMFS 6 does.
-func (c *call) CreateSnapshotTask(req *types.CreateSnapshot_Task) soap.HasFault {
-	task := c.startTask(req.This, "createSnapshot", 0, func() outcome {
-		ended := delegate(c, req.This, func(vm *simulator.VirtualMachine, ctx *simulator.Context) soap.HasFault {
-			return vm.CreateSnapshotTask(ctx, req)
-		})
-		if ended.fault == nil {
-			c.replaceBackings(withDelta)
-		}
-		return ended
-	})
-	return &methods.CreateSnapshot_TaskBody{Res: &types.CreateSnapshot_TaskResponse{Returnval: task}}
-}
-
-// RemoveAllSnapshotsTask merges the deltas into their disks again.
-func (c *call) RemoveAllSnapshotsTask(req *types.RemoveAllSnapshots_Task) soap.HasFault {
-	task := c.startTask(req.This, "removeAllSnapshots", 0, func() outcome {
-		c.replaceBackings(withoutDelta)
-		return delegate(c, req.This, func(vm *simulator.VirtualMachine, ctx *simulator.Context) soap.HasFault {
-			return vm.RemoveAllSnapshotsTask(ctx, req)
-		})
-	})
-	return &methods.RemoveAllSnapshots_TaskBody{Res: &types.RemoveAllSnapshots_TaskResponse{Returnval: task}}
-}
-
-type backing = types.BaseVirtualDeviceBackingInfo
-
-func withDelta(old backing) backing {
-	flat, ok := old.(*types.VirtualDiskFlatVer2BackingInfo)
-	if !ok {
-		return old
+// filesLostWith returns the files that go with a VM wherever they are: those of every disk that is attached to it, or
+// that a snapshot of it refers to.
+func (v *VCenter) filesLostWith(vm VM) []string {
+	files := deltaFiles(vm)
+	for _, disk := range slices.Concat(vm.Disks(), v.snapshotDisks(vm)) {
+		files = append(files, disk.File, withSuffix(disk.File, "-flat"))
 	}
-	base := &types.VirtualDiskSeSparseBackingInfo{VirtualDeviceFileBackingInfo: flat.VirtualDeviceFileBackingInfo, DiskMode: flat.DiskMode, Uuid: flat.Uuid}
-	delta := *base
-	delta.FileName = strings.TrimSuffix(flat.FileName, ".vmdk") + "-000001.vmdk"
-	delta.Parent = base
-	return &delta
+	return files
 }
 
-func withoutDelta(old backing) backing {
-	delta, ok := old.(*types.VirtualDiskSeSparseBackingInfo)
-	if !ok || delta.Parent == nil {
-		return old
-	}
-	base := delta.Parent
-	return &types.VirtualDiskFlatVer2BackingInfo{VirtualDeviceFileBackingInfo: base.VirtualDeviceFileBackingInfo, DiskMode: base.DiskMode, Uuid: base.Uuid}
-}
-
-func (c *call) replaceBackings(replace func(backing) backing) {
-	vm, _ := c.vcenter.describe(c.target)
-	devices := []types.BaseVirtualDevice(vm.Devices)
-	for i, device := range devices {
-		if disk, ok := device.(*types.VirtualDisk); ok {
-			changed := *disk
-			changed.Backing = replace(disk.Backing)
-			devices[i] = &changed
-		}
-	}
-	c.update(types.PropertyChange{Name: "config.hardware.device", Val: devices})
-}
-
-// eraseDisks deletes every disk that was attached to a destroyed VM, wherever its file is, as vCenter does.
-func (v *VCenter) eraseDisks(vm VM) types.BaseMethodFault {
-	for _, disk := range vm.Disks() {
-		for _, file := range []string{disk.File, strings.TrimSuffix(disk.File, ".vmdk") + "-flat.vmdk"} {
-			if err := os.Remove(v.localPath(file)); err != nil && !os.IsNotExist(err) {
-				return &types.CannotDeleteFile{FileFault: types.FileFault{File: file}}
-			}
+func (v *VCenter) eraseFiles(files []string) types.BaseMethodFault {
+	for _, file := range files {
+		err := os.Remove(v.localPath(file))
+		if err != nil && !os.IsNotExist(err) {
+			return &types.CannotDeleteFile{FileFault: types.FileFault{File: file}}
 		}
 	}
 	return nil

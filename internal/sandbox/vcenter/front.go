@@ -101,6 +101,9 @@ func (f front) serveREST(w http.ResponseWriter, r *http.Request) {
 	action := r.URL.Query().Get("~action") + r.URL.Query().Get("action")
 	name := strings.TrimSpace(r.Method + " " + restObjectID.ReplaceAllString(strings.TrimPrefix(r.URL.Path, "/rest"), "") + " " + action)
 	f.calls.Add("rest " + name)
+	if f.failREST(w, r) {
+		return
+	}
 	if strings.HasPrefix(action, "attach") && f.hasRESTLogin(r) && f.refuseAttachment(w, r) {
 		return
 	}

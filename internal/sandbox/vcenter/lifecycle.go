@@ -94,6 +94,8 @@ func (c *call) reconfigureFault(vm VM, spec types.VirtualMachineConfigSpec) type
 		return &types.InvalidPowerState{RequestedState: types.VirtualMachinePowerStatePoweredOff, ExistingState: types.VirtualMachinePowerStateSuspended}
 	case removesBootDisk(vm, spec):
 		return &types.InvalidArgument{InvalidProperty: "configSpec.bootOptions.bootOrder"}
+	case erasesDelta(spec):
+		return &types.InvalidDeviceOperation{}
 	case opensLockedTray(vm, spec):
 		return c.askAboutTray()
 	}
@@ -102,11 +104,13 @@ func (c *call) reconfigureFault(vm VM, spec types.VirtualMachineConfigSpec) type
 
 func (c *call) DestroyTask(req *types.Destroy_Task) soap.HasFault {
 	destroy := func(vm VM) outcome {
+		lost := c.vcenter.filesLostWith(vm)
 		ended := delegate(c, req.This, func(vm *simulator.VirtualMachine, ctx *simulator.Context) soap.HasFault {
 			return vm.DestroyTask(ctx, req)
 		})
 		if ended.fault == nil {
-			ended.fault = c.vcenter.eraseDisks(vm)
+			c.vcenter.leaveRules(vm)
+			ended.fault = c.vcenter.eraseFiles(lost)
 		}
 		return ended
 	}
@@ -115,7 +119,7 @@ func (c *call) DestroyTask(req *types.Destroy_Task) soap.HasFault {
 }
 
 func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
-	ended := c.change(Unregister, func(VM) (ended outcome) {
+	ended := c.change(Unregister, func(described VM) (ended outcome) {
 		vm, ok := c.vcenter.registry.Get(req.This).(*simulator.VirtualMachine)
 		if !ok {
 			return outcome{fault: &types.ManagedObjectNotFound{Obj: req.This}}
@@ -126,6 +130,9 @@ func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
 				ended.fault = f.VimFault().(types.BaseMethodFault)
 			}
 		})
+		if ended.fault == nil {
+			c.vcenter.leaveRules(described)
+		}
 		return ended
 	})
 	if ended.fault != nil {

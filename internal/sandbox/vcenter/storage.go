@@ -125,11 +125,17 @@ func (v *VCenter) storeISOPaths(spec *types.VirtualMachineConfigSpec) {
 func (v *VCenter) listOnISODatastore(ref moRef) {
 	vm, _ := v.describe(ref)
 	store := v.datastoreOf(vm.ISO)
-	if vm.ISO == "" || store == (moRef{}) || slices.Contains(vm.datastores, store) {
+	if vm.ISO != "" && store != (moRef{}) {
+		v.listOnDatastore(vm, store)
+	}
+}
+
+func (v *VCenter) listOnDatastore(vm VM, store moRef) {
+	if slices.Contains(vm.datastores, store) {
 		return
 	}
-	inspect(v, ref, func(source *simulator.VirtualMachine) {
+	inspect(v, vm.Ref, func(source *simulator.VirtualMachine) {
 		source.Datastore = append(slices.Clone(source.Datastore), store)
 	})
-	inspect(v, store, func(ds *simulator.Datastore) { ds.Vm = append(slices.Clone(ds.Vm), ref) })
+	inspect(v, store, func(ds *simulator.Datastore) { ds.Vm = append(slices.Clone(ds.Vm), vm.Ref) })
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/vmware/govmomi/vapi/tags"
+
+	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
 // CreateTag makes a tag, and its category if that is missing, and returns the tag's ID.
@@ -38,6 +40,53 @@ func (v *VCenter) Tags(ctx context.Context, vm VM) ([]string, error) {
 	return v.TagManager().ListAttachedTags(ctx, vm.Ref)
 }
 
+// TagService is the state of the REST endpoint, which serves tags apart from the rest of vCenter.
+type TagService int
+
+// States of the tag service.
+const (
+	TagsUp TagService = iota
+	// TagsUnavailable answers every request with 503.
+	TagsUnavailable
+	// TagsForbidden answers every request with 403.
+	TagsForbidden
+	// TagsHang answers no request.
+	TagsHang
+)
+
+// SetTagService applies to the product's later requests.
+func (v *VCenter) SetTagService(state TagService) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.tagService = state
+}
+
+// failREST treats a request as a tag service that is not up does, and reports whether it did.
+func (f front) failREST(w http.ResponseWriter, r *http.Request) bool {
+	f.mu.Lock()
+	state := f.tagService
+	f.mu.Unlock()
+	switch state {
+	case TagsUp:
+		return false
+	case TagsUnavailable:
+		http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
+	case TagsForbidden:
+		http.Error(w, unauthorized, http.StatusForbidden)
+	case TagsHang:
+		// The server notices that the client has left only once the body is read.
+		_, _ = io.Copy(io.Discard, r.Body)
+		select {
+		case <-r.Context().Done():
+		case <-f.closed:
+		}
+		wire.Drop()
+	}
+	return true
+}
+
+const unauthorized = `{"type":"com.vmware.vapi.std.errors.unauthorized"}`
+
 // attachment is the body of a request to attach tags.
 type attachment struct {
 	Object struct{ Type, ID string } `json:"object_id"`
@@ -60,8 +109,12 @@ func (f front) refuseAttachment(w http.ResponseWriter, r *http.Request) bool {
 		asked.TagIDs = []string{single}
 	}
 	object := moRef{Type: asked.Object.Type, Value: asked.Object.ID}
+	if f.registry.Get(object) == nil {
+		http.Error(w, `{"type":"com.vmware.vapi.std.errors.not_found"}`, http.StatusNotFound)
+		return true
+	}
 	if f.authorize(need{global, "InventoryService.Tagging.AttachTag"}, need{object, "InventoryService.Tagging.ObjectAttachable"}) != nil {
-		http.Error(w, `{"type":"com.vmware.vapi.std.errors.unauthorized"}`, http.StatusForbidden)
+		http.Error(w, unauthorized, http.StatusForbidden)
 		return true
 	}
 	refusal, err := f.categoryRefusal(r.Context(), object, asked.TagIDs)

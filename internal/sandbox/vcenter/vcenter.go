@@ -99,6 +99,7 @@ type VCenter struct {
 	permissions        map[moRef]permission
 	isoStores          []string // The datastores on which the product has the privileges for ISOs.
 	legacyFaults       bool
+	tagService         TagService
 	denied             []string
 	refusals           map[string]types.BaseMethodFault
 	guestsFrom         map[string]types.HardwareVersion
@@ -258,7 +259,11 @@ func (v *VCenter) AfterWrite(hook wire.WriteHook) { v.afterWrite.Set(hook) }
 func (v *VCenter) Calls() wire.Counts { return v.calls.Snapshot() }
 
 // Delays is how long the product's tasks run before they take effect.
-type Delays struct{ Create, PowerOn, PowerOff, Destroy time.Duration }
+type Delays struct {
+	Create, PowerOn, PowerOff, Destroy time.Duration
+	// CreateAnswer is how long vCenter sits on a create call before it starts the task and answers.
+	CreateAnswer time.Duration
+}
 
 // SetDelays applies to later tasks of this vCenter alone.
 func (v *VCenter) SetDelays(delays Delays) {
