@@ -12,9 +12,11 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// Resolve finds all that spec names, and changes nothing. Its error joins every problem found.
+// Resolve finds all that spec names, and changes nothing. Its error joins every problem that keeps VMs from being
+// made, which a failure to read tags does not.
 func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Site, error) {
-	found, err := s.Inspect(ctx, inv, spec)
+	r := &resolver{session: s, inv: inv, spec: spec, tagsOptional: true}
+	found, err := r.inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -25,14 +27,18 @@ func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.Vs
 // The Inspection is nil only if not even the datacenter exists.
 func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Inspection, error) {
 	r := &resolver{session: s, inv: inv, spec: spec}
+	return r.inspect(ctx)
+}
+
+func (r *resolver) inspect(ctx context.Context) (*Inspection, error) {
 	placements := r.placeAll(ctx)
 	r.noteTotalOutage(placements)
 	problems := errors.Join(r.errs...)
 	if r.dc == nil {
 		return nil, problems
 	}
-	root := inv.nodes[s.vim.ServiceContent.RootFolder]
-	return &Inspection{session: s, spec: spec, root: root, datacenter: r.dc, placements: placements}, problems
+	root := r.inv.nodes[r.session.vim.ServiceContent.RootFolder]
+	return &Inspection{session: r.session, spec: r.spec, root: root, datacenter: r.dc, placements: placements}, problems
 }
 
 // resolver collects every problem of a spec instead of stopping at the first.
@@ -40,8 +46,11 @@ type resolver struct {
 	session *Session
 	inv     *Inventory
 	spec    *v1alpha1.VsphereAgentPoolSpec
-	dc      *node
-	errs    []error
+	// tagsOptional passes over tags that cannot be read.
+	tagsOptional bool
+
+	dc   *node
+	errs []error
 }
 
 // note keeps a problem. Failure domains share fields, so one that was noted already is left out.
@@ -93,6 +102,9 @@ func (r *resolver) placeAll(ctx context.Context) []*Placement {
 	r.note(checkHardware(spec))
 	var err error
 	shared.tagIDs, err = r.session.resolveTags(ctx, spec.VSphere.VMTags)
+	if r.tagsOptional {
+		err = tagMistakes(err)
+	}
 	r.note(err)
 	r.dc = r.find(datacenters, "spec.vsphere.datacenter", spec.VSphere.Datacenter, nil)
 	if r.dc == nil {

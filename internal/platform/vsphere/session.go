@@ -39,7 +39,8 @@ type Session struct {
 	soapLogin login
 	restLogin login
 
-	tasks taskWatcher
+	tasks      taskWatcher
+	tagService tagService
 
 	// These remember what vCenter has answered, for all the pools that share the session.
 	view       memo[struct{}, moRef]
@@ -102,13 +103,15 @@ func (s *Session) dial(ctx context.Context) error {
 // close logs out of both APIs, and refuses any later login.
 func (s *Session) close() {
 	s.closed.Store(true)
+	s.tagService.endOutage()
 	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
 	defer cancel()
-	restErr := s.restLogin.end(func() error { return s.rest.Logout(ctx) })
 	soapErr := s.soapLogin.end(func() error {
 		_, err := methods.Logout(ctx, counted{s.soap}, &types.Logout{This: *s.vim.ServiceContent.SessionManager})
 		return err
 	})
+	// This comes last, because a tag service that hangs uses up all the time.
+	restErr := s.restLogin.end(func() error { return s.rest.Logout(ctx) })
 	if err := errors.Join(restErr, soapErr); err != nil {
 		log.Log.Info("Could not log out of vCenter", "server", s.creds.Server, "error", err.Error())
 	}

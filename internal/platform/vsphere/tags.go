@@ -11,21 +11,25 @@ import (
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vapi/tags"
 
-	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
 const tagsField = "spec.vsphere.vmTags"
 
-// withTags makes one request, logged in. govmomi's helpers that make several hide the status of an expired
-// login in their errors, so they are not used.
-func (s *Session) withTags(ctx context.Context, method string, call func(context.Context, *tags.Manager) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return s.restLogin.with(ctx, func() error {
-		metrics.Calls.WithLabelValues(method).Inc()
-		return call(ctx, tags.NewManager(s.rest))
-	})
+const reasonTagConflict = "TagConflict"
+
+// tagMistakes keeps of the error of resolveTags what is wrong with the spec, and drops what only says that
+// tags could not be read.
+func tagMistakes(err error) error {
+	joined, isJoined := err.(interface{ Unwrap() []error })
+	if !isJoined {
+		return nil
+	}
+	return errors.Join(filter(joined.Unwrap(), isTagMistake)...)
+}
+
+func isTagMistake(err error) bool {
+	return problem.Is(err, tagKind.reason+"NotFound") || problem.Is(err, tagKind.reason+"Ambiguous") || problem.Is(err, reasonTagConflict)
 }
 
 // resolveTags returns the IDs of the tags, and refuses a set that no VM can carry.
@@ -62,9 +66,9 @@ func (s *Session) checkCategory(field string, next tag, earlier []tag) error {
 	var err error
 	switch {
 	case len(category.AssociableTypes) > 0 && !slices.ContainsFunc(category.AssociableTypes, forVMs):
-		err = problem.Config("TagConflict", "%s: the category of %v is not for VMs; remove the tag or change the category", field, next)
+		err = problem.Config(reasonTagConflict, "%s: the category of %v is not for VMs; remove the tag or change the category", field, next)
 	case category.Cardinality == "SINGLE" && rival >= 0:
-		err = problem.Config("TagConflict", "%s: a VM can have only one tag of its category, so not both %v and %v; remove one",
+		err = problem.Config(reasonTagConflict, "%s: a VM can have only one tag of its category, so not both %v and %v; remove one",
 			field, earlier[rival], next)
 	}
 	if err != nil {
