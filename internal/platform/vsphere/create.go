@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
@@ -37,7 +37,8 @@ func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *Cre
 	if p.outage != nil {
 		return nil, problem.Transient(platform.ReasonNoCapacity, "%w", p.outage)
 	}
-	if err := s.confirmTags(ctx, p.tagIDs); err != nil {
+	err = s.confirmTags(ctx, p.tagIDs)
+	if isTagMistake(err) {
 		return nil, err
 	}
 	isoPath, err := s.backingPath(ctx, vm.ISO)
@@ -122,19 +123,21 @@ func (s *Session) Create(ctx context.Context, spec *CreateSpec, folderID string,
 	return created.Value, nil
 }
 
-// sendCreate returns the task that vCenter has started. The deadline bounds only the request, and not that task.
+// sendCreate returns the task that vCenter has started. sendBy also holds for the repetition after an expired login.
 func (s *Session) sendCreate(ctx context.Context, spec *CreateSpec, folderID string, sendBy time.Time) (moRef, error) {
-	ctx, cancel := context.WithDeadline(ctx, sendBy)
-	defer cancel()
-	folder := object.NewFolder(s.vim, moRef{Type: "Folder", Value: folderID})
-	pool := object.NewResourcePool(s.vim, spec.placement.pool.ref)
-	var host *object.HostSystem
+	request := &types.CreateVM_Task{This: moRef{Type: "Folder", Value: folderID}, Config: *spec.config, Pool: spec.placement.pool.ref}
 	if spec.host != nil {
-		host = object.NewHostSystem(s.vim, spec.host.ref)
+		request.Host = &spec.host.ref
 	}
-	started, err := folder.CreateVM(ctx, *spec.config, pool, host)
-	if err != nil {
-		return moRef{}, err
+	var started moRef
+	send := func(ctx context.Context) error {
+		answer, err := methods.CreateVM_Task(ctx, counted{s.soap}, request)
+		if err != nil {
+			return err
+		}
+		started = answer.Returnval
+		return nil
 	}
-	return started.Reference(), nil
+	err := s.soapLogin.with(ctx, func() error { return sendBefore(ctx, sendBy, send) })
+	return started, err
 }

@@ -82,7 +82,7 @@ func (d *poolDriver) putWhole(ctx context.Context, file File, size int64, source
 		return err
 	}
 	if stored != size {
-		return problem.Config("UploadIncomplete", "the datastore kept %d of the ISO's %d bytes; check its free space", max(stored, 0), size)
+		return problem.Config(reasonUploadIncomplete, "the datastore kept %d of the ISO's %d bytes; check its free space", max(stored, 0), size)
 	}
 	return d.session.Rename(ctx, partial, file)
 }

@@ -19,8 +19,9 @@ const (
 	ReasonLoginRefused = "LoginRefused"
 	ReasonUnreachable  = "VCenterUnreachable"
 
-	reasonNoPermission = "NoPermission"
-	reasonRefused      = "ConfigurationRefused"
+	reasonNoPermission     = "NoPermission"
+	reasonUploadIncomplete = "UploadIncomplete"
+	reasonRefused          = "ConfigurationRefused"
 )
 
 // LoginRefused is the problem of a wrong user name or password.

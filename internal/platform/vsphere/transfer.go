@@ -62,7 +62,7 @@ func (s *Session) confirmLogin(ctx context.Context) (int, error) {
 func (s *Session) send(ctx context.Context, t transfer) (length int64, err error) {
 	var body io.Reader
 	if t.open != nil {
-		body = t.open()
+		body = &sizedSource{reader: t.open(), size: t.size}
 	}
 	address := object.NewDatastoreURL(*s.soap.URL(), t.file.Datastore.datacenterPath, t.file.Datastore.name, t.file.Path)
 	req, err := http.NewRequestWithContext(ctx, t.method, address.String(), body)
@@ -84,5 +84,10 @@ func (s *Session) send(ctx context.Context, t transfer) (length int64, err error
 		}
 		return errors.New(res.Status)
 	})
+	// The client puts the request's address before the source's problem, which it has nothing to do with.
+	ofSource, sourceFailed := errors.AsType[*problem.Problem](err)
+	if sourceFailed {
+		return 0, ofSource
+	}
 	return length, err
 }
