@@ -3,9 +3,9 @@ package vsphere
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
@@ -40,9 +40,10 @@ func (inv *Inventory) ClusterOf(vm *VM) (Cluster, bool) {
 
 type apartRule = types.ClusterAntiAffinityRuleSpec
 
-// SetAntiAffinity makes the cluster's rules of that name hold exactly vmIDs. DRS refuses to start a VM whose rule
-// has a running VM on every host, so no rule gets more VMs than there are hosts: the rest go to "name (2)" and so on.
-func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, name string, vmIDs []string) error {
+// SetAntiAffinity makes the owner's rules in a cluster hold exactly vmIDs, and takes its VMs out of the rules that were
+// made for its pool under another name. DRS refuses to start a VM whose rule has a running VM on every host, so no
+// rule gets more VMs than there are hosts: the rest go to "name (2)" and so on.
+func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, owner RuleOwner, vmIDs []string) error {
 	ref := moRef{Type: clusterType, Value: cluster.ID}
 	config, err := s.clusterConfig(ctx, ref)
 	if isGone(err) {
@@ -55,9 +56,10 @@ func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, name str
 	if cluster.HostsKnown {
 		ruleSize = cluster.Hosts
 	}
-	current := rulesNamed(config, name)
-	wanted := regroup(current, name, vmIDs, ruleSize)
-	changes := ruleChanges(current, wanted)
+	name := owner.ruleName()
+	own, shared := owner.sortRules(config)
+	wanted := regroup(own, freeNames(name, shared), vmIDs, ruleSize)
+	changes := slices.Concat(owner.withdrawals(shared), ruleChanges(own, wanted))
 	if len(changes) == 0 {
 		return nil
 	}
@@ -67,31 +69,22 @@ func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, name str
 	return s.explain("writing the DRS rule "+name, err)
 }
 
-// rulesNamed returns the anti-affinity rule with a name and its numbered sequels, by name.
-func rulesNamed(config *types.ClusterConfigInfoEx, name string) map[string]*apartRule {
-	rules := map[string]*apartRule{}
-	for _, rule := range config.Rule {
-		apart, ok := rule.(*apartRule)
-		if ok && (apart.Name == name || strings.HasPrefix(apart.Name, name+" (")) {
-			rules[apart.Name] = apart
-		}
-	}
-	return rules
-}
-
 // ruleSet has the sorted VM IDs of each rule, by name.
 type ruleSet map[string][]string
 
 // regroup shares the VMs out among as few rules as can hold them. A VM stays in its rule if it can, since a
 // change of company may make DRS move it.
-func regroup(current map[string]*apartRule, name string, vmIDs []string, size int) ruleSet {
+func regroup(current map[string]*apartRule, free iter.Seq[string], vmIDs []string, size int) ruleSet {
 	wanted := ruleSet{}
 	if size < 2 {
 		return wanted
 	}
 	var names []string
-	for len(names)*size < len(vmIDs) {
-		names = append(names, nthRule(name, len(names)+1))
+	for name := range free {
+		if len(names)*size >= len(vmIDs) {
+			break
+		}
+		names = append(names, name)
 	}
 	waiting := slices.Sorted(slices.Values(vmIDs))
 	// admit moves waiting VMs into a rule for as long as it has room.
@@ -114,6 +107,19 @@ func regroup(current map[string]*apartRule, name string, vmIDs []string, size in
 	// vSphere has no rule for a single VM.
 	maps.DeleteFunc(wanted, func(_ string, ids []string) bool { return len(ids) < 2 })
 	return wanted
+}
+
+// freeNames yields a name and its numbered sequels without end, passing over those that other rules have.
+func freeNames(name string, others []*apartRule) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for n := 1; ; n++ {
+			next := nthRule(name, n)
+			taken := slices.ContainsFunc(others, func(rule *apartRule) bool { return rule.Name == next })
+			if !taken && !yield(next) {
+				return
+			}
+		}
+	}
 }
 
 func nthRule(name string, n int) string {
@@ -141,8 +147,7 @@ func ruleChanges(current map[string]*apartRule, wanted ruleSet) []types.ClusterR
 	var changes []types.ClusterRuleSpec
 	for name, rule := range current {
 		if wanted[name] == nil {
-			removal := types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationRemove, RemoveKey: rule.Key}
-			changes = append(changes, types.ClusterRuleSpec{ArrayUpdateSpec: removal})
+			changes = append(changes, ruleRemoval(rule))
 		}
 	}
 	for name, ids := range wanted {
@@ -163,4 +168,8 @@ func ruleChanges(current map[string]*apartRule, wanted ruleSet) []types.ClusterR
 		changes = append(changes, types.ClusterRuleSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: operation}, Info: rule})
 	}
 	return changes
+}
+
+func ruleRemoval(rule *apartRule) types.ClusterRuleSpec {
+	return types.ClusterRuleSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationRemove, RemoveKey: rule.Key}}
 }

@@ -17,10 +17,10 @@ import (
 // ruleRecheck is how often unchanged DRS rules are read, in case someone has edited them.
 const ruleRecheck = 30 * time.Minute
 
-// ruleCheck is when a pool's rules were last read, and how many hosts each cluster had then.
+// ruleCheck is when a pool's rules were last read, under which hub ID, and how many hosts each cluster had then.
 type ruleCheck struct {
-	at    time.Time
-	hosts string
+	at           time.Time
+	hubID, hosts string
 }
 
 // clusterVMs are the IDs of the pool's VMs in one cluster.
@@ -109,9 +109,10 @@ func (d *poolDriver) rulesNeedRecheck(spread platform.Spread, layout layout) boo
 	if spread.Recorded == nil {
 		return false
 	}
+	// A new process has no last check, so its first survey takes over the rules of an earlier release.
 	stored, _ := d.session.rulesChecked.Load(d.pool.UID)
 	last, _ := stored.(ruleCheck)
-	return time.Since(last.at) > ruleRecheck || last.hosts != layout.hostCounts()
+	return time.Since(last.at) > ruleRecheck || last.hubID != hub.IDOf(d.pool) || last.hosts != layout.hostCounts()
 }
 
 // clustersWithRules returns the sorted IDs of the clusters, without the standalone hosts.
@@ -143,12 +144,16 @@ func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, lay
 			return err
 		}
 	}
-	name := "poolforge-" + hub.LabelValue(d.pool.Namespace+"."+d.pool.Name)
+	owner := RuleOwner{
+		Hub:  hub.IDOf(d.pool),
+		Pool: d.pool.Namespace + "." + d.pool.Name,
+		VMs:  slices.AppendSeq(slices.Clone(spread.Owned), maps.Keys(spread.VMs)),
+	}
 	for _, id := range all {
 		// A cluster that the VMs have left is not in the layout. It gets no VMs, which removes its rules.
 		cluster := layout.clusters[id]
 		cluster.ID = id
-		if err := d.session.SetAntiAffinity(ctx, cluster.Cluster, name, cluster.vmIDs); err != nil {
+		if err := d.session.SetAntiAffinity(ctx, cluster.Cluster, owner, cluster.vmIDs); err != nil {
 			return fmt.Errorf("spec.vsphere.antiAffinity: %w", err)
 		}
 	}
@@ -157,6 +162,6 @@ func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, lay
 		d.session.rulesChecked.Delete(d.pool.UID)
 		return spread.Record(ctx, nil)
 	}
-	d.session.rulesChecked.Store(d.pool.UID, ruleCheck{at: time.Now(), hosts: layout.hostCounts()})
+	d.session.rulesChecked.Store(d.pool.UID, ruleCheck{at: time.Now(), hubID: owner.Hub, hosts: layout.hostCounts()})
 	return spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: current, Members: platform.MembersHash(layout.known)})
 }

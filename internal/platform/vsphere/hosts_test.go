@@ -154,7 +154,7 @@ func (s *site) keepApart(vms []vcenter.VM) error {
 	for _, vm := range vms {
 		ids = append(ids, vm.Ref.Value)
 	}
-	return s.session.SetAntiAffinity(s.t.Context(), cluster, "apart", ids)
+	return s.session.SetAntiAffinity(s.t.Context(), cluster, vsphere.RuleOwner{Hub: "east", Pool: "demo.workers"}, ids)
 }
 
 func (s *site) rules() map[string][]moRef {
@@ -167,6 +167,7 @@ func (s *site) rules() map[string][]moRef {
 }
 
 func TestMoreVMsThanHostsAreKeptApartInGroups(t *testing.T) {
+	const apart = "poolforge-east-demo.workers"
 	s := newSite(t)
 	vms := s.burst(8)
 	require.NoError(t, s.keepApart(vms))
@@ -174,14 +175,14 @@ func TestMoreVMsThanHostsAreKeptApartInGroups(t *testing.T) {
 		require.NoError(t, s.session.PowerOn(t.Context(), vm.Ref.Value))
 	}
 	first := s.rules()
-	assert.Equal(t, []int{3, 3, 2}, []int{len(first["apart"]), len(first["apart (2)"]), len(first["apart (3)"])})
+	assert.Equal(t, []int{3, 3, 2}, []int{len(first[apart]), len(first[apart+" (2)"]), len(first[apart+" (3)"])})
 
 	// Two leave the first group, so the last is dissolved into it, and the second stays as it is.
-	rest := slices.DeleteFunc(slices.Clone(vms), func(vm vcenter.VM) bool { return slices.Contains(first["apart"][:2], vm.Ref) })
+	rest := slices.DeleteFunc(slices.Clone(vms), func(vm vcenter.VM) bool { return slices.Contains(first[apart][:2], vm.Ref) })
 	require.NoError(t, s.keepApart(rest))
 	assert.Len(t, s.rules(), 2)
-	assert.Equal(t, first["apart (2)"], s.rules()["apart (2)"])
-	assert.ElementsMatch(t, slices.Concat(first["apart"][2:], first["apart (3)"]), s.rules()["apart"])
+	assert.Equal(t, first[apart+" (2)"], s.rules()[apart+" (2)"])
+	assert.ElementsMatch(t, slices.Concat(first[apart][2:], first[apart+" (3)"]), s.rules()[apart])
 
 	s.SetHostState(s.Hosts(vcenter.ClusterA)[2], vcenter.HostDisconnected)
 	require.NoError(t, s.keepApart(rest))
