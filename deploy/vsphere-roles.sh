@@ -88,7 +88,7 @@ grant() {
 
 role poolforge-folder "${folder_role[@]}"
 role poolforge-resource-pool Resource.AssignVMToPool VirtualMachine.Config.AddNewDisk
-role poolforge-disks Datastore.AllocateSpace
+role poolforge-disks Datastore.AllocateSpace Datastore.Browse
 role poolforge-isos "${iso_role[@]}"
 role poolforge-isos-and-disks "${iso_role[@]}" Datastore.AllocateSpace
 role poolforge-datacenter "${files_role[@]}"

@@ -14,8 +14,14 @@ import (
 // images. Its methods fail the test if they cannot do their work.
 type Harness interface {
 	// Open opens the platform anew for the pool of that name. Every pool is in Namespace, has the failure domains
-	// DomainA and DomainB, and gives its VMs DisksPerVM disks. All pools share one image store.
+	// DomainA and DomainB, and gives its VMs DisksPerVM disks and a tag. All pools share one image store.
 	Open(pool string) platform.Platform
+	// OpenOnHub is Open for the pool of that name on a hub with an ID.
+	OpenOnHub(hubID, pool string) platform.Platform
+	// Reopen calls the driver's Reopen for the pool of that name.
+	Reopen(pool string) platform.Platform
+	// ForgetLogins leaves the driver as a new process has it.
+	ForgetLogins()
 	// OpenMistaken opens the platform for a pool whose spec names two things that do not exist.
 	OpenMistaken() platform.Platform
 
@@ -23,6 +29,10 @@ type Harness interface {
 	SetReachable(reachable bool)
 	// SlowCreates makes each later create call take that long.
 	SlowCreates(duration time.Duration)
+	// SlowAnswers makes the cloud sit on each later create call for that long before it answers.
+	SlowAnswers(duration time.Duration)
+	// SetTagsAvailable takes the service for tags down, or brings it back.
+	SetTagsAvailable(available bool)
 	// FillDomain leaves a failure domain without the capacity to create a VM.
 	FillDomain(domain string)
 
@@ -31,10 +41,27 @@ type Harness interface {
 	// Break gives a running VM one of the package platform's reasons not to run. It returns false if the cloud has no
 	// such state.
 	Break(id, reason string) bool
+	// RestoreCopy restores a backup of a VM beside it, and returns the ID of the copy.
+	RestoreCopy(id string) string
+	// Reregister takes a VM out of the inventory and puts it back, and returns its new ID.
+	Reregister(id string) string
+	// SetBIOSUUID changes a VM's BIOS UUID.
+	SetBIOSUUID(id, biosUUID string)
+	// Tagged reports whether a VM has its pool's tag.
+	Tagged(id string) bool
+
 	// Disks returns the disks of a VM that has no volume, the system disk first.
 	Disks(id string) []Disk
 	// AttachVolume gives a VM a disk of somebody else's.
 	AttachVolume(id string) Disk
+	// LeaveVolumeInDirectory puts a disk of somebody else's among a VM's files, without attaching it.
+	LeaveVolumeInDirectory(id string) Disk
+	// Snapshot takes a snapshot of a VM that has no volume.
+	Snapshot(id string)
+	// SnapshotWithVolume gives a VM a volume and takes a snapshot. It then detaches the volume, if told to.
+	SnapshotWithVolume(id string, detach bool) Disk
+	// MigrateDisks gives a VM's disks other files.
+	MigrateDisks(id string)
 
 	// CutOffUpload calls PutImage in such a way that it fails and leaves something in the image store.
 	CutOffUpload(p platform.Platform, image platform.Image, source platform.Source)
@@ -43,7 +70,7 @@ type Harness interface {
 
 	// Hosts is how many VMs of one failure domain can be kept apart. It is at least three.
 	Hosts() int
-	// KeptApart returns the IDs of the VMs that the cloud keeps apart for a pool.
+	// KeptApart returns the IDs of the VMs that the cloud keeps apart for a pool, whatever its hub.
 	KeptApart(pool string) []string
 }
 
@@ -57,8 +84,8 @@ type Notes interface {
 
 // Disk is a disk that the suite follows through a destroy.
 type Disk struct {
-	// ID is the disk's entry in VM.OriginalDisks or, for a volume, in Teardown.Detached.
-	ID string
+	// File is what the platform shows as the disk's file.
+	File string
 	// Exists reports whether the disk's data is still there.
 	Exists func() bool
 }
@@ -79,7 +106,10 @@ type check struct {
 
 // Run checks an implementation. It calls newHarness once for each check, from tests that run in parallel.
 func Run(t *testing.T, newHarness func(*testing.T) Harness) {
-	for _, group := range [][]check{siteChecks, createChecks, readChecks, controlChecks, destroyChecks, imageChecks, spreadChecks} {
+	groups := [][]check{
+		siteChecks, createChecks, readChecks, identityChecks, diskChecks, controlChecks, tagChecks, destroyChecks, imageChecks, spreadChecks,
+	}
+	for _, group := range groups {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()

@@ -123,6 +123,7 @@ func changeToMissingVM(t *testing.T, f *fixture) {
 
 	requireProblem(t, stopped.PowerOn(t.Context()))
 	requireProblem(t, running.PowerOff(t.Context()))
+	requireProblem(t, running.Tag(t.Context()))
 	requireProblem(t, running.Mark(t.Context(), newMarker))
 	requireProblem(t, running.Eject(t.Context(), ""))
 }

@@ -21,6 +21,7 @@ var createChecks = []check{
 	{"the journal has the intent before the call and the receipt after", journalOrder},
 	{"no call is sent if Intend fails", failedIntent},
 	{"no call is sent after sendBy", lateCall},
+	{"the answer to a call is awaited beyond sendBy", slowAnswer},
 	{"a taken name is a refusal", takenName},
 	{"a full domain makes nothing and leaves the others usable", fullDomain},
 	{"Await waits for the call with a receipt", awaitReceipt},
@@ -38,6 +39,7 @@ func newVMIsOffAndMarked(t *testing.T, f *fixture) {
 	for _, vm := range []*platform.VM{created, f.reread(created)} {
 		assert.Equal(t, wanted.Name, vm.Name)
 		assert.Equal(t, strings.ToLower(wanted.BIOSUUID), vm.BIOSUUID)
+		assert.Equal(t, wanted.InstanceUUID, vm.InstanceUUID)
 		assert.Equal(t, wanted.Marker, vm.Marker)
 		assert.Regexp(t, `^([0-9a-f]{2}-){5}[0-9a-f]{2}$`, vm.MAC)
 		assert.False(t, vm.PoweredOn)
@@ -83,8 +85,20 @@ func lateCall(t *testing.T, f *fixture) {
 	_, err := f.platform.Create(t.Context(), wanted, trail)
 
 	assert.False(t, requireProblem(t, err).NeedsPerson)
+	require.NotErrorIs(t, err, platform.ErrUnreachable)
 	assert.Equal(t, []string{"Intend"}, trail.calls)
 	f.assertNothingMade(wanted, trail)
+}
+
+func slowAnswer(t *testing.T, f *fixture) {
+	wanted := f.newVM("vm")
+	f.SlowAnswers(3 * slowCreate)
+	trail := &journal{onIntend: func() (time.Time, error) { return time.Now().Add(2 * slowCreate), nil }}
+
+	vm, err := f.platform.Create(t.Context(), wanted, trail)
+
+	require.NoError(t, err)
+	assert.Equal(t, []string{vm.ID}, f.find(wanted.BIOSUUID))
 }
 
 func takenName(t *testing.T, f *fixture) {

@@ -14,6 +14,14 @@ var destroyChecks = []check{
 	{"a volume survives a destroy", volumeSurvives},
 	{"a disk that is not named survives a destroy", unnamedDiskSurvives},
 	{"a plan keeps the directory that an earlier plan kept", rememberedDirectory},
+	{"a detached volume among the VM's files survives a destroy", volumeInDirectorySurvives},
+	{"a snapshot that refers to an attached volume holds a running VM", snapshotHolds(false)},
+	{"a snapshot that refers to a detached volume holds a running VM", snapshotHolds(true)},
+	{"a snapshot of the VM's own disks holds nothing", snapshotOfOwnDisks},
+	{"a disk that was migrated is erased", migratedDisksAreErased},
+	{"PlanTeardown changes nothing", planChangesNothing},
+	{"Destroy refuses a VM that runs", destroyRunningVM},
+	{"Detach fails once the VM is gone", detachFromMissingVM},
 	{"Destroy succeeds once the VM is gone", destroyMissingVM},
 	{"an orphaned VM is removed and its volume survives", destroyOrphan},
 }
@@ -42,7 +50,7 @@ func volumeSurvives(t *testing.T, f *fixture) {
 	teardown := f.plan(vm, ownKeys(vm), false)
 	f.destroy(vm, teardown)
 
-	assert.Equal(t, []string{volume.ID}, teardown.Detached)
+	assert.Equal(t, []string{volume.File}, teardown.Detached)
 	assertErased(t, own...)
 	assertSurvive(t, volume)
 }
@@ -69,6 +77,94 @@ func rememberedDirectory(t *testing.T, f *fixture) {
 	assert.True(t, teardown.KeepDirectory)
 	assert.NotEmpty(t, teardown.LeftBehind)
 	assertErased(t, own...)
+}
+
+func volumeInDirectorySurvives(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	own := f.Disks(vm.ID)
+	volume := f.LeaveVolumeInDirectory(vm.ID)
+	vm = f.reread(vm)
+
+	teardown := f.plan(vm, ownKeys(vm), false)
+	f.destroy(vm, teardown)
+
+	assert.True(t, teardown.KeepDirectory)
+	assert.NotEmpty(t, teardown.LeftBehind)
+	assertErased(t, own...)
+	assertSurvive(t, volume)
+}
+
+func snapshotHolds(detached bool) func(*testing.T, *fixture) {
+	return func(t *testing.T, f *fixture) {
+		vm := f.runningVM("vm")
+		volume := f.SnapshotWithVolume(vm.ID, detached)
+		vm = f.reread(vm)
+
+		_, err := vm.PlanTeardown(t.Context(), ownKeys(vm), false)
+
+		assertReason(t, err, "SnapshotHoldsVolume")
+		assert.True(t, requireProblem(t, err).NeedsPerson)
+		assert.ErrorContains(t, err, volume.File)
+	}
+}
+
+func snapshotOfOwnDisks(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	own := f.Disks(vm.ID)
+	f.Snapshot(vm.ID)
+	volume := f.AttachVolume(vm.ID)
+	vm = f.reread(vm)
+
+	teardown := f.plan(vm, ownKeys(vm), false)
+	f.destroy(vm, teardown)
+
+	assert.Empty(t, teardown.LeftBehind)
+	assertErased(t, own...)
+	assertSurvive(t, volume)
+}
+
+func migratedDisksAreErased(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	f.MigrateDisks(vm.ID)
+	own := f.Disks(vm.ID)
+	vm = f.reread(vm)
+
+	teardown := f.plan(vm, ownKeys(vm), false)
+	f.destroy(vm, teardown)
+
+	assert.Empty(t, teardown.LeftBehind)
+	assertErased(t, own...)
+}
+
+func planChangesNothing(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	f.AttachVolume(vm.ID)
+	vm = f.reread(vm)
+
+	teardown := f.plan(vm, ownKeys(vm), false)
+
+	assert.False(t, teardown.Ready)
+	assert.Equal(t, vm.Disks, f.reread(vm).Disks)
+}
+
+func destroyRunningVM(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	teardown := f.plan(vm, ownKeys(vm), false)
+	require.NoError(t, vm.PowerOn(t.Context()))
+
+	requireProblem(t, vm.Destroy(t.Context(), teardown))
+
+	assert.True(t, f.reread(vm).PoweredOn)
+}
+
+func detachFromMissingVM(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+	f.AttachVolume(vm.ID)
+	vm = f.reread(vm)
+	teardown := f.plan(vm, ownKeys(vm), false)
+	f.DeleteVM(vm.ID)
+
+	requireProblem(t, vm.Detach(t.Context(), teardown))
 }
 
 func destroyMissingVM(t *testing.T, f *fixture) {
@@ -131,7 +227,7 @@ func assertErased(t *testing.T, disks ...Disk) {
 	t.Helper()
 	require.NotEmpty(t, disks)
 	for _, disk := range disks {
-		assert.False(t, disk.Exists(), "the disk %s was not erased", disk.ID)
+		assert.False(t, disk.Exists(), "the disk %s was not erased", disk.File)
 	}
 }
 
@@ -139,6 +235,6 @@ func assertSurvive(t *testing.T, disks ...Disk) {
 	t.Helper()
 	require.NotEmpty(t, disks)
 	for _, disk := range disks {
-		assert.True(t, disk.Exists(), "the disk %s was erased", disk.ID)
+		assert.True(t, disk.Exists(), "the disk %s was erased", disk.File)
 	}
 }

@@ -46,6 +46,13 @@ func openPool(t *testing.T, harness Harness, pool string) *fixture {
 // neighbour returns the fixture of another pool on the same cloud.
 func (f *fixture) neighbour() *fixture { return openPool(f.t, f.Harness, otherPool) }
 
+// onHub returns the fixture of the pool with the same name on a hub with an ID.
+func (f *fixture) onHub(hubID string) *fixture {
+	other := *f
+	other.platform = f.OpenOnHub(hubID, f.pool)
+	return &other
+}
+
 // image describes the image with some content, and stores nothing.
 func (f *fixture) image(content string) platform.Image {
 	return platform.Image{
@@ -84,7 +91,7 @@ func (f *fixture) newVM(name string) platform.NewVM {
 		BIOSUUID:     uuid.NewString(),
 		InstanceUUID: uuid.NewString(),
 		Domain:       DomainA,
-		Marker:       platform.Marker{UID: uuid.NewString(), Name: name, Pool: Namespace + "/" + f.pool, Disks: DisksPerVM},
+		Marker:       platform.Marker{UID: uuid.NewString(), Name: name, Pool: Namespace + "/" + f.pool, Hub: "east", Disks: DisksPerVM},
 		Image:        f.putImage(bootContent),
 	}
 }
@@ -131,7 +138,12 @@ func (f *fixture) reread(vm *platform.VM) *platform.VM {
 // find returns the IDs of the VMs with a BIOS UUID.
 func (f *fixture) find(biosUUID string) []string {
 	f.t.Helper()
-	vms, err := f.platform.Find(f.t.Context(), platform.ByBIOSUUID, biosUUID)
+	return f.findBy(platform.ByBIOSUUID, biosUUID)
+}
+
+func (f *fixture) findBy(by platform.UUIDKind, wanted string) []string {
+	f.t.Helper()
+	vms, err := f.platform.Find(f.t.Context(), by, wanted)
 	require.NoError(f.t, err)
 	var ids []string
 	for _, vm := range vms {

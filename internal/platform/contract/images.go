@@ -119,8 +119,10 @@ func imageUnderWay(t *testing.T, f *fixture) {
 func shortUpload(t *testing.T, f *fixture) {
 	image := f.image(imageContent)
 
-	requireProblem(t, f.platform.PutImage(t.Context(), image, sourceOf(imageContent[:5])))
+	err := f.platform.PutImage(t.Context(), image, sourceOf(imageContent[:5]))
 
+	assertReason(t, err, "UploadIncomplete")
+	require.NotErrorIs(t, err, platform.ErrUnreachable)
 	assert.False(t, f.hasImage(image))
 	require.NoError(t, f.platform.PutImage(t.Context(), image, sourceOf(imageContent)))
 	assert.True(t, f.hasImage(image))
@@ -132,8 +134,10 @@ func failingSource(t *testing.T, f *fixture) {
 		return io.MultiReader(strings.NewReader(imageContent[:5]), iotest.ErrReader(errors.New("the source failed")))
 	}
 
-	requireProblem(t, f.platform.PutImage(t.Context(), image, platform.Source{Open: open}))
+	err := f.platform.PutImage(t.Context(), image, platform.Source{Open: open})
 
+	assertReason(t, err, "UploadIncomplete")
+	require.NotErrorIs(t, err, platform.ErrUnreachable)
 	assert.False(t, f.hasImage(image))
 }
 

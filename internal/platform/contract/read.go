@@ -29,6 +29,7 @@ func deletedVM(t *testing.T, f *fixture) {
 
 	assert.Nil(t, f.get(vm.ID))
 	assert.Empty(t, f.find(vm.BIOSUUID))
+	assert.Empty(t, f.findBy(platform.ByInstanceUUID, vm.InstanceUUID))
 	assert.Empty(t, f.list())
 }
 
@@ -119,5 +120,6 @@ func inaccessibleVM(t *testing.T, f *fixture) {
 	listed := f.list()
 	require.Contains(t, listed, vm.ID)
 	assert.Empty(t, listed[vm.ID].BIOSUUID)
+	assert.Empty(t, listed[vm.ID].InstanceUUID)
 	assertReason(t, listed[vm.ID].Trouble, platform.ReasonInaccessible)
 }

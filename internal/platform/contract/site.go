@@ -15,6 +15,7 @@ var siteChecks = []check{
 	{"Check changes nothing", checkChangesNothing},
 	{"Check joins every problem", checkJoinsProblems},
 	{"Open makes no call", openMakesNoCall},
+	{"Reopen has the login that the process holds, or nothing", reopenHeldLogin},
 	{"a failed read is an error", failedReadIsAnError},
 }
 
@@ -52,6 +53,20 @@ func openMakesNoCall(t *testing.T, f *fixture) {
 	assert.NoError(t, err)
 }
 
+func reopenHeldLogin(t *testing.T, f *fixture) {
+	vm := f.stoppedVM("vm")
+
+	reopened := f.Reopen(f.pool)
+
+	require.NotNil(t, reopened)
+	found, err := reopened.Get(t.Context(), vm.ID)
+	require.NoError(t, err)
+	assert.NotNil(t, found)
+
+	f.ForgetLogins()
+	assert.True(t, f.Reopen(f.pool) == nil, "the interface itself must be nil")
+}
+
 func failedReadIsAnError(t *testing.T, f *fixture) {
 	ctx := t.Context()
 	vm := f.stoppedVM("vm")
@@ -65,6 +80,7 @@ func failedReadIsAnError(t *testing.T, f *fixture) {
 	errs := map[string]error{}
 	_, errs["Get"] = f.platform.Get(ctx, vm.ID)
 	_, errs["Find"] = f.platform.Find(ctx, platform.ByBIOSUUID, vm.BIOSUUID)
+	_, errs["Find by instance UUID"] = f.platform.Find(ctx, platform.ByInstanceUUID, vm.InstanceUUID)
 	_, errs["List"] = f.platform.List(ctx, 0)
 	_, errs["HasImage"] = f.platform.HasImage(ctx, image, 0)
 	errs["Await a receipt"] = f.platform.Await(ctx, platform.Attempt{Receipt: trail.receipt})

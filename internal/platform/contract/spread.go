@@ -17,6 +17,8 @@ import (
 var spreadChecks = []check{
 	{"KeepApart forgets the VMs that it was given earlier", keepApartFollows},
 	{"KeepApart leaves another pool's VMs apart", keepApartPerPool},
+	{"KeepApart leaves another hub's VMs apart", keepApartPerHub},
+	{"KeepApart takes over what it made under an earlier hub name", keepApartAfterRenaming},
 	{"KeepApart records before it makes anything and again after", keepApartRecords},
 	{"KeepApart makes nothing that it could not record", keepApartUnrecorded},
 	{"KeepApart says when VMs must share a host", keepApartCrowded},
@@ -26,6 +28,8 @@ var spreadChecks = []check{
 type wish struct {
 	*fixture
 	recorded *v1alpha1.AntiAffinityStatus
+	// owned are the VMs that the wish has ever named.
+	owned []string
 }
 
 func (w *wish) spread(ids []string) platform.Spread {
@@ -33,11 +37,12 @@ func (w *wish) spread(ids []string) platform.Spread {
 	for _, id := range ids {
 		started[id] = time.Now().Add(-time.Minute)
 	}
+	w.owned = append(w.owned, ids...)
 	record := func(_ context.Context, status *v1alpha1.AntiAffinityStatus) error {
 		w.recorded = status
 		return nil
 	}
-	return platform.Spread{VMs: started, Recorded: w.recorded, Record: record}
+	return platform.Spread{VMs: started, Owned: w.owned, Recorded: w.recorded, Record: record}
 }
 
 func (w *wish) keepApart(spread platform.Spread) (crowded string) {
@@ -80,6 +85,39 @@ func keepApartPerPool(t *testing.T, f *fixture) {
 	ours.keepApart(ours.spread(nil))
 
 	assert.ElementsMatch(t, theirVMs, f.KeptApart(otherPool))
+}
+
+func keepApartPerHub(t *testing.T, f *fixture) {
+	ids := f.listedVMs(4)
+	for _, hubs := range [][2]string{{"east", "west"}, {"east", ""}, {"", "west"}, {"", ""}} {
+		theirs := &wish{fixture: f.onHub(hubs[1])}
+		theirs.keepApart(theirs.spread(ids[2:]))
+		ours := &wish{fixture: f.onHub(hubs[0])}
+
+		ours.keepApart(ours.spread(ids[:2]))
+		assert.ElementsMatch(t, ids, f.KeptApart(f.pool), hubs)
+		ours.keepApart(ours.spread(nil))
+		assert.ElementsMatch(t, ids[2:], f.KeptApart(f.pool), hubs)
+
+		theirs.keepApart(theirs.spread(nil))
+		require.Empty(t, f.KeptApart(f.pool), hubs)
+	}
+}
+
+func keepApartAfterRenaming(t *testing.T, f *fixture) {
+	ids := f.listedVMs(2)
+	w := &wish{}
+
+	for _, hubID := range []string{"", "east", "north-east"} {
+		w.fixture = f.onHub(hubID)
+		w.keepApart(w.spread(ids))
+		assert.ElementsMatch(t, ids, f.KeptApart(f.pool), hubID)
+	}
+
+	// The clean-up of a deleted pool has no members left to name.
+	w.owned = nil
+	w.keepApart(w.spread(nil))
+	assert.Empty(t, f.KeptApart(f.pool))
 }
 
 func keepApartRecords(t *testing.T, f *fixture) {

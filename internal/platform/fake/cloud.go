@@ -47,9 +47,10 @@ type Cloud struct {
 	creating []creation
 	images   map[string]int64
 	partials map[upload]bool
-	apart    map[hub.PoolKey][]string
-	listing  *platform.Listing
-	calls    []Call
+	// apart has, for each pool name, the ID of the hub that keeps each VM apart.
+	apart   map[hub.PoolKey]map[string]string
+	listing *platform.Listing
+	calls   []Call
 }
 
 // Call describes a call to the platform.
@@ -80,7 +81,7 @@ func New() *Cloud {
 		Hosts:    3,
 		images:   map[string]int64{},
 		partials: map[upload]bool{},
-		apart:    map[hub.PoolKey][]string{},
+		apart:    map[hub.PoolKey]map[string]string{},
 	}
 }
 
@@ -185,7 +186,7 @@ func (c *Cloud) DropImage(path string) {
 func (c *Cloud) KeptApart(pool hub.PoolKey) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.apart[pool]
+	return slices.Sorted(maps.Keys(c.apart[pool]))
 }
 
 // Count returns how often a method has been let through.

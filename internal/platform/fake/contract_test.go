@@ -30,11 +30,18 @@ func poolNamed(name string) *hub.Pool {
 	return hub.VSphere.ViewPool(&v1alpha1.VsphereAgentPool{ObjectMeta: metav1.ObjectMeta{Namespace: contract.Namespace, Name: name}})
 }
 
-func (h harness) Open(pool string) platform.Platform {
-	opened, err := h.cloud.Open(poolNamed(pool), nil)
+func (h harness) Open(pool string) platform.Platform { return h.OpenOnHub("", pool) }
+
+func (h harness) OpenOnHub(hubID, name string) platform.Platform {
+	pool := poolNamed(name)
+	pool.Annotations = map[string]string{v1alpha1.AnnotationHubID: hubID}
+	opened, err := h.cloud.Open(pool, nil)
 	require.NoError(h.t, err)
 	return opened
 }
+
+func (h harness) Reopen(pool string) platform.Platform { return h.cloud.Reopen(poolNamed(pool)) }
+func (h harness) ForgetLogins()                        { h.cloud.LoginLost = true }
 
 func (h harness) OpenMistaken() platform.Platform {
 	h.cloud.Broken = errors.Join(
@@ -48,6 +55,34 @@ func (h harness) SetReachable(reachable bool) {
 	if !reachable {
 		h.cloud.Before = func(fake.Call) error { return fake.Unreachable() }
 	}
+}
+
+func (h harness) SetTagsAvailable(available bool) {
+	h.cloud.Before = func(call fake.Call) error {
+		if call.Method == "Tag" && !available {
+			return problem.Transient("TagsUnavailable", "the service for tags is down")
+		}
+		return nil
+	}
+}
+
+func (h harness) SlowAnswers(duration time.Duration) {
+	h.cloud.Before = func(call fake.Call) error {
+		if call.Method == "Create" {
+			time.Sleep(duration)
+		}
+		return nil
+	}
+}
+
+func (h harness) RestoreCopy(id string) string    { return h.cloud.Copy(h.vm(id), "restored").ID }
+func (h harness) SetBIOSUUID(id, biosUUID string) { h.vm(id).BIOSUUID = biosUUID }
+func (h harness) Tagged(id string) bool           { return h.vm(id).Tagged }
+
+func (h harness) Reregister(id string) string {
+	vm := h.vm(id)
+	h.cloud.Reregister(vm)
+	return vm.ID
 }
 
 func (h harness) SlowCreates(duration time.Duration) { h.cloud.CreateTakes = duration }
@@ -74,8 +109,35 @@ func (h harness) Disks(id string) []contract.Disk {
 
 func (h harness) AttachVolume(id string) contract.Disk { return follow(h.cloud.AttachVolume(h.vm(id))) }
 
+func (h harness) LeaveVolumeInDirectory(id string) contract.Disk {
+	vm := h.vm(id)
+	volume := &fake.Disk{File: "left.vmdk", Volume: true}
+	vm.InDirectory = append(vm.InDirectory, volume)
+	return follow(volume)
+}
+
+// Snapshot has nothing to do, because the fake knows of a snapshot only the disks of others that it refers to.
+func (harness) Snapshot(string) {}
+
+func (h harness) SnapshotWithVolume(id string, detach bool) contract.Disk {
+	vm := h.vm(id)
+	own := vm.Disks
+	volume := h.cloud.AttachVolume(vm)
+	vm.InSnapshot = append(vm.InSnapshot, volume)
+	if detach {
+		vm.Disks = own
+	}
+	return follow(volume)
+}
+
+func (h harness) MigrateDisks(id string) {
+	for _, disk := range h.vm(id).Disks {
+		disk.File = "moved-" + disk.File
+	}
+}
+
 func follow(disk *fake.Disk) contract.Disk {
-	return contract.Disk{ID: disk.File, Exists: func() bool { return !disk.Erased }}
+	return contract.Disk{File: disk.File, Exists: func() bool { return !disk.Erased }}
 }
 
 func (h harness) CutOffUpload(p platform.Platform, image platform.Image, source platform.Source) {

@@ -164,14 +164,14 @@ func (p poolView) KeepApart(ctx context.Context, spread platform.Spread) (crowde
 	if len(ids) > p.cloud.Hosts {
 		crowded = fmt.Sprintf("%d VMs share %d hosts", len(ids), p.cloud.Hosts)
 	}
-	if spread.ReadOnly || !spread.Changed() {
+	if spread.ReadOnly || (!spread.Changed() && !p.hubWasRenamed(ids)) {
 		return crowded, nil
 	}
 	if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{}); err != nil {
 		return crowded, err
 	}
 	err = p.cloud.change(ctx, Call{Method: "KeepApart"}, func() error {
-		p.cloud.apart[p.pool.Key()] = ids
+		p.setApart(ids, spread.Owned)
 		return nil
 	})
 	if err != nil {
@@ -181,4 +181,30 @@ func (p poolView) KeepApart(ctx context.Context, spread platform.Spread) (crowde
 		return crowded, spread.Record(ctx, nil)
 	}
 	return crowded, spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Members: platform.MembersHash(ids)})
+}
+
+// hubWasRenamed reports whether any of the VMs is kept apart under another hub ID.
+func (p poolView) hubWasRenamed(ids []string) bool {
+	p.cloud.mu.Lock()
+	defer p.cloud.mu.Unlock()
+	return slices.ContainsFunc(ids, func(id string) bool {
+		hubID, kept := p.cloud.apart[p.pool.Key()][id]
+		return kept && hubID != hub.IDOf(p.pool)
+	})
+}
+
+// setApart replaces the pool's VMs, and keeps those of pools of its name on other hubs.
+func (p poolView) setApart(ids, owned []string) {
+	ourHub := hub.IDOf(p.pool)
+	apart := map[string]string{}
+	for id, hubID := range p.cloud.apart[p.pool.Key()] {
+		ours := slices.Contains(owned, id) || (hubID != "" && hubID == ourHub)
+		if !ours {
+			apart[id] = hubID
+		}
+	}
+	for _, id := range ids {
+		apart[id] = ourHub
+	}
+	p.cloud.apart[p.pool.Key()] = apart
 }

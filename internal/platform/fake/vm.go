@@ -176,8 +176,11 @@ func (c controls) Detach(ctx context.Context, teardown platform.Teardown) error 
 
 func (c controls) Destroy(ctx context.Context, teardown platform.Teardown) error {
 	return c.cloud.change(ctx, Call{Method: "Destroy", VM: c.vm}, func() error {
-		if !c.exists() {
+		if !slices.Contains(c.cloud.vms, c.vm) {
 			return nil
+		}
+		if !c.exists() {
+			return problem.Transient("PlatformError", "the VM was registered again as %s", c.vm.ID)
 		}
 		if c.vm.PoweredOn || c.vm.Trouble == platform.ReasonInaccessible || c.vm.Trouble == platform.ReasonHostDisconnected {
 			return problem.Transient("PlatformError", "the VM %s cannot be destroyed in its present state", c.vm.ID)

@@ -5,7 +5,7 @@ type Datastore struct {
 	ID string
 
 	name, datacenterPath string
-	datacenter           moRef
+	datacenter, browser  moRef
 	url                  string
 	// namespaced says that it is vSAN or vVol.
 	namespaced bool
@@ -18,6 +18,7 @@ func datastoreOf(n *node) Datastore {
 		name:           n.name,
 		datacenterPath: dc.path(),
 		datacenter:     dc.ref,
+		browser:        n.fileBrowser,
 		url:            n.datastore.Url,
 		namespaced:     n.namespaced,
 	}

@@ -13,11 +13,7 @@ import (
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
-func (s *site) snapshot(vm vcenter.VM) {
-	task, err := s.Object(vm).CreateSnapshot(s.t.Context(), "nightly", "", false, false)
-	s.must(err)
-	s.must(task.Wait(s.t.Context()))
-}
+func (s *site) snapshot(vm vcenter.VM) { s.must(s.Snapshot(s.t.Context(), vm)) }
 
 // trouble is what the survey would say of the VM, which must be what a direct look says.
 func (s *site) trouble(vm vcenter.VM, reason string) {

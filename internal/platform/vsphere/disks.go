@@ -135,7 +135,7 @@ func isVolume(disk *types.VirtualDisk) bool {
 // controllerSlot is the SCSI slot in which the controller itself sits.
 const controllerSlot = 7
 
-// indexOfDisk is the reverse of slotOfDisk. It returns -1 for a disk that is not on the first SCSI controller.
+// indexOfDisk counts the slots of the first SCSI controller that can hold a disk. It returns -1 for any other place.
 func (vm *VM) indexOfDisk(disk *types.VirtualDisk) int {
 	controller, isSCSI := vm.devices().FindByKey(disk.ControllerKey).(types.BaseVirtualSCSIController)
 	if !isSCSI || controller.GetVirtualSCSIController().BusNumber != 0 {
@@ -149,14 +149,6 @@ func (vm *VM) indexOfDisk(disk *types.VirtualDisk) int {
 }
 
 func unitOf(disk *types.VirtualDisk) int { return int(ptr.Deref(disk.UnitNumber, -1)) }
-
-// slotOfDisk returns the SCSI slot of a new VM's disk.
-func slotOfDisk(index int) int {
-	if index >= controllerSlot {
-		return index + 1
-	}
-	return index
-}
 
 // directoryHolds reports whether any file of a disk lies in the VM's own directory.
 func (vm *VM) directoryHolds(disk *types.VirtualDisk) bool {

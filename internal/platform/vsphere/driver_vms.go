@@ -26,11 +26,17 @@ func (d *poolDriver) Get(ctx context.Context, id string) (*platform.VM, error) {
 
 func (d *poolDriver) Find(ctx context.Context, by platform.UUIDKind, uuid string) ([]*platform.VM, error) {
 	found, err := d.session.findBy(ctx, by, uuid)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, d.session.confirmAbsence(ctx, by, uuid)
+	}
 	var vms []*platform.VM
 	for _, vm := range found {
 		vms = append(vms, d.present(vm))
 	}
-	return vms, err
+	return vms, nil
 }
 
 // Create gives the journal the VM's folder as the scope, and the create task as the receipt.

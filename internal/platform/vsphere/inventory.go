@@ -19,6 +19,8 @@ type Inventory struct {
 	VMs []*VM
 
 	nodes map[moRef]*node
+	// remembered has the IDs of the VMs whose summary shows a UUID, even if vCenter cannot read them.
+	remembered map[vmUUID][]string
 	// listing has the same VMs in the words of the package platform.
 	listing platform.Listing
 }
@@ -62,7 +64,7 @@ var inventoryProperties = []types.PropertySpec{
 		"summary.hardware.numCpuThreads", "summary.hardware.memorySize", "summary.quickStats.overallMemoryUsage",
 	}},
 	{Type: "ResourcePool", PathSet: []string{"name", "parent", "owner"}},
-	{Type: "Datastore", PathSet: []string{"name", "parent", "summary", "capability.topLevelDirectoryCreateSupported"}},
+	{Type: "Datastore", PathSet: []string{"name", "parent", "summary", "browser", "capability.topLevelDirectoryCreateSupported"}},
 	{Type: "Network", PathSet: []string{"name", "parent"}},
 	{Type: "OpaqueNetwork", PathSet: []string{"name", "parent", "summary"}},
 	{Type: "DistributedVirtualPortgroup", PathSet: []string{"name", "parent", "key", "config.distributedVirtualSwitch"}},
@@ -70,6 +72,7 @@ var inventoryProperties = []types.PropertySpec{
 	{Type: "VirtualMachine", PathSet: []string{
 		"name", "parent", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation",
 		"runtime.powerState", "runtime.connectionState", "runtime.question", "runtime.host",
+		"summary.config.uuid", "summary.config.instanceUuid",
 	}},
 }
 
@@ -115,9 +118,10 @@ func (s *Session) viewOf(ctx context.Context, root moRef) (moRef, error) {
 
 func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 	inv := &Inventory{
-		TakenAt: takenAt,
-		nodes:   make(map[moRef]*node, len(objects)),
-		listing: platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}},
+		TakenAt:    takenAt,
+		nodes:      make(map[moRef]*node, len(objects)),
+		remembered: map[vmUUID][]string{},
+		listing:    platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}},
 	}
 	// Every node must exist before any is linked to its parent. An answer can hold an object twice.
 	var distinct []types.ObjectContent
@@ -143,6 +147,7 @@ func (inv *Inventory) addVM(content types.ObjectContent) {
 	vm := &VM{ID: content.Obj.Value}
 	for _, property := range content.PropSet {
 		vm.set(property)
+		inv.remember(vm.ID, property)
 	}
 	inv.VMs = append(inv.VMs, vm)
 	inv.listing.VMs[vm.ID] = new(vm.summary())

@@ -29,8 +29,9 @@ type node struct {
 	datastores, networks []moRef
 
 	// A datastore has these. It is namespaced if it is vSAN or vVol.
-	datastore  types.DatastoreSummary
-	namespaced bool
+	datastore   types.DatastoreSummary
+	namespaced  bool
+	fileBrowser moRef
 
 	// A datastore cluster has this.
 	storageDRS bool
@@ -68,6 +69,8 @@ func (n *node) set(p types.DynamicProperty, inv *Inventory) {
 		n.owner = ref
 	case "environmentBrowser":
 		n.browser = ref
+	case "browser":
+		n.fileBrowser = ref
 	case "config.distributedVirtualSwitch":
 		n.dvSwitch = ref
 	case "datastore":

@@ -62,6 +62,7 @@ func Privileges() []Privilege {
 		{"Resource.AssignVMToPool", OnResourcePool, Always, "Place VMs"},
 		{"VirtualMachine.Config.AddNewDisk", OnResourcePool, Always, "Create a VM with disks"},
 		{"Datastore.AllocateSpace", OnDatastore, Always, "Create disks"},
+		{"Datastore.Browse", OnDatastore, Always, "Look for someone else's disk in a VM's directory before a destroy"},
 		{"Datastore.Browse", OnISODatastore, Always, "Find and attach ISOs"},
 		{"Datastore.FileManagement", OnISODatastore, Always, "Upload, rename and prune ISOs"},
 		{"Datastore.Browse", OnDatacenter, Always, "Transfer files, which vCenter checks here too"},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
@@ -76,8 +78,12 @@ func (s *site) wholeLife() error {
 	s.must(err)
 	s.FillDatastore(vms[1])
 	for _, vm := range vms {
-		_, err := s.release(vm)
+		teardown, err := s.tearDown(vm)
 		errs = append(errs, err)
+		// A directory that cannot be listed fails nothing, so the lack of that privilege shows only here.
+		if strings.Contains(teardown.LeftBehind, "cannot be listed") {
+			errs = append(errs, problem.Config("NoPermission", "%s", teardown.LeftBehind))
+		}
 	}
 	return errors.Join(errs...)
 }

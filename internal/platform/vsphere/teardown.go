@@ -24,6 +24,9 @@ type Teardown struct {
 
 	vm            *VM
 	ours, foreign []*types.VirtualDisk
+	// strangers are the files of the disks that a listing found beside the VM's own. unlisted says why there was none.
+	strangers []string
+	unlisted  error
 }
 
 // newTeardown sorts a VM's disks by the keys of those to erase.
@@ -45,23 +48,61 @@ func (vm *VM) newTeardown(erase []string, keepDirectory bool) *Teardown {
 }
 
 // planTeardown works out how to remove a VM. Its error says what a person must do first.
-func (s *Session) planTeardown(_ context.Context, vm *VM, erase []string, keepDirectory bool) (*Teardown, error) {
-	return vm.planFromReading(erase, keepDirectory)
-}
-
-func (vm *VM) planFromReading(erase []string, keepDirectory bool) (*Teardown, error) {
+func (s *Session) planTeardown(ctx context.Context, vm *VM, erase []string, keepDirectory bool) (*Teardown, error) {
 	if vm.disconnected() {
 		return nil, vm.hostUnreachable()
 	}
 	t := vm.newTeardown(erase, keepDirectory)
-	if len(t.Detached) > 0 && vm.detail.Snapshot != nil {
-		return nil, snapshotHolds(t.Detached)
+	// Nothing of an orphaned VM is deleted, so neither its snapshots nor its directory matter.
+	if vm.orphaned() {
+		return t, nil
+	}
+	inSnapshots, err := s.snapshotDisks(ctx, vm)
+	if err != nil {
+		return nil, err
+	}
+	held := t.notToBeErased(inSnapshots)
+	if len(held) > 0 {
+		return nil, snapshotHolds(held)
+	}
+	if !vm.PoweredOn {
+		if err := s.checkDirectories(ctx, t, inSnapshots); err != nil {
+			return nil, err
+		}
+	}
+	if len(inSnapshots) > 0 && t.KeepDirectory {
+		return nil, problem.Config(reasonSnapshotHolds, "the VM's directory must stay, because %s, and a snapshot keeps the VM's disks "+
+			"from being erased one by one; delete the snapshot", t.whyDirectoryStays())
 	}
 	return t, nil
 }
 
-func snapshotHolds(files []string) error {
-	return problem.Config("SnapshotHoldsVolume", "the VM has a snapshot, which would take %s with it; delete the snapshot", problem.List(files))
+// checkDirectories keeps the VM's directory unless a listing shows that a destroy would take no disk but its own.
+// A snapshot can have deltas of those that the VM itself no longer reads.
+func (s *Session) checkDirectories(ctx context.Context, t *Teardown, inSnapshots []*types.VirtualDisk) error {
+	listed, err := s.disksInDirectories(ctx, t)
+	if problem.Is(err, reasonNoPermission) {
+		t.KeepDirectory = true
+		t.unlisted = err
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	own := layerFiles(slices.Concat(t.ours, inSnapshots))
+	t.strangers = filter(listed, func(file string) bool { return !slices.Contains(own, file) })
+	t.KeepDirectory = t.KeepDirectory || len(t.strangers) > 0
+	return nil
+}
+
+func (t *Teardown) whyDirectoryStays() string {
+	switch {
+	case t.unlisted != nil:
+		return "it may hold somebody else's disk and cannot be listed: " + t.unlisted.Error()
+	case len(t.strangers) > 0:
+		return "what is not the VM's own lies among its files: " + problem.List(t.strangers)
+	}
+	return "a disk that is not the VM's own may lie in it"
 }
 
 // hostUnreachable is the problem of a VM that cannot be removed because its host is disconnected.
@@ -95,7 +136,7 @@ func (t *Teardown) LeftBehind() (paths []string, why string) {
 	case t.vm.orphaned():
 		return t.ownPaths(), "an orphaned VM can only be removed from the inventory; " + t.cleanupAdvice()
 	case t.KeepDirectory:
-		return []string{t.vm.directory()}, "the directory holds a disk that is not the VM's own"
+		return []string{t.vm.directory()}, t.whyDirectoryStays()
 	}
 	return nil, ""
 }

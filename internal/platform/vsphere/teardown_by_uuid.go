@@ -26,13 +26,20 @@ func (vm *VM) OriginalDisks() []string {
 // PlanTeardown sorts a VM's disks by the UUIDs of its own. Its error says what a person must do first.
 // It makes no call, so it knows only of the disks that are attached.
 func (vm *VM) PlanTeardown(own []string) (*Teardown, error) {
+	if vm.disconnected() {
+		return nil, vm.hostUnreachable()
+	}
 	var erase []string
 	for _, disk := range vm.presentDisks() {
 		if hasUUIDAmong(disk, own) {
 			erase = append(erase, disk.Key)
 		}
 	}
-	return vm.planFromReading(erase, false)
+	t := vm.newTeardown(erase, false)
+	if len(t.Detached) > 0 && vm.detail.Snapshot != nil {
+		return nil, snapshotHolds(t.Detached)
+	}
+	return t, nil
 }
 
 func hasUUIDAmong(disk platform.Disk, uuids []string) bool {

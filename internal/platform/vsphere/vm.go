@@ -33,6 +33,7 @@ type VM struct {
 var vmProperties = []string{
 	"name", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation", "config.hardware.device", "config.files",
 	"config.bootOptions", "runtime.powerState", "runtime.connectionState", "runtime.question", "snapshot", "summary.config.vmPathName",
+	"datastore",
 }
 
 func vmRef(id string) moRef { return moRef{Type: "VirtualMachine", Value: id} }
