@@ -18,3 +18,13 @@ func TestMarkerFormat(t *testing.T) {
 	assert.Equal(t, storedNotes, withMarker("", marker))
 	assert.Equal(t, "Owned by team A\n"+storedNotes, withMarker("Owned by team A\r\nagent-forge.containeroo.ch/vsphere-agent-uid=old\r\n", marker))
 }
+
+func TestMarkerNamesTheHubOnAFifthLine(t *testing.T) {
+	marker := platform.Marker{UID: "u1", Name: "demo-x7k2", Pool: "demo/workers", Hub: "east", Disks: 2}
+	const notes = storedNotes + "\nagent-forge.containeroo.ch/hub=east"
+	assert.Equal(t, marker, parseMarker(notes))
+	assert.Equal(t, notes, withMarker(storedNotes+"\nagent-forge.containeroo.ch/hub=west", marker))
+
+	marker.Hub = ""
+	assert.Equal(t, storedNotes, withMarker(notes, marker))
+}

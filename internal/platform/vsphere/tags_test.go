@@ -3,10 +3,14 @@ package vsphere_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/vmware/govmomi/vapi/tags"
+
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
 func (s *site) tagIn(category tags.Category, name string) string {
@@ -61,4 +65,54 @@ func TestTagNamesSurviveAnExpiredLoginAndCostLittle(t *testing.T) {
 	calls := s.Calls().Since(before)
 	assert.Equal(t, 4, calls.Total("rest POST"), "one request for each VM, however many tags")
 	assert.LessOrEqual(t, calls.Total("rest GET"), 4, "at most one look at all tags for each VM")
+}
+
+func TestTagServiceThatIsDownHoldsUpABurstOnce(t *testing.T) {
+	t.Parallel()
+	for name, state := range map[string]vcenter.TagService{
+		"hangs": vcenter.TagsHang, "is unavailable": vcenter.TagsUnavailable, "forbids": vcenter.TagsForbidden,
+	} {
+		for _, loggedIn := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", logged in ", loggedIn), func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t)
+				s.spec.VSphere.VMTags = []string{s.tagIn(tags.Category{Name: "env", Cardinality: "MULTIPLE"}, "prod")}
+				if loggedIn {
+					_, err := s.resolve()
+					require.NoError(t, err)
+				}
+				s.SetTagService(state)
+				s.build()
+
+				// Two requests that each waited for their timeout would take longer.
+				began := time.Now()
+				for range 3 {
+					vm := s.build()
+					require.Error(t, s.session.Tag(t.Context(), vm.Ref.Value, s.spec.VSphere.VMTags))
+				}
+				assert.Less(t, time.Since(began), 10*time.Second)
+				s.SetTagService(vcenter.TagsUp)
+			})
+		}
+	}
+}
+
+func TestOnlyTheInspectionReportsATagServiceThatIsDown(t *testing.T) {
+	s := newSite(t)
+	s.spec.VSphere.VMTags = []string{"missing"}
+	s.SetTagService(vcenter.TagsUnavailable)
+	inv, err := s.session.Inventory(t.Context(), 0)
+	require.NoError(t, err)
+
+	_, err = s.session.Inspect(t.Context(), inv, &s.spec)
+	assertProblem(t, err, "TagServiceDown", "503")
+	_, err = s.resolve()
+	require.NoError(t, err)
+
+	s.SetTagService(vcenter.TagsUp)
+	refused := func() bool {
+		_, err := s.session.Resolve(t.Context(), inv, &s.spec)
+		return problem.Is(err, "TagNotFound")
+	}
+	assert.Eventually(t, refused, time.Minute, 100*time.Millisecond)
 }
