@@ -136,8 +136,8 @@ func (c *command) warnOfLookalikes(ctx context.Context) error {
 		id := identity{pool: pool, name: vm.Marker.Name}
 		recorded := slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool { return lease.Name == id.name })
 		// A VM that cannot be read just now is its run's to report.
-		instance, err := c.vcenter.InstanceUUID(ctx, vm.ID)
-		if err == nil && (!recorded || instance != id.instanceUUID()) {
+		readable := vm.InstanceUUID != ""
+		if readable && (!recorded || vm.InstanceUUID != id.instanceUUID()) {
 			c.warn("the VM %s (%s) has the notes of a run, but is a copy or has no Lease on this hub, and is left alone; "+
 				"if nobody needs it, remove it with: govc vm.destroy VirtualMachine:%s", vm.Name, vm.ID, vm.ID)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/poolforge/poolforge/internal/platform"
@@ -85,8 +86,12 @@ func (c *command) say(format string, args ...any) {
 	c.Progress.Say(c.current, fmt.Sprintf(format, args...))
 }
 
+// warn adds a warning to the result, once however often the work is repeated.
 func (c *command) warn(format string, args ...any) {
-	c.result.Warnings = append(c.result.Warnings, fmt.Sprintf(format, args...))
+	warning := fmt.Sprintf(format, args...)
+	if !slices.Contains(c.result.Warnings, warning) {
+		c.result.Warnings = append(c.result.Warnings, warning)
+	}
 }
 
 func (c *command) login(ctx context.Context) error {

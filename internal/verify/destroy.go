@@ -8,74 +8,116 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
+// maxChanges is more than any teardown takes, unless someone keeps starting the VM or attaching disks to it.
+const maxChanges = 8
+
 // destroyVM proves that the VM is the run's and unused, powers it off and destroys it. Disks of others survive.
 func (r *run) destroyVM(ctx context.Context) error {
 	vm, err := r.locateAfterCreate(ctx)
 	if err != nil || vm == nil {
 		return err
 	}
-	r.record.VMID = vm.ID
-	r.record.Creating = nil
-	r.record.Booted = r.record.Booted || vm.PoweredOn
-	if !r.marks(vm) {
-		return problem.Config("MarkerChanged", "the notes of the VM %s (%s) no longer carry the run's marker, so it is kept; "+
-			"if nobody has taken it over, delete it in vCenter first", vm.Name, vm.ID)
-	}
-	if len(r.record.Disks) == 0 {
-		r.record.Disks = vm.OriginalDisks
+	if err := r.recognize(vm); err != nil {
+		return err
 	}
 	if err := r.awaitUnused(ctx); err != nil {
 		return err
 	}
-	if err := r.stop(ctx, vm.ID); err != nil {
-		return err
-	}
-	// The power-off may have queued behind a volume's attach, so only the disks after it count.
-	vm, err = r.platform.Get(ctx, vm.ID)
-	if err != nil || vm == nil {
-		return err
-	}
-	teardown, err := r.planTeardown(ctx, vm)
-	if err != nil {
-		return err
-	}
-	return vm.Destroy(ctx, teardown)
+	return r.tearDown(ctx)
 }
 
-// stop powers the VM off and proves again that nothing uses it. If something does, a VM that ran is started again.
-func (r *run) stop(ctx context.Context, id string) error {
-	// The wait for a Machine may have been long, so the VM is read again.
-	vm, err := r.platform.Get(ctx, id)
-	if err != nil || vm == nil {
-		return err
+// recognize records a VM that has the run's instance UUID, and refuses one that somebody may have taken over.
+func (r *run) recognize(vm *platform.VM) error {
+	const remedy = "if nobody has taken it over, delete it in vCenter first"
+	r.record.VMID = vm.ID
+	r.record.Creating = nil
+	r.record.Booted = r.record.Booted || vm.PoweredOn
+	if !r.marks(vm) {
+		return problem.Config("MarkerChanged", "the notes of the VM %s (%s) no longer carry the run's marker, so it is kept; %s", vm.Name, vm.ID, remedy)
 	}
-	if err := vm.PowerOff(ctx); err != nil {
-		return err
+	// The proof finds the Agent by the BIOS UUID that the VM was made with, and would miss one that serves under another.
+	if vm.BIOSUUID != r.biosUUID() {
+		return unproven(vm, "has been given another BIOS UUID", remedy)
 	}
-	// Meanwhile an Agent may have registered, or a dying AgentMachine may have stripped the fence.
-	_, err = r.proveUnused(ctx)
-	if err != nil && vm.PoweredOn {
-		return errors.Join(err, vm.PowerOn(ctx))
-	}
-	return err
+	r.recordDisks(vm)
+	return nil
 }
 
-// planTeardown works out how to remove the VM, and warns of what will stay.
+// removal is a teardown that is under way.
+type removal struct {
+	*run
+	// stopped is the VM as it was before this attempt powered it off.
+	stopped *platform.VM
+}
+
+// tearDown removes the VM one change at a time, as a pool's release does. Any change can wait in vCenter's queue, so
+// before each the VM is read again and the proof is made again.
+func (r *run) tearDown(ctx context.Context) error {
+	attempt := &removal{run: r}
+	for range maxChanges {
+		vm, err := r.locate(ctx)
+		if err != nil || vm == nil {
+			return err
+		}
+		teardown, err := attempt.prepareChange(ctx, vm)
+		if err != nil {
+			return err
+		}
+		destroyed, err := attempt.change(ctx, vm, teardown)
+		if err != nil || destroyed {
+			return err
+		}
+	}
+	return problem.Config("VMKeepsChanging", "the VM is started or given disks as fast as it is taken apart; see who does that")
+}
+
+// prepareChange plans the VM's teardown, and proves that it may go.
+func (r *removal) prepareChange(ctx context.Context, vm *platform.VM) (platform.Teardown, error) {
+	teardown, obstacle := r.planTeardown(ctx, vm)
+	// An Agent may have registered since the last proof, or a dying AgentMachine may have stripped the fence.
+	if _, err := r.proveUnused(ctx); err != nil {
+		return teardown, errors.Join(err, r.restart(ctx))
+	}
+	return teardown, obstacle
+}
+
 func (r *run) planTeardown(ctx context.Context, vm *platform.VM) (platform.Teardown, error) {
-	teardown, err := vm.PlanTeardown(r.record.Disks, r.record.KeepDirectory)
-	if err != nil {
+	if err := r.recognize(vm); err != nil {
+		return platform.Teardown{}, err
+	}
+	teardown, err := vm.PlanTeardown(ctx, r.disksToErase(vm), r.record.KeepDirectory)
+	if err != nil || teardown.KeepDirectory == r.record.KeepDirectory {
 		return teardown, err
 	}
+	// After a detach, another attempt might not see that the directory holds somebody's disk.
 	r.record.KeepDirectory = teardown.KeepDirectory
+	return teardown, r.save(ctx)
+}
+
+// restart powers the VM on again if this attempt has stopped it.
+func (r *removal) restart(ctx context.Context) error {
+	if r.stopped == nil || !r.stopped.PoweredOn {
+		return nil
+	}
+	return r.stopped.PowerOn(ctx)
+}
+
+// change makes the next change, and reports whether that was the destroy.
+func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform.Teardown) (destroyed bool, err error) {
+	// vCenter may refuse to power off a suspended VM, so one try at that is enough.
+	mustStop := !vm.Stopped && (vm.PoweredOn || r.stopped == nil)
+	if mustStop {
+		r.stopped = vm
+		return false, vm.PowerOff(ctx)
+	}
 	if len(teardown.Detached) > 0 {
-		// After the detach, another attempt could not tell that the directory holds somebody's disk.
-		if err := r.save(ctx); err != nil {
-			return teardown, err
-		}
-		r.warn("somebody attached %s to the VM; that is detached and stays", problem.List(teardown.Detached))
+		r.warn("the run cannot vouch for %s; that is detached from the VM and stays", problem.List(teardown.Detached))
+	}
+	if !teardown.Ready {
+		return false, vm.Detach(ctx, teardown)
 	}
 	if teardown.LeftBehind != "" {
 		r.warn("%s", teardown.LeftBehind)
 	}
-	return teardown, nil
+	return true, vm.Destroy(ctx, teardown)
 }

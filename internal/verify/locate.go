@@ -4,35 +4,44 @@ import (
 	"context"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// locate returns the VM that the run made, or nil if vCenter says that there is none. A clone has the
-// notes, and a restored copy the BIOS UUID too, so only the recorded ID or the instance UUID tells the original.
+// locate returns the VM that the run made, or nil if vCenter says that there is none. A clone has the notes, and a
+// restored copy the BIOS UUID too, so only the instance UUID tells the original. The recorded ID is a shortcut.
 func (r *run) locate(ctx context.Context) (*platform.VM, error) {
-	if r.record.VMID != "" {
-		vm, err := r.platform.Get(ctx, r.record.VMID)
-		if err != nil {
-			return nil, err
-		}
-		if vm != nil && (vm.BIOSUUID == r.biosUUID() || r.marks(vm)) {
-			return vm, nil
-		}
+	vm, err := r.atRecordedID(ctx)
+	if err != nil || vm != nil {
+		return vm, err
 	}
-	candidates, err := r.platform.Find(ctx, r.biosUUID())
-	if err != nil {
+	found, err := r.platform.Find(ctx, platform.ByInstanceUUID, r.instanceUUID())
+	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	for _, vm := range candidates {
-		instance, err := r.vcenter.InstanceUUID(ctx, vm.ID)
-		if err != nil {
-			return nil, err
-		}
-		if instance == r.instanceUUID() {
-			return vm, nil
-		}
+	if len(found) > 1 {
+		return nil, unproven(found[0], "shares its instance UUID with another", "remove the copy")
 	}
-	return nil, nil
+	return found[0], nil
+}
+
+func (r *run) atRecordedID(ctx context.Context) (*platform.VM, error) {
+	if r.record.VMID == "" {
+		return nil, nil
+	}
+	vm, err := r.platform.Get(ctx, r.record.VMID)
+	if err != nil || vm == nil {
+		return nil, err
+	}
+	if vm.InstanceUUID != r.instanceUUID() {
+		return nil, unproven(vm, "has the recorded ID but another instance UUID", "if it is the run's VM, delete it in vCenter first")
+	}
+	return vm, nil
+}
+
+func unproven(vm *platform.VM, doubt, remedy string) error {
+	return problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) %s, so it is kept; %s", vm.Name, vm.ID, doubt, remedy)
 }
 
 // locateAfterCreate is locate, but it first lets a create call of unknown outcome run its course.

@@ -80,13 +80,13 @@ func (r *run) createOnce(ctx context.Context, createSpec *vsphere.CreateSpec, fo
 	if err != nil {
 		return nil, err
 	}
-	r.record.Disks = vm.OriginalDisks
+	r.recordDisks(vm)
 	return vm, r.save(ctx)
 }
 
 // madeVM reads the VM that this process has created.
 func (r *run) madeVM(ctx context.Context) (*platform.VM, error) {
-	vm, err := r.platform.Get(ctx, r.record.VMID)
+	vm, err := r.locate(ctx)
 	if err == nil && vm == nil {
 		err = problem.Config("VMMissing", "somebody deleted the VM %s; run this again", r.name)
 	}
@@ -109,6 +109,10 @@ func (r *run) boot(interruptible context.Context) (string, error) {
 	ctx, cancel := withGrace(interruptible, changeGrace)
 	defer cancel()
 	if err := vm.Prepare(ctx); err != nil {
+		return "", err
+	}
+	// A pool goes on without its tags, but a run is there to show that all of the spec works.
+	if err := vm.Tag(ctx); err != nil {
 		return "", err
 	}
 	if err := interruptible.Err(); err != nil {

@@ -40,6 +40,8 @@ type record struct {
 	VMID     string      `json:"vmID,omitempty"`
 	// Disks are the UUIDs of the disks that the VM was made with.
 	Disks []string `json:"disks,omitempty"`
+	// DiskFiles are where each of those was last seen.
+	DiskFiles []string `json:"diskFiles,omitempty"`
 	// KeepDirectory says that the VM's directory holds somebody else's disk.
 	KeepDirectory bool `json:"keepDirectory,omitempty"`
 	// Booted says that the VM may have run, and so may have an Agent.

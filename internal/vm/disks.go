@@ -8,8 +8,8 @@ import (
 	"github.com/poolforge/poolforge/internal/platform"
 )
 
-// recordDisks notes the VM's own disks when it is first seen, and afterwards follows their files.
-func recordDisks(record *v1alpha1.VMRecord, vm *platform.VM) {
+// RecordDisks notes the VM's own disks when it is first seen, and afterwards follows their files.
+func RecordDisks(record *v1alpha1.VMRecord, vm *platform.VM) {
 	if record.ID == "" && len(record.Disks) == 0 {
 		record.Disks = originalDisks(record, vm)
 	}
@@ -59,6 +59,12 @@ func ownDisks(record *v1alpha1.VMRecord, vm *platform.VM) []plan.OwnDisk {
 		}
 	}
 	return own
+}
+
+// DisksToErase returns the keys of the attached disks that the record shows to be the VM's own.
+func DisksToErase(record *v1alpha1.VMRecord, vm *platform.VM) []string {
+	erase, _ := sortDisks(record, vm)
+	return erase
 }
 
 // sortDisks returns the keys of the disks to erase, and the files of those that are kept only because of a doubt.

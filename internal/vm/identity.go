@@ -89,7 +89,7 @@ func (j *job) recordVM(member *hub.Member, vm *platform.VM) error {
 	if record.Server == "" {
 		j.adopt(member, vm)
 	}
-	recordDisks(record, vm)
+	RecordDisks(record, vm)
 	record.Server = j.platform.Server()
 	record.InstanceUUID = vm.InstanceUUID
 	record.ID = vm.ID

@@ -1,6 +1,7 @@
 package vsphere_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,7 +10,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/platform"
-	"github.com/poolforge/poolforge/internal/platform/vsphere"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
@@ -29,9 +29,9 @@ func (s *site) trouble(vm vcenter.VM, reason string) {
 	assertProblem(s.t, err, reason)
 }
 
-func (s *site) releases(vm vcenter.VM) *vsphere.Teardown {
+func (s *site) releases(vm vcenter.VM) platform.Teardown {
 	s.t.Helper()
-	teardown, err := s.release(vm)
+	teardown, err := s.tearDown(vm)
 	s.must(err)
 	assert.Empty(s.t, s.VMs())
 	return teardown
@@ -39,10 +39,16 @@ func (s *site) releases(vm vcenter.VM) *vsphere.Teardown {
 
 func (s *site) holds(vm vcenter.VM, reason string, parts ...string) {
 	s.t.Helper()
-	_, err := s.release(vm)
+	_, err := s.tearDown(vm)
 	assertProblem(s.t, err, reason, parts...)
 	assert.Len(s.t, s.VMs(), 1)
 	assert.True(s.t, s.HasFile(vm.Disks()[0].File))
+}
+
+func assertOnlyDirectoryStays(t *testing.T, vm vcenter.VM, teardown platform.Teardown) {
+	t.Helper()
+	paths, _, _ := strings.Cut(teardown.LeftBehind, " stays on the datastore")
+	assert.Equal(t, vm.Directory, paths)
 }
 
 func TestForeignDisksInTheVMsDirectorySurvive(t *testing.T) {
@@ -54,8 +60,7 @@ func TestForeignDisksInTheVMsDirectorySurvive(t *testing.T) {
 		vm := s.running()
 		foreign, err := attach(vm)
 		require.NoError(t, err, name)
-		left, _ := s.releases(vm).LeftBehind()
-		assert.Equal(t, []string{vm.Directory}, left, name)
+		assertOnlyDirectoryStays(t, vm, s.releases(vm))
 		assert.True(t, s.HasFile(foreign), name)
 		assert.False(t, s.HasFile(vm.Disks()[0].File), "the system disk goes, though the boot order names it")
 	}
@@ -65,14 +70,11 @@ func TestOurDiskIsKnownUnderASnapshotsDelta(t *testing.T) {
 	s := newSite(t)
 	vm := s.running()
 	s.snapshot(vm)
-	seen, err := s.session.Get(t.Context(), vm.Ref.Value)
-	require.NoError(t, err)
-	assert.Equal(t, []string{vm.Disks()[0].UUID}, seen.OriginalDisks())
 	s.releases(vm)
 	assert.False(t, s.HasFile(vm.Disks()[0].File))
 
 	vm = s.running()
-	_, err = s.AttachVolume(t.Context(), vm)
+	_, err := s.AttachVolume(t.Context(), vm)
 	require.NoError(t, err)
 	s.snapshot(vm)
 	s.holds(vm, "SnapshotHoldsVolume")
@@ -145,10 +147,9 @@ func TestOrphanedVMsVolumeIsNamedApartFromItsFiles(t *testing.T) {
 
 	teardown := s.releases(vm)
 
-	left, why := teardown.LeftBehind()
-	assert.Equal(t, []string{vm.Directory}, left)
-	assert.Contains(t, why, "do not delete what is not the VM's own: "+volume)
-	assert.Contains(t, why, "check the directory for volumes before you delete it")
+	assertOnlyDirectoryStays(t, vm, teardown)
+	assert.Contains(t, teardown.LeftBehind, "do not delete what is not the VM's own: "+volume)
+	assert.Contains(t, teardown.LeftBehind, "check the directory for volumes before you delete it")
 	assert.Empty(t, teardown.Detached, "nothing can be detached from an orphaned VM")
 	assert.True(t, s.HasFile(volume))
 }
@@ -160,7 +161,7 @@ func TestOrphanedVMsDirectoryIsToBeKeptIfItHoldsAVolume(t *testing.T) {
 	require.NoError(t, err)
 	s.orphan(vm)
 
-	_, why := s.releases(vm).LeftBehind()
+	why := s.releases(vm).LeftBehind
 
 	assert.Contains(t, why, "do not delete the directory")
 	assert.Contains(t, why, volume)
@@ -178,9 +179,7 @@ func TestOrphanedLinkedClonesParentDiskIsNotListedAsItsOwn(t *testing.T) {
 	}
 	s.orphan(vm)
 
-	left, _ := s.releases(vm).LeftBehind()
-
-	assert.Equal(t, []string{vm.Directory}, left)
+	assertOnlyDirectoryStays(t, vm, s.releases(vm))
 }
 
 func TestOrphanedVMThatVCenterWillNotLetGo(t *testing.T) {

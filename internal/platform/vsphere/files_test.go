@@ -42,7 +42,7 @@ func TestVSAN(t *testing.T) {
 	assert.Empty(t, s.now(vm).ISO)
 	assert.False(t, s.attached(isoOf(found)))
 
-	_, err = s.release(vm)
+	_, err = s.tearDown(vm)
 	require.NoError(t, err)
 	for range 2 {
 		require.NoError(t, s.session.RemoveDirectory(ctx, vsphere.File{Datastore: found.ISOStore, Path: "cache"}))

@@ -147,33 +147,6 @@ func (s *site) now(vm vcenter.VM) vcenter.VM {
 	return vm
 }
 
-// release destroys a VM that had only its own disks when built was taken, as a scale-down does.
-func (s *site) release(built vcenter.VM) (*vsphere.Teardown, error) {
-	ctx := s.t.Context()
-	var own []string
-	for _, disk := range built.Disks() {
-		own = append(own, disk.UUID)
-	}
-	vm, err := s.session.Get(ctx, built.Ref.Value)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := vm.PlanTeardown(own); err != nil {
-		return nil, err
-	}
-	if err := s.session.PowerOff(ctx, vm); err != nil {
-		return nil, err
-	}
-	if vm, err = s.session.Get(ctx, vm.ID); err != nil {
-		return nil, err
-	}
-	teardown, err := vm.PlanTeardown(own)
-	if err != nil {
-		return nil, err
-	}
-	return teardown, s.session.Destroy(ctx, teardown)
-}
-
 func (s *site) must(err error) {
 	s.t.Helper()
 	require.NoError(s.t, err)
