@@ -16,6 +16,8 @@ type VMProgress struct {
 	AgentSetUp bool `json:"agentSetUp,omitempty"`
 	// The discovery ISO has been taken out of the VM.
 	ISOEjected bool `json:"isoEjected,omitempty"`
+	// When a release last set out to power the VM off. If a Machine takes the VM before that has happened, it is started again.
+	PowerOffSentAt *metav1.Time `json:"powerOffSentAt,omitempty"`
 	// How far the VM's release has come.
 	Release Release `json:"release,omitzero"`
 }

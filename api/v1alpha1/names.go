@@ -30,6 +30,8 @@ const (
 	AnnotationAppliedLabels = prefix + "applied-labels"
 	// AnnotationWithdrawn on an Agent holds the approval and the labels that were taken from it to keep it from a second Machine.
 	AnnotationWithdrawn = prefix + "withdrawn"
+	// AnnotationWasFree on an Agent says that a Machine could have bound it until its approval was withdrawn.
+	AnnotationWasFree = prefix + "was-free"
 	// AnnotationHubID on a pool and on its VsphereAgents names the hub. A backup carries it to the restored hub.
 	AnnotationHubID = prefix + "hub-id"
 )

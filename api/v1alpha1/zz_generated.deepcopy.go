@@ -6,7 +6,7 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -450,6 +450,10 @@ func (in *VMProgress) DeepCopyInto(out *VMProgress) {
 	}
 	out.UpkeepFailure = in.UpkeepFailure
 	out.Trouble = in.Trouble
+	if in.PowerOffSentAt != nil {
+		in, out := &in.PowerOffSentAt, &out.PowerOffSentAt
+		*out = (*in).DeepCopy()
+	}
 	out.Release = in.Release
 }
 

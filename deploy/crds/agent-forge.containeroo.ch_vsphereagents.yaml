@@ -173,6 +173,12 @@ spec:
                   isoEjected:
                     description: The discovery ISO has been taken out of the VM.
                     type: boolean
+                  powerOffSentAt:
+                    description: When a release last set out to power the VM off.
+                      If a Machine takes the VM before that has happened, it is started
+                      again.
+                    format: date-time
+                    type: string
                   provisionFailure:
                     description: Why the VM cannot be created or started, while that
                       is so.

@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 // maxFenceAttempts bounds how often FenceAgent starts again because the Agent changed under it.
@@ -49,6 +51,21 @@ func (c *Clients) writeFences(ctx context.Context, agents []*Agent) error {
 
 // SetFence edits an unbound Agent so that no Machine can take it. The label holds even where an InfraEnv approves it again.
 func (a *Agent) SetFence() {
-	a.Spec.Approved = false
+	a.Unapprove()
 	metav1.SetMetaDataLabel(&a.ObjectMeta, LabelMachineRef, Fence)
+}
+
+// Unapprove withdraws the approval. It notes if the Agent was free until now, because a bind may then have come and
+// gone, and the proof before a destroy must look harder.
+func (a *Agent) Unapprove() {
+	if a.mayHaveBeenFree() {
+		metav1.SetMetaDataAnnotation(&a.ObjectMeta, v1alpha1.AnnotationWasFree, "true")
+	}
+	a.Spec.Approved = false
+}
+
+// mayHaveBeenFree reports whether the Agent is, or was, approved while in no cluster.
+func (a *Agent) mayHaveBeenFree() bool {
+	_, noted := a.Annotations[v1alpha1.AnnotationWasFree]
+	return (a.Spec.Approved || noted) && !a.Bound() && !a.stillNode()
 }

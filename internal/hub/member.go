@@ -5,7 +5,6 @@ import (
 	"context"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -94,7 +93,7 @@ func (m *Member) UpdateStatus(ctx context.Context, c client.Client, change func(
 		if err := change(member); err != nil {
 			return err
 		}
-		if equality.Semantic.DeepEqual(before.Status, member.Status) {
+		if Equal(before.Status, member.Status) {
 			return nil
 		}
 		// The API server keeps its own managed fields when an update has none.

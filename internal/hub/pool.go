@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -108,7 +107,7 @@ func (p *Pool) PatchStatus(ctx context.Context, c client.Client, change func(*Po
 		if err := change(pool); err != nil {
 			return err
 		}
-		if equality.Semantic.DeepEqual(before.Status, pool.Status) {
+		if Equal(before.Status, pool.Status) {
 			return nil
 		}
 		return c.Status().Patch(ctx, edited, guardedPatch(stored))

@@ -74,9 +74,8 @@ func (s *search) add(key types.NamespacedName) {
 // dying one strips every binding. That takes an approved host that is back from its cluster, so it is rare,
 // and the list that settles it is not read for each step of each release.
 func (s *search) mayHideBind() bool {
-	agent := s.usage.Agent
 	served := len(s.candidates) > 0
-	return served && agent.Spec.Approved && !agent.Bound() && !agent.stillNode()
+	return served && s.usage.Agent.mayHaveBeenFree()
 }
 
 func (s *search) addIndexed(ctx context.Context, cache client.Reader) error {
@@ -118,7 +117,7 @@ func (s *search) addListed(ctx context.Context, r client.Reader, filter client.L
 }
 
 func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) client.Reader) (Usage, error) {
-	users := 0
+	allDrained := true
 	for _, key := range s.candidates {
 		pair, err := GetPair(ctx, reader(key), key)
 		if err != nil {
@@ -127,19 +126,14 @@ func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) c
 		if !s.uses(pair) {
 			continue
 		}
-		users++
+		allDrained = allDrained && pair.Machine != nil && pair.Machine.Drained()
 		if s.usage.Machine == nil || s.usage.Machine.Draining() {
 			s.usage.Machine = &pair
 		}
 	}
-	s.usage.LetGo = users == 1 && s.usage.drainedAndUnbound()
+	unbound := s.usage.Agent != nil && !s.usage.Agent.Bound() && s.usage.Elsewhere == nil
+	s.usage.LetGo = s.usage.Machine != nil && allDrained && unbound
 	return s.usage, nil
-}
-
-func (u Usage) drainedAndUnbound() bool {
-	machine := u.Machine.Machine
-	unbound := u.Agent != nil && !u.Agent.Bound() && u.Elsewhere == nil
-	return unbound && machine != nil && machine.Drained()
 }
 
 func (s *search) uses(pair Pair) bool {

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,7 +21,7 @@ func Patch[T client.Object](ctx context.Context, c client.Client, seen T, change
 		if err := change(edited); err != nil {
 			return err
 		}
-		if equality.Semantic.DeepEqual(stored, edited) {
+		if Equal(stored, edited) {
 			return nil
 		}
 		return c.Patch(ctx, edited, guardedPatch(stored))

@@ -58,6 +58,7 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 
 		ProvisionFailure: plan.Finding(progress.ProvisionFailure),
 		FailingSince:     timeOf(progress.FailingSince),
+		PowerOffSentAt:   timeOf(progress.PowerOffSentAt),
 		UpkeepFailing:    progress.UpkeepFailure.Reason != "",
 		Trouble:          plan.Finding(progress.Trouble),
 		ApprovalRecorded: progress.AgentSetUp,

@@ -42,7 +42,7 @@ func (w *World) AutoApproves() bool {
 func (w *World) Withdraw(agent *hub.Agent) {
 	taken := withdrawnFrom(agent)
 	taken.Approval = taken.Approval || agent.Spec.Approved
-	agent.Spec.Approved = false
+	agent.Unapprove()
 	for _, key := range w.labelsToWithdraw(agent) {
 		taken.Labels = labels.Merge(taken.Labels, labels.Set{key: agent.Labels[key]})
 		delete(agent.Labels, key)
@@ -86,6 +86,7 @@ func offerAgain(agent *hub.Agent) {
 	if agent.Parked() {
 		delete(agent.Labels, hub.LabelMachineRef)
 	}
+	delete(agent.Annotations, v1alpha1.AnnotationWasFree)
 	if !isWithdrawn(agent) {
 		return
 	}

@@ -120,6 +120,8 @@ type VM struct {
 	ProvisionFailure, Trouble Finding
 	// FailingSince is when ProvisionFailure began.
 	FailingSince time.Time
+	// PowerOffSentAt is when a release last set out to stop the VM.
+	PowerOffSentAt time.Time
 	// UpkeepFailing says that the VM lacks its tags or its marker.
 	UpkeepFailing bool
 	// ApprovalRecorded, ReleaseBegun and Destroying are the marks that children leave.

@@ -10,7 +10,6 @@ import (
 	"github.com/poolforge/poolforge/internal/vm"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -147,7 +146,7 @@ func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 
 func (p *pass) writeMember(ctx context.Context, seen, judged *hub.Member) error {
 	current := !seen.Migrated() && seen.Status.ObservedGeneration == seen.Generation
-	if current && equality.Semantic.DeepEqual(seen.Status, judged.Status) {
+	if current && hub.Equal(seen.Status, judged.Status) {
 		return nil
 	}
 	_, err := p.Status.VM(ctx, seen, func(member *hub.Member) error {

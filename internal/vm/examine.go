@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
@@ -37,7 +39,8 @@ func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Me
 	}
 	eject := plan.EjectDue(j.policy(), &vm, time.Now())
 	upkeep := vm.UpkeepFailing && !j.policy().Frozen()
-	if !eject && !upkeep && j.listedAsRecorded(member.Member, survey.Listing) {
+	restart := plan.RestartDue(j.policy(), &vm, time.Now())
+	if !eject && !upkeep && !restart && j.listedAsRecorded(member.Member, survey.Listing) {
 		return nil
 	}
 	err := j.inspect(ctx, eject)
@@ -104,10 +107,20 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 	if err := j.keepUp(ctx, vm); err != nil {
 		return err
 	}
+	if plan.RestartDue(j.policy(), j.facts(j.member), time.Now()) {
+		j.tryRestart(ctx, vm)
+	}
 	if eject && trouble == nil && j.member.Status.VM.Phase == v1alpha1.PhaseBound {
 		return j.eject(ctx, vm)
 	}
 	return nil
+}
+
+// tryRestart leaves a failure to the next survey. The record says meanwhile that the VM is off.
+func (j *job) tryRestart(ctx context.Context, vm *platform.VM) {
+	if err := j.restart(ctx, vm); err != nil {
+		log.FromContext(ctx).Error(err, "Could not power a VM on again", "vm", vm.Name)
+	}
 }
 
 // keepUp gives the VM the marker and the tags that it lacks. That comes after the record, which is what makes it ours.

@@ -37,7 +37,7 @@ type removal struct {
 // is read again and the proof is made again.
 func (j *job) tearDown(ctx context.Context, vm *platform.VM) (string, error) {
 	r := &removal{job: j}
-	note := "destroyed the VM " + vm.Name
+	name := vm.Name
 	for range maxChanges {
 		j.vmIsDown = vm.Trouble != nil
 		teardown, err := r.prepareChange(ctx, vm)
@@ -49,11 +49,11 @@ func (j *job) tearDown(ctx context.Context, vm *platform.VM) (string, error) {
 			return "", err
 		}
 		if destroyed {
-			return note + r.describe(teardown), nil
+			return "destroyed the VM " + name + r.describe(teardown), nil
 		}
 		vm, err = j.locate(ctx)
 		if err != nil || vm == nil {
-			return note, err
+			return "somebody else removed the VM " + name + " during its release", err
 		}
 	}
 	return "", problem.Config("VMKeepsChanging", "the VM is started or given disks as fast as it is taken apart; see who does that")
@@ -91,6 +91,9 @@ func (r *removal) commit(member *hub.Member, vm *platform.VM, teardown platform.
 	if possible && r.checkHolds(member, hub.Usage{}, holdsOnDestroy|plan.HoldUnproven) == nil {
 		member.Status.Record.KeepDirectory = teardown.KeepDirectory
 		markDestroying(member)
+		if vm.PoweredOn {
+			member.Status.Progress.PowerOffSentAt = status.Now()
+		}
 	}
 	return nil
 }
@@ -122,11 +125,12 @@ func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform
 }
 
 // restartIfInUse powers the VM on again if a Machine took it while its power-off was waiting in the platform's queue.
+// If this attempt does not live to see that, a survey does it.
 func (r *removal) restartIfInUse(ctx context.Context) error {
 	if !r.vmIsInUse || r.stopped == nil || !r.stopped.PoweredOn {
 		return nil
 	}
-	return r.stopped.PowerOn(ctx)
+	return r.restart(ctx, r.stopped)
 }
 
 func (r *removal) warnOfDoubtfulDisks(vm *platform.VM) {

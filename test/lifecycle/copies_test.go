@@ -123,7 +123,7 @@ func TestCopiesThatCannotBeToldApartAreNotAdopted(t *testing.T) {
 		first := w.cloud.Copy(node, node.Name)
 		w.cloud.Copy(node, node.Name+"-restored")
 		w.cloud.Remove(node)
-		w.restoreMembers()
+		w.restoreMembers(false)
 		w.settle()
 		assert.Contains(t, w.memberSays(first, v1alpha1.ConditionVMRunning, "AmbiguousVM"), first.InstanceUUID)
 		assert.Len(t, w.cloud.VMs(), 2)
@@ -160,7 +160,7 @@ func TestTheHubsNameSurvivesARestoreOntoAnotherCluster(t *testing.T) {
 		system := find[*corev1.Namespace](w, metav1.NamespaceSystem)
 		w.replaceObject(system, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: system.Name}})
 		w.replaceObject(w.pool(), newPool(poolName))
-		w.restoreMembers()
+		w.restoreMembers(false)
 		w.scaleTo(2)
 		for _, vm := range w.cloud.VMs() {
 			assert.Equal(t, name, vm.Marker.Hub)

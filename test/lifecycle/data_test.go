@@ -28,7 +28,7 @@ func TestVolumesSurviveTheirVM(t *testing.T) {
 		"in that slot, and the record restored without status": func(w *world, vm *fake.VM) *fake.Disk {
 			detachDisk(vm, vm.Disks[1])
 			disk := w.cloud.AttachDisk(vm, 1)
-			w.restoreMembers()
+			w.restoreMembers(false)
 			return disk
 		},
 		"a backup of the system disk, attached to recover a file": func(w *world, vm *fake.VM) *fake.Disk {

@@ -140,7 +140,7 @@ func TestHandMadeVMsCountAgainstMaxSize(t *testing.T) {
 
 func TestARolloutNeitherRemovesAHandMadeVMNorWaitsForIt(t *testing.T) {
 	run(t, func(w *world) {
-		node := w.node(withRollouts)
+		node := w.node(rollingUpdate)
 		w.makeByHand("pet")
 		w.settle()
 		w.edit(moreCPUs)

@@ -96,13 +96,6 @@ func (w *world) replaceObject(old, restored client.Object) {
 	w.create(restored)
 }
 
-// restoreMembers plays a backup tool that keeps no status.
-func (w *world) restoreMembers() {
-	for _, member := range w.members() {
-		w.replaceObject(member, &v1alpha1.VsphereAgent{ObjectMeta: *member.ObjectMeta.DeepCopy(), Spec: member.Spec})
-	}
-}
-
 func (w *world) makeByHand(name string) {
 	w.create(&v1alpha1.VsphereAgent{ObjectMeta: named(name), Spec: v1alpha1.VsphereAgentSpec{PoolRef: v1alpha1.LocalObjectReference{Name: poolName}}})
 }
@@ -115,9 +108,6 @@ func detachDisk(vm *fake.VM, disk *fake.Disk) {
 func inTwoDomains(pool *poolResource) {
 	pool.Spec.VSphere.FailureDomains = []v1alpha1.FailureDomain{{Name: "a"}, {Name: "b", Network: "other"}}
 }
-
-func withRollouts(pool *poolResource) { pool.Spec.Rollout.Strategy = v1alpha1.RollingUpdate }
-func moreCPUs(pool *poolResource)     { pool.Spec.Template.NumCPUs += 2 }
 
 func withDataDisk(pool *poolResource) {
 	pool.Spec.Template.AdditionalDisks = []v1alpha1.AdditionalDisk{{SizeGiB: 10}}

@@ -79,6 +79,29 @@ func TestAVMThatIsBoundDuringItsPowerOffIsStartedAgain(t *testing.T) {
 	})
 }
 
+func TestAPowerOffThatOutlivesItsReleaseIsUndoneOnce(t *testing.T) {
+	run(t, func(w *world) {
+		vm := w.surplusWithoutAgent()
+		w.failCalls(func(call fake.Call) bool { return call.Method == "PowerOff" })
+		w.until("the power-off has been sent", func() bool { return w.memberOf(vm).Status.Progress.PowerOffSentAt != nil })
+		w.hub.neverRegister = false
+		w.scale(1)
+		w.settle()
+		w.requireAtRest(1, 0)
+
+		// The call that seemed to have failed was only waiting.
+		vm.PoweredOn = false
+		w.settle()
+		w.requireRunning(vm)
+		w.requireReady()
+		assert.Contains(t, w.events.messages("VMRestarted"), vm.Name)
+
+		vm.PoweredOn = false
+		w.settle()
+		assert.False(t, vm.PoweredOn, "this time it was a person")
+	})
+}
+
 func TestAVolumeThatIsAttachedDuringADetachSurvives(t *testing.T) {
 	run(t, func(w *world) {
 		node := w.node()

@@ -71,7 +71,7 @@ func TestUnderAutoApproveADrainingHostLosesTheSelectedLabels(t *testing.T) {
 func TestARolloutEndsUnderAutoApprove(t *testing.T) {
 	run(t, func(w *world) {
 		w.autoApprove(nil)
-		old := w.node(withRollouts)
+		old := w.node(rollingUpdate)
 		// The old host comes back from its reclaim before it can be stopped, and before a new one registers.
 		w.hub.neverRegister = true
 		w.failCalls(func(call fake.Call) bool { return call.Method == "PowerOff" })

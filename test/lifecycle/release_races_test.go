@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,12 +22,16 @@ func TestAnAgentThatIsBoundAtTheInstantOfReleaseKeepsItsVM(t *testing.T) {
 			w.hubUntil("the Agent is bound", func() bool { return w.agentOf(spare).Bound() })
 		})
 		w.edit(spares(0))
+		w.hub.holdInstall = true
+		w.settle()
+		assert.True(t, w.agentOf(spare).Spec.Approved, "an installation needs the approval")
+
+		w.hub.holdInstall = false
 		w.settle()
 		w.requireAtRest(1, 0)
 		w.requireReady()
 		w.memberSays(spare, v1alpha1.ConditionAgentUsable, "AgentBound")
 		assert.Zero(t, w.cloud.Count("PowerOff"))
-		assert.True(t, w.agentOf(spare).Spec.Approved)
 		assert.Equal(t, w.machines()[0].Name, w.agentOf(spare).Labels[hub.LabelMachineRef])
 	})
 }
@@ -74,10 +79,12 @@ func TestLettingGoIsProvenAgainBeforeTheDestroy(t *testing.T) {
 	})
 }
 
-// While the product is down, a second Machine takes the returning host and loses its binding to the first.
+// While the product is down, a second Machine takes a returning host that someone has approved again, and loses
+// its binding to the first.
 func TestAnAgentThatAnotherAgentMachineNamesKeepsItsVM(t *testing.T) {
 	run(t, func(w *world) {
 		node := w.node()
+		memory.Edit(w.api, w.agentOf(node), func(agent *hub.Agent) { agent.Spec.Approved = true })
 		w.api.Delete(w.machines()[0])
 		w.hub.reconcile()
 		second := w.machines()[1].Name
@@ -88,6 +95,36 @@ func TestAnAgentThatAnotherAgentMachineNamesKeepsItsVM(t *testing.T) {
 		assert.Same(t, node, w.onlyVMIn(v1alpha1.PhaseBound))
 		assert.Equal(t, second, w.memberOf(node).Status.VM.MachineRef.Name)
 		assert.Zero(t, w.cloud.Count("PowerOff"))
+		w.scaleTo(0)
+	})
+}
+
+func TestABindThatCameAndWentIsFoundThoughTheCacheLags(t *testing.T) {
+	run(t, func(w *world) {
+		node := w.node()
+		memory.Edit(w.api, w.agentOf(node), func(agent *hub.Agent) { agent.Spec.Approved = true })
+		w.api.Delete(w.machines()[0])
+		w.api.HoldCache()
+		w.hub.reconcile()
+		second := w.machines()[1].Name
+		w.hubUntil("the second Machine is stranded", func() bool {
+			return find[*hub.AgentMachine](w, second).AgentName() != "" && !w.agentOf(node).Bound()
+		})
+		w.pass(time.Minute)
+		w.requireRunning(node)
+		assert.False(t, w.agentOf(node).Spec.Approved)
+	})
+}
+
+func TestADeadHostHoldsNeitherOfTwoMachinesThatHaveLetGo(t *testing.T) {
+	run(t, func(w *world) {
+		w.hub.holdReclaim = true
+		node := w.node()
+		w.scale(2)
+		w.hub.scaleNodePools()
+		second := find[*hub.AgentMachine](w, w.machines()[1].Name)
+		sameAgent := &hub.Ref{Name: w.agentOf(node).Name}
+		memory.Edit(w.api, second, func(claim *hub.AgentMachine) { claim.Status.AgentRef = sameAgent })
 		w.scaleTo(0)
 	})
 }

@@ -101,8 +101,9 @@ func (s *simulation) afterPlatformChange(call fake.Call) error {
 func (s *simulation) brake() {
 	s.braked = true
 	s.mayRebind = true
-	// A deleted pool that is set to Retain gives up its VMs, which is no leak but would look like one.
-	if s.oneIn(2) || s.pool().DeletionTimestamp != nil {
+	// Under Retain a deleted pool or record gives up its VMs, which is no leak but would look like one.
+	recordDeleted := slices.ContainsFunc(s.members(), func(member *v1alpha1.VsphereAgent) bool { return member.DeletionTimestamp != nil })
+	if s.oneIn(2) || recordDeleted || s.pool().DeletionTimestamp != nil {
 		s.edit(paused)
 	} else {
 		s.edit(retain)

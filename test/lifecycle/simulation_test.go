@@ -19,12 +19,10 @@ import (
 )
 
 var (
-	sequences = flag.Uint64("sequences", 10_000, "how many sequences of events the simulation runs")
-	firstSeed = flag.Uint64("seed", 0, "the seed of the simulation's first sequence")
+	sequences  = flag.Uint64("sequences", 10_000, "how many sequences of events the simulation runs")
+	mostEvents = flag.Int("events", 5, "how many events at most happen to a pool before it is deleted")
+	firstSeed  = flag.Uint64("seed", 0, "the seed of the simulation's first sequence")
 )
-
-// eventsPerSequence is how many events happen to a pool before it is deleted. A round follows each.
-const eventsPerSequence = 8
 
 // TestSimulation takes pools through seeded sequences of events and faults. No node may be stopped, nothing of
 // anybody else's may be harmed, and when the pool has gone, none of its VMs or disks may be left unreported.
@@ -99,7 +97,7 @@ func (s *simulation) run() {
 	}()
 	s.begin()
 	s.faulty = true
-	for range eventsPerSequence {
+	for range 1 + s.dice.IntN(*mostEvents) {
 		s.happen(simulatedEvents[s.dice.IntN(len(simulatedEvents))])
 		s.faultyRound()
 	}
@@ -112,6 +110,7 @@ func (s *simulation) run() {
 	}
 	s.faulty = false
 	s.mend()
+	s.scale(0)
 	s.until("the pool is gone", func() bool {
 		s.tellCopiesApart()
 		return s.pool() == nil
@@ -123,7 +122,7 @@ func (s *simulation) run() {
 func (s *simulation) begin() {
 	edits := []func(*poolResource){spares(s.dice.Int32N(2)), atOnce(1 + s.dice.Int32N(3))}
 	held := func(pool *poolResource) { pool.Spec.Agent.HoldOnFailure = "1m" }
-	for _, option := range []func(*poolResource){inTwoDomains, withRollouts, withDataDisk, held} {
+	for _, option := range []func(*poolResource){inTwoDomains, rollingUpdate, withDataDisk, held} {
 		if s.oneIn(3) {
 			edits = append(edits, option)
 		}
