@@ -53,11 +53,14 @@ func AgentNames(biosUUID string) []string {
 	return []string{swapped.String(), id.String()}
 }
 
+// separators removes what UUIDs and serial numbers are printed with.
+var separators = strings.NewReplacer(" ", "", "-", "")
+
 // UUIDs are the BIOS UUIDs that the Agent's host can have. The serial number settles it, once known.
 func (a *Agent) UUIDs() []string {
 	serial, ok := strings.CutPrefix(a.Status.Inventory.SystemVendor.SerialNumber, "VMware-")
 	if ok {
-		id, err := uuid.Parse(strings.NewReplacer(" ", "", "-", "").Replace(serial))
+		id, err := uuid.Parse(separators.Replace(serial))
 		if err == nil {
 			return []string{id.String()}
 		}
@@ -170,7 +173,7 @@ func (v Validation) failed() bool { return v.Status == "failure" || v.Status == 
 
 // DiskID returns the inventory's ID of the virtual disk with a UUID, else of the disk in the first slot.
 func (a *Agent) DiskID(diskUUID string) string {
-	serial := strings.ToLower(strings.NewReplacer("-", "", " ", "").Replace(diskUUID))
+	serial := strings.ToLower(separators.Replace(diskUUID))
 	for _, disk := range a.Status.Inventory.Disks {
 		if strings.EqualFold(disk.Serial, serial) || strings.EqualFold(disk.WWN, "0x"+serial) {
 			return disk.ID

@@ -109,4 +109,9 @@ func (c Conditions) While(kind string, f plan.Finding) {
 }
 
 // Remove drops a condition.
-func (c Conditions) Remove(kind string) { meta.RemoveStatusCondition(c.list, kind) }
+func (c Conditions) Remove(kind string) {
+	// Most calls find nothing to drop, and the library would copy the list all the same.
+	if meta.FindStatusCondition(*c.list, kind) != nil {
+		meta.RemoveStatusCondition(c.list, kind)
+	}
+}
