@@ -27,6 +27,9 @@ type Options struct {
 	DisableDeletions bool
 	// AllowCrossNamespaceSecrets lets any pool use any Secret.
 	AllowCrossNamespaceSecrets bool
+	// HubID names this hub in markers and anti-affinity rules. If it is empty, each pool keeps the name that it has,
+	// or gets a generated one.
+	HubID string
 	// ISOCAFile holds CAs for the image service, beside the system's.
 	ISOCAFile string
 	// ScratchDir holds ISOs between download and upload.
@@ -68,6 +71,7 @@ func (w *Worker) Start(ctx context.Context) error {
 		LeaseNamespace: w.Namespace,
 		NoDeletions:    w.DisableDeletions,
 		AnySecret:      w.AllowCrossNamespaceSecrets,
+		HubID:          w.HubID,
 		SurveyInterval: w.VSphereCheckInterval,
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

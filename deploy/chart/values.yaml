@@ -43,6 +43,8 @@ starter:
 
 worker:
   replicas: 2
+  # Names this hub in VM markers and DRS rules. Empty keeps the name that a pool has, or generates one.
+  hubID: ""
   # Stops all destruction, for every pool.
   disableDeletions: false
   # Lets a pool use a credentials Secret in any other namespace.

@@ -3,11 +3,13 @@ package service
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/worker"
 	"github.com/poolforge/poolforge/workflows"
 )
@@ -63,6 +65,7 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 func bindWorker(f *pflag.FlagSet, w *worker.Options) {
 	f.BoolVar(&w.DisableDeletions, "disable-deletions", false, "Destroy no VM, and delete no Agent, Machine or ISO")
 	f.BoolVar(&w.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Let any pool use a Secret in any namespace")
+	f.StringVar(&w.HubID, "hub-id", "", "Name of this hub in VM markers and DRS rules; defaults to the one that a pool has, then to a generated one")
 	f.StringVar(&w.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
 	f.StringVar(&w.ScratchDir, "scratch-dir", "", "Directory for ISOs in transit; defaults to the system's temporary one")
 	f.IntVar(&w.VSphereConcurrency, "vsphere-concurrency", 32, "VM operations at once on each vCenter, for this worker")
@@ -77,6 +80,16 @@ func (c *Config) validate() error {
 		return errors.New("--vsphere-concurrency must be at least 1")
 	case c.Worker && c.worker.VSphereCheckInterval < time.Second:
 		return errors.New("--vsphere-check-interval must be at least 1s")
+	}
+	return validateHubID(c.worker.HubID)
+}
+
+func validateHubID(id string) error {
+	if id == "" {
+		return nil
+	}
+	if err := hub.CheckID(id); err != nil {
+		return fmt.Errorf("--hub-id %q cannot name a hub: %w", id, err)
 	}
 	return nil
 }

@@ -61,6 +61,14 @@ func TestConfiguredPathsAreMountedWhole(t *testing.T) {
 	}
 }
 
+func TestHubIDReachesTheWorkerOnlyIfItIsSet(t *testing.T) {
+	named := pod(t, render(t, "--set=worker.hubID=hub-east"), "worker")
+	require.Contains(t, named.Spec.Containers[0].Args, "--hub-id=hub-east")
+
+	unnamed := pod(t, render(t), "worker")
+	require.NotContains(t, strings.Join(unnamed.Spec.Containers[0].Args, " "), "--hub-id")
+}
+
 func TestTemporalCredentials(t *testing.T) {
 	mtls, apiKey := render(t, values("mtls")), render(t, values("api-key"))
 	for _, component := range components {

@@ -49,6 +49,14 @@ func expectAccess(t *testing.T, want bool, namespace, component string, to acces
 	}, patience, tick, "%s: %+v should be %t", component, to, want)
 }
 
+func TestWorkerMayReadKubeSystemThoughItWatchesOtherNamespaces(t *testing.T) {
+	system, _ := install(t, "--set=watchNamespaces={clusters}")
+	kubeSystem := access{Resource: "namespaces", Verb: "get", Name: "kube-system"}
+	expectAccess(t, true, system, "worker", kubeSystem)
+	expectAccess(t, false, system, "worker", access{Resource: "namespaces", Verb: "list"})
+	expectAccess(t, false, system, "starter", kubeSystem)
+}
+
 func TestAccess(t *testing.T) {
 	leaseNamespace := restrictedNamespace(t)
 	system, _ := install(t, "--set=starter.leaderElectionNamespace="+leaseNamespace)

@@ -17,6 +17,7 @@ func TestSchemaRefuses(t *testing.T) {
 		"rollout.enabled=true":                              "rollout",
 		"worker.replicas=-1":                                "replicas",
 		"worker.disableDeletions=yes":                       "disableDeletions",
+		"worker.hubID=Hub_East":                             "hubID",
 		"worker.vsphereConcurrency=0":                       "vsphereConcurrency",
 		"worker.vsphereCheckInterval=often":                 "vsphereCheckInterval",
 		"worker.scratch.size=40GB":                          "size",

@@ -3,6 +3,9 @@ args:
   - --scratch-dir=/scratch
   - --vsphere-concurrency={{ .vsphereConcurrency }}
   - --vsphere-check-interval={{ .vsphereCheckInterval }}
+  {{- with .hubID }}
+  - --hub-id={{ . }}
+  {{- end }}
   {{- if .disableDeletions }}
   - --disable-deletions
   {{- end }}

@@ -8,6 +8,7 @@ starter:
   priorityClassName: system-cluster-critical
 worker:
   replicas: 5
+  hubID: hub-east
   disableDeletions: true
   allowCrossNamespaceSecrets: true
   isoCA: {configMap: ingress, key: ingress.pem}
