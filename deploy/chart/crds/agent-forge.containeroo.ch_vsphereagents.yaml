@@ -166,6 +166,10 @@ spec:
                     description: The Agent has been given its hostname, role, labels
                       and approval, or was bound without them.
                     type: boolean
+                  failingSince:
+                    description: When the creation or start began to fail.
+                    format: date-time
+                    type: string
                   isoEjected:
                     description: The discovery ISO has been taken out of the VM.
                     type: boolean
@@ -212,6 +216,17 @@ spec:
                         description: The cause in one word, as in a condition.
                         type: string
                     type: object
+                  upkeepFailure:
+                    description: Why the VM lacks its tags or its marker, while that
+                      is so. It serves Machines all the same.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
                 type: object
               record:
                 description: Where the VM is and what it was made from. Written before
@@ -225,6 +240,11 @@ spec:
                       when its outcome is known.
                     format: date-time
                     type: string
+                  diskFiles:
+                    description: Where each of `disks` was last seen.
+                    items:
+                      type: string
+                    type: array
                   disks:
                     description: UUIDs of the disks made with the VM, the system disk
                       first. Any other disk is detached before a destroy.
@@ -245,8 +265,19 @@ spec:
                   folder:
                     description: The ID of the folder that the create call went to.
                     type: string
+                  formerBIOSUUIDs:
+                    description: BIOS UUIDs that the VM had before `vm.biosUUID`.
+                      An Agent of any of them may be this VM's.
+                    items:
+                      type: string
+                    type: array
                   id:
-                    description: The VM's managed object ID.
+                    description: The VM's managed object ID. It is a shortcut, and
+                      changes when the VM is registered again.
+                    type: string
+                  instanceUUID:
+                    description: The VM's instance UUID, which no copy shares. It
+                      is recorded once, and only this VM is ever changed or destroyed.
                     type: string
                   isoPath:
                     description: The ISO that the VM booted.
@@ -266,6 +297,11 @@ spec:
                     description: The VM was adopted by its notes alone. It is not
                       destroyed unless an Agent or Machine of this hub knows it.
                     type: boolean
+                  sendWindowSeconds:
+                    description: For how many seconds that call may be sent. Unset
+                      means 12.
+                    format: int32
+                    type: integer
                   server:
                     description: The address of the vCenter. Only this vCenter can
                       prove that the VM is gone.
