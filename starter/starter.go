@@ -43,7 +43,7 @@ type Starter struct {
 	backoff  backoff
 }
 
-// AddTo registers the controller and the pools' gauges. Both run on the leader only.
+// AddTo registers the controller, the pools' gauges and the check of their workflow IDs. All run on the leader only.
 func (s *Starter) AddTo(mgr manager.Manager) error {
 	options := controller.Options{
 		MaxConcurrentReconciles: poolsAtOnce,
@@ -52,6 +52,9 @@ func (s *Starter) AddTo(mgr manager.Manager) error {
 	pools := builder.ControllerManagedBy(mgr).Named("pool").WithOptions(options)
 	s.addWatches(pools)
 	if err := pools.Complete(reconcile.Func(s.reconcile)); err != nil {
+		return err
+	}
+	if err := mgr.Add(manager.RunnableFunc(s.reclaimIDs)); err != nil {
 		return err
 	}
 	return mgr.Add(manager.RunnableFunc(s.monitor))

@@ -1,0 +1,108 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/temporalconn"
+	"github.com/poolforge/poolforge/workflows"
+)
+
+// foreignRun is a workflow that runs on another task queue under an ID that one of our pools needs. Temporal allows
+// one running workflow for each ID, so it keeps ours from starting. No workflow of this installation is foreign,
+// whichever release started it, because children and new runs inherit the queue that the starter gave the pool.
+type foreignRun struct {
+	id        string
+	runID     string
+	taskQueue string
+	pool      *hub.Pool
+}
+
+// foreignQuery selects what may be foreign. Its verb is for our task queue.
+const foreignQuery = `ExecutionStatus = "Running" AND WorkflowId STARTS_WITH "pool/" AND TaskQueue != %q`
+
+// findForeignRuns costs one call for all pools together, unless the answer has several pages.
+func (s *Starter) findForeignRuns(ctx context.Context) ([]foreignRun, error) {
+	owners, err := s.poolsByWorkflowID(ctx)
+	if err != nil || len(owners) == 0 {
+		return nil, err
+	}
+	var runs []foreignRun
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(foreignQuery, s.TaskQueue)}
+	for {
+		page, err := s.listWorkflows(ctx, request)
+		if err != nil {
+			return nil, fmt.Errorf("listing the workflows of other task queues: %w", err)
+		}
+		for _, listed := range page.GetExecutions() {
+			run := foreignRun{
+				id:        listed.GetExecution().GetWorkflowId(),
+				runID:     listed.GetExecution().GetRunId(),
+				taskQueue: listed.GetTaskQueue(),
+				pool:      owners[listed.GetExecution().GetWorkflowId()],
+			}
+			// The query says this too, but a termination must not rest on how a server's search compares texts.
+			onOtherQueue := run.taskQueue != "" && run.taskQueue != s.TaskQueue
+			if onOtherQueue && run.pool != nil {
+				runs = append(runs, run)
+			}
+		}
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
+			return runs, nil
+		}
+	}
+}
+
+func (s *Starter) listWorkflows(ctx context.Context, request *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error) {
+	var page *workflowservice.ListWorkflowExecutionsResponse
+	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) (err error) {
+		page, err = s.Temporal.ListWorkflow(ctx, request)
+		return err
+	})
+	return page, err
+}
+
+// poolsByWorkflowID maps each ID under which this installation may start a workflow to its pool. The first release's
+// long IDs are not among them, because the handover waits for whatever runs under those.
+func (s *Starter) poolsByWorkflowID(ctx context.Context) (map[string]*hub.Pool, error) {
+	pools, err := hub.VSphere.ListPools(ctx, s.Hub.Cache)
+	if err != nil {
+		return nil, err
+	}
+	owners := map[string]*hub.Pool{}
+	for _, pool := range pools {
+		members, err := s.Hub.CachedMembers(ctx, pool.Key())
+		if err != nil {
+			return nil, err
+		}
+		ref := poolRef(pool.Key())
+		owners[workflows.PoolID(ref)] = pool
+		owners[workflows.ISOID(ref)] = pool
+		for _, member := range members {
+			for _, kind := range []string{workflows.KindProvision, workflows.KindApprove, workflows.KindRelease} {
+				owners[workflows.VMID(ref, member.Name, kind)] = pool
+			}
+		}
+	}
+	return owners, nil
+}
+
+// hasPoolforgeWorkers reports whether some installation serves a task queue. It asks about the companion queue for
+// vSphere, because the workers of any program may poll the queue itself.
+func (s *Starter) hasPoolforgeWorkers(ctx context.Context, taskQueue string) (bool, error) {
+	companion := workflows.VSphereQueue(taskQueue)
+	var described *workflowservice.DescribeTaskQueueResponse
+	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) (err error) {
+		described, err = s.Temporal.DescribeTaskQueue(ctx, companion, enums.TASK_QUEUE_TYPE_ACTIVITY)
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("asking who polls the task queue %q: %w", companion, err)
+	}
+	return len(described.GetPollers()) > 0, nil
+}
