@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -77,17 +78,12 @@ func (v *viewer) look(ctx context.Context, args []string) (overview, error) {
 		return overview{}, hubError(err)
 	}
 	v.readAt = map[string]string{poolKind: pools.ResourceVersion, vmKind: vms.ResourceVersion}
-	o := overview{Pools: []poolRow{}, VMs: []vmRow{}}
-	for i := range pools.Items {
-		o.Pools = append(o.Pools, describePool(hub.VSphere.ViewPool(&pools.Items[i]), v.ui))
+	if len(args) > 0 {
+		vms.Items = slices.DeleteFunc(vms.Items, func(vm v1alpha1.VsphereAgent) bool {
+			return hub.VSphere.ViewMember(&vm).PoolKey().Name != withoutKind(args[0])
+		})
 	}
-	for i := range vms.Items {
-		member := hub.VSphere.ViewMember(&vms.Items[i])
-		if len(args) == 0 || member.PoolKey().Name == withoutKind(args[0]) {
-			o.VMs = append(o.VMs, describeVM(member, v.ui))
-		}
-	}
-	return o, nil
+	return describeAll(pools.Items, vms.Items, v.ui), nil
 }
 
 // show gives scripts the whole state and people the rows that are new.

@@ -17,11 +17,33 @@ import (
 
 // overview is what `status` shows. Its rows are comparable, so that a watch can tell which have changed.
 type overview struct {
-	Pools []poolRow `json:"pools"`
-	VMs   []vmRow   `json:"vms"`
+	Pools      []poolRow      `json:"pools"`
+	Conditions []conditionRow `json:"conditions"`
+	VMs        []vmRow        `json:"vms"`
 }
 
-func (o overview) empty() bool { return len(o.Pools) == 0 && len(o.VMs) == 0 }
+func (o overview) empty() bool { return len(o.Pools) == 0 && len(o.Conditions) == 0 && len(o.VMs) == 0 }
+
+func describeAll(pools []v1alpha1.VsphereAgentPool, vms []v1alpha1.VsphereAgent, ui webUI) overview {
+	o := overview{Pools: []poolRow{}, Conditions: []conditionRow{}, VMs: []vmRow{}}
+	exists := map[hub.PoolKey]bool{}
+	for i := range pools {
+		pool := hub.VSphere.ViewPool(&pools[i])
+		exists[pool.Key()] = true
+		o.Pools = append(o.Pools, describePool(pool, ui))
+		o.Conditions = append(o.Conditions, describeConditions(pool)...)
+	}
+	for i := range vms {
+		member := hub.VSphere.ViewMember(&vms[i])
+		row := describeVM(member, ui)
+		// The record itself says this only once a worker has looked, and an earlier failure can hide it.
+		if !exists[member.PoolKey()] {
+			row.LastError = "PoolNotFound: there is no pool " + row.Pool + ", so nothing removes this VM; create the pool, and it takes the VM in"
+		}
+		o.VMs = append(o.VMs, row)
+	}
+	return o
+}
 
 type poolRow struct {
 	Namespace  string                 `json:"namespace"`
@@ -133,6 +155,10 @@ func lastError(member *hub.Member) string {
 	usable := status.OfVM(member).Get(v1alpha1.ConditionAgentUsable)
 	if usable.Reason == "AgentNotReady" {
 		return usable.Reason + ": " + usable.Message
+	}
+	upkeep := status.OfVM(member).Get(v1alpha1.ConditionUpkeepFailing)
+	if upkeep.Status == metav1.ConditionTrue {
+		return upkeep.Reason + ": " + upkeep.Message
 	}
 	return ""
 }

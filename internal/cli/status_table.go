@@ -11,32 +11,73 @@ import (
 )
 
 // draw writes the tables. It leaves out the namespace unless there can be several, and the links unless there are any.
-func (o overview) draw(table io.Writer, namespaces, links bool) {
-	line := func(namespace, link string, cells ...string) {
-		if namespaces {
-			cells = append([]string{namespace}, cells...)
-		}
-		// The link comes before the message, whose length has no bound.
-		if links {
-			cells = slices.Insert(cells, len(cells)-1, link)
-		}
-		row(table, cells...)
-	}
-	if len(o.Pools) > 0 {
-		line("NAMESPACE", "WEB UI", "POOL", "READY", "MACHINES", "WAITING", "VMS", "REASON", "MESSAGE")
-	}
-	for _, p := range o.Pools {
-		line(p.Namespace, p.Link, p.Name, string(p.Ready), fmt.Sprint(p.Machines), fmt.Sprint(p.Waiting), strconv.Itoa(p.VMs), p.Reason, p.Message)
-	}
-	if len(o.VMs) == 0 {
+func (o overview) draw(out io.Writer, namespaces, links bool) {
+	t := &tables{out: out, namespaces: namespaces, links: links}
+	t.drawPools(o.Pools)
+	t.drawConditions(o.Conditions)
+	t.drawVMs(o.VMs)
+}
+
+// tables writes tables one below the other, and leaves out those that have no rows.
+type tables struct {
+	out               io.Writer
+	namespaces, links bool
+	begun             bool
+}
+
+func (t *tables) drawPools(pools []poolRow) {
+	if len(pools) == 0 {
 		return
 	}
-	if len(o.Pools) > 0 {
-		row(table)
+	t.begin()
+	t.linkedLine("NAMESPACE", "WEB UI", "POOL", "READY", "MACHINES", "WAITING", "VMS", "REASON", "MESSAGE")
+	for _, p := range pools {
+		t.linkedLine(p.Namespace, p.Link, p.Name, string(p.Ready), fmt.Sprint(p.Machines), fmt.Sprint(p.Waiting), strconv.Itoa(p.VMs), p.Reason, p.Message)
 	}
-	line("NAMESPACE", "WEB UI", "VM", "POOL", "PHASE", "AGE", "AGENT", "MACHINE", "STEP", "LAST ERROR")
-	for _, vm := range o.VMs {
+}
+
+func (t *tables) drawConditions(conditions []conditionRow) {
+	if len(conditions) == 0 {
+		return
+	}
+	t.begin()
+	t.line("NAMESPACE", "POOL", "CONDITION", "STATUS", "REASON", "MESSAGE")
+	for _, c := range conditions {
+		t.line(c.Namespace, c.Pool, c.Type, string(c.Status), c.Reason, c.Message)
+	}
+}
+
+func (t *tables) drawVMs(vms []vmRow) {
+	if len(vms) == 0 {
+		return
+	}
+	t.begin()
+	t.linkedLine("NAMESPACE", "WEB UI", "VM", "POOL", "PHASE", "AGE", "AGENT", "MACHINE", "STEP", "LAST ERROR")
+	for _, vm := range vms {
 		age := duration.HumanDuration(time.Since(vm.CreatedAt))
-		line(vm.Namespace, vm.Link, vm.Name, vm.Pool, string(vm.Phase), age, vm.Agent, vm.Machine, vm.Step, vm.LastError)
+		t.linkedLine(vm.Namespace, vm.Link, vm.Name, vm.Pool, string(vm.Phase), age, vm.Agent, vm.Machine, vm.Step, vm.LastError)
 	}
+}
+
+// begin separates a table from the one above it.
+func (t *tables) begin() {
+	if t.begun {
+		row(t.out)
+	}
+	t.begun = true
+}
+
+func (t *tables) line(namespace string, cells ...string) {
+	if t.namespaces {
+		cells = append([]string{namespace}, cells...)
+	}
+	row(t.out, cells...)
+}
+
+// linkedLine puts the link before the message, whose length has no bound.
+func (t *tables) linkedLine(namespace, link string, cells ...string) {
+	if t.links {
+		cells = slices.Insert(cells, len(cells)-1, link)
+	}
+	t.line(namespace, cells...)
 }

@@ -84,6 +84,9 @@ func (o overview) since(earlier overview) overview {
 		Pools: changed(earlier.Pools, o.Pools, func(p poolRow) poolRow {
 			return poolRow{Namespace: p.Namespace, Name: p.Name, Ready: metav1.ConditionFalse, Reason: gone}
 		}),
+		Conditions: changed(earlier.Conditions, o.Conditions, func(c conditionRow) conditionRow {
+			return conditionRow{Namespace: c.Namespace, Pool: c.Pool, Type: c.Type, Reason: gone}
+		}),
 		VMs: changed(earlier.VMs, o.VMs, func(vm vmRow) vmRow {
 			return vmRow{Namespace: vm.Namespace, Pool: vm.Pool, Name: vm.Name, CreatedAt: vm.CreatedAt, Phase: gone}
 		}),
