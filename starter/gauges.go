@@ -25,11 +25,14 @@ var (
 	ageGauge       = poolGauge("last_observation_age_seconds", "Time since the pool's workflow was last known to observe it.")
 )
 
-// gauges are computed from the cache at each scrape, so they cannot outlive their pool.
+// gauges are computed from the cache at each scrape, so they cannot outlive what they count.
 type gauges struct{ *Starter }
 
 func (gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{cpuGauge, memoryGauge, diskGauge, capacityGauge, phaseGauge, conditionGauge, ageGauge} {
+	all := []*prometheus.Desc{
+		cpuGauge, memoryGauge, diskGauge, capacityGauge, phaseGauge, conditionGauge, ageGauge, stuckReleasesGauge, withoutPoolGauge,
+	}
+	for _, desc := range all {
 		out <- desc
 	}
 }
@@ -53,12 +56,13 @@ func (g gauges) collect(ctx context.Context, out chan<- prometheus.Metric) error
 		phases := countPhases(members)
 		samples := poolSamples{pool: pool, out: out}
 		samples.emit(ageGauge, g.progress.age(poolRef(pool.Key())).Seconds())
+		samples.emit(stuckReleasesGauge, float64(countStuckReleases(members)))
 		samples.emitHardware()
 		samples.emitPhases(phases)
 		samples.emitCapacity(phases)
 		samples.emitConditions()
 	}
-	return nil
+	return g.collectVMsWithoutPool(ctx, pools, out)
 }
 
 // countPhases counts a member that has no status yet as provisioning.

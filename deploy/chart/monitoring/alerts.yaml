@@ -121,6 +121,30 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has VMs that need attention.
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
+      - alert: PoolforgeReleaseStuck
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_pool_stuck_releases{job="poolforge-metrics"}) > 0
+          unless max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="Paused"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool cannot remove VMs that it no longer needs.
+          description: >-
+            Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} has {{ $value }} VMs whose release fails or is overdue.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
+      - alert: PoolforgeVMsWithoutPool
+        expr: |
+          max by (namespace, exported_namespace, pool) (agent_forge_vms_without_pool{job="poolforge-metrics"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: VMs belong to a pool that does not exist.
+          description: >-
+            {{ $value }} VsphereAgents name the missing pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }},
+            so nothing removes their VMs.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
       - alert: PoolforgeStrayVMs
         expr: |
           max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="StrayVMs"}) == 1

@@ -1,0 +1,56 @@
+package starter
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/status"
+)
+
+// These gauges count the VMs that may stay until a person acts.
+var (
+	stuckReleasesGauge = poolGauge("stuck_releases", "VMs of the pool whose release fails or is overdue.")
+	withoutPoolGauge   = prometheus.NewDesc("agent_forge_vms_without_pool", "VMs whose record names a pool that does not exist.",
+		[]string{"namespace", "pool"}, nil)
+)
+
+func countStuckReleases(members []*hub.Member) int {
+	count := 0
+	for _, member := range members {
+		if isReleaseStuck(member) {
+			count++
+		}
+	}
+	return count
+}
+
+func isReleaseStuck(member *hub.Member) bool {
+	conditions := status.OfVM(member)
+	failing := conditions.Failure(v1alpha1.ConditionReleasing).Reason != ""
+	overdue := conditions.Failure(v1alpha1.ConditionAgentUsable).Reason == status.ReasonReleaseOverdue
+	return failing || overdue
+}
+
+// collectVMsWithoutPool compares the records with the pools and reads no condition, so it needs no worker. A pool
+// that exists has the value zero.
+func (g gauges) collectVMsWithoutPool(ctx context.Context, pools []*hub.Pool, out chan<- prometheus.Metric) error {
+	var records v1alpha1.VsphereAgentList
+	if err := g.Hub.Cache.List(ctx, &records); err != nil {
+		return err
+	}
+	counts := map[hub.PoolKey]int{}
+	for i := range records.Items {
+		member := hub.VSphere.ViewMember(&records.Items[i])
+		counts[member.PoolKey()]++
+	}
+	for _, pool := range pools {
+		counts[pool.Key()] = 0
+	}
+	for key, count := range counts {
+		out <- prometheus.MustNewConstMetric(withoutPoolGauge, prometheus.GaugeValue, float64(count), key.Namespace, key.Name)
+	}
+	return nil
+}
