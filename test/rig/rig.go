@@ -53,7 +53,7 @@ func On(t *testing.T, hub *sandbox.Hub, options sandbox.ClusterOptions) *Rig {
 		assert.Empty(t, vcenter.Violations(), "VMs were stopped or destroyed while in use")
 		for _, p := range r.products {
 			p.Close()
-			assert.Empty(t, p.API.Forbidden(), "the chart's roles lack a verb")
+			assert.Empty(t, r.refusedByRoles(p), "the chart's roles lack a verb")
 			assert.Empty(t, p.Temporal.Denied(), "a Temporal Cloud API key may not make these calls")
 			assert.NotContains(t, p.Logs(), "DATA RACE")
 			assert.NotContains(t, p.Logs(), "panic")
