@@ -46,6 +46,9 @@ func TestVerify(t *testing.T) {
 	onSite(t, hub, "names what it could not remove", verifyNamesLeftovers)
 	onSite(t, hub, "fails outright if it cannot release after its timeout", verifyFailsWithLeftoversOfATimeout)
 	onSite(t, hub, "keeps an ISO that another VM has", verifyKeepsAnISOInUse)
+	onSite(t, hub, "erases only its own disks", verifyErasesOnlyItsOwnDisks)
+	onSite(t, hub, "keeps a VM whose snapshot holds a volume", verifyKeepsAVolumeInASnapshot)
+	onSite(t, hub, "keeps a VM whose BIOS UUID has changed", verifyKeepsAChangedVM)
 	onSite(t, hub, "cleans up after a kill during the create", verifyCleansUpACreate)
 	onSite(t, hub, "cleans up only what a dead run made", verifyCleansUpOnlyItsOwn)
 }
