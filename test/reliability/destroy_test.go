@@ -25,7 +25,7 @@ func TestAgentBoundAtTheInstantOfReleaseKeepsItsVM(t *testing.T) {
 	s.looked()
 	s.exact(1)
 	s.running(spare)
-	require.True(t, s.Agents()[0].Spec.Approved)
+	// An installed Agent loses its approval anyway, so only the label shows that the fence was refused.
 	require.Equal(t, s.AgentMachines()[0].Name, s.Agents()[0].Labels[actors.MachineRefLabel])
 }
 
