@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -65,6 +66,8 @@ type Proxy struct {
 	watches   map[*watch]struct{}
 	// mustList holds the paths whose watches were cut and may not resume where they left off.
 	mustList map[string]bool
+	// staleUntil says, by resource, when its watches deliver again.
+	staleUntil map[string]time.Time
 }
 
 type watch struct {
@@ -82,7 +85,7 @@ func Start(config *rest.Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{faults: map[string]ListFault{}, watches: map[*watch]struct{}{}, mustList: map[string]bool{}}
+	p := &Proxy{faults: map[string]ListFault{}, watches: map[*watch]struct{}{}, mustList: map[string]bool{}, staleUntil: map[string]time.Time{}}
 	p.upstream = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
@@ -212,6 +215,9 @@ func (p *Proxy) serveCollection(w http.ResponseWriter, r *http.Request, asked Re
 		if fault == ListsEmpty {
 			query.Set("labelSelector", "sandbox.invalid/matches=nothing")
 			r.URL.RawQuery = query.Encode()
+		}
+		if asked.Verb == "watch" {
+			w = delayedWriter{ResponseWriter: w, wait: func() error { return p.awaitDelivery(ctx, asked.Resource) }}
 		}
 		p.upstream.ServeHTTP(w, r)
 	}
