@@ -45,7 +45,8 @@ type VM struct {
 	ISO          string
 	ISOConnected bool
 	// Question reports whether the VM waits for AnswerVM.
-	Question bool
+	Question    bool
+	HasSnapshot bool
 
 	pool       *types.ManagedObjectReference
 	isoDrive   int32
@@ -145,7 +146,7 @@ func (v *VCenter) snapshot(source *simulator.VirtualMachine) VM {
 		Devices: slices.Clone(config.Hardware.Device), Question: source.Runtime.Question != nil, pool: source.ResourcePool,
 		Suspended: source.Runtime.PowerState == types.VirtualMachinePowerStateSuspended, Connection: source.Runtime.ConnectionState,
 		Host: ptr.Deref(source.Runtime.Host, moRef{}), Directory: path.Dir(config.Files.VmPathName), HardwareVersion: config.Version,
-		datastores: slices.Clone(source.Datastore),
+		HasSnapshot: source.Snapshot != nil, datastores: slices.Clone(source.Datastore),
 	}
 	for _, option := range config.ExtraConfig {
 		vm.ExtraConfig[option.GetOptionValue().Key] = fmt.Sprint(option.GetOptionValue().Value)

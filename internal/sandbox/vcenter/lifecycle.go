@@ -119,7 +119,7 @@ func (c *call) DestroyTask(req *types.Destroy_Task) soap.HasFault {
 }
 
 func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
-	ended := c.change(Unregister, func(described VM) (ended outcome) {
+	unregister := func(described VM) (ended outcome) {
 		vm, ok := c.vcenter.registry.Get(req.This).(*simulator.VirtualMachine)
 		if !ok {
 			return outcome{fault: &types.ManagedObjectNotFound{Obj: req.This}}
@@ -134,7 +134,8 @@ func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
 			c.vcenter.leaveRules(described)
 		}
 		return ended
-	})
+	}
+	ended := c.inTurn(req.This, func() outcome { return c.change(Unregister, unregister) })
 	if ended.fault != nil {
 		return &methods.UnregisterVMBody{Fault_: simulator.Fault("", ended.fault)}
 	}

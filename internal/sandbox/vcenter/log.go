@@ -26,6 +26,8 @@ type Operation struct {
 	Time       time.Time
 	Kind       Kind
 	Name, UUID string
+	// InstanceUUID tells a VM from its copies.
+	InstanceUUID string
 	// ByProduct is false for calls through Admin.
 	ByProduct bool
 	// Fault names the fault of a failed attempt, such as "DuplicateName".
@@ -47,7 +49,7 @@ func (o Operation) String() string {
 
 // operation begins a log entry, just before the effect.
 func (c *call) operation(kind Kind, vm VM) Operation {
-	operation := Operation{Kind: kind, Name: vm.Name, UUID: vm.UUID, ByProduct: c.byProduct}
+	operation := Operation{Kind: kind, Name: vm.Name, UUID: vm.UUID, InstanceUUID: vm.InstanceUUID, ByProduct: c.byProduct}
 	if c.byProduct && kind != Create && kind != PowerOn {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()

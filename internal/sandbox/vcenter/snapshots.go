@@ -15,6 +15,11 @@ func (v *VCenter) Snapshot(ctx context.Context, vm VM) error {
 	return wait(ctx)(v.Object(vm).CreateSnapshot(ctx, "nightly", "", false, false))
 }
 
+// RemoveSnapshots deletes all of a VM's snapshots.
+func (v *VCenter) RemoveSnapshots(ctx context.Context, vm VM) error {
+	return wait(ctx)(v.Object(vm).RemoveAllSnapshot(ctx, nil))
+}
+
 // SnapshotThenDetachVolume leaves a VM with a snapshot that refers to a volume which the VM no longer has, and
 // returns the volume's datastore path.
 func (v *VCenter) SnapshotThenDetachVolume(ctx context.Context, vm VM) (string, error) {

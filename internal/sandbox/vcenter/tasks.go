@@ -45,7 +45,7 @@ func (c *call) startTask(entity types.ManagedObjectReference, name string, delay
 		if !v.sleep(delay) {
 			return
 		}
-		ended := work()
+		ended := c.inTurn(entity, work)
 		if counted {
 			v.mu.Lock()
 			v.active--

@@ -82,7 +82,9 @@ type VCenter struct {
 	working    sync.RWMutex // Held for reading by each task, so that Close can wait for them.
 	// hiddenConfigs has the configuration of each VM that shows none.
 	hiddenConfigs sync.Map
-	adminREST     *rest.Client
+	// turns has a *sync.RWMutex for each object that was reserved or has had a task.
+	turns     sync.Map
+	adminREST *rest.Client
 	// unversionedAllowed lets a request through that names no API version.
 	unversionedAllowed atomic.Bool
 
