@@ -111,6 +111,8 @@ type Actors struct {
 	mu        sync.Mutex
 	behaviors map[string]Behavior // By namespace.
 	hosts     map[string]host     // By Agent name.
+	// bootedAs has the Agent name of each VM that has booted, by instance UUID.
+	bootedAs map[string]string
 }
 
 // Start runs the actors until Close.
@@ -124,6 +126,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Actors, 
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](10*time.Millisecond, 5*time.Second)),
 		behaviors: map[string]Behavior{},
 		hosts:     map[string]host{},
+		bootedAs:  map[string]string{},
 	}
 	a.clusters = newStore(client, HostedClusterKind, indexCluster, a.clusterChanged)
 	a.nodePools = newStore(client, NodePoolKind, indexNamespace[*nodePool], func(p *nodePool) { a.enqueue(scaleNodePool, p.key()) })

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -62,10 +63,29 @@ func AgentName(biosUUID string) string {
 	return id.String()
 }
 
+// AgentOf returns the name of the Agent that stands for a VM's guest. A guest notices a new BIOS UUID only when it
+// boots into discovery, so a node keeps its Agent.
+func (a *Actors) AgentOf(vm vcenter.VM) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return cmp.Or(a.bootedAs[vm.InstanceUUID], AgentName(vm.UUID))
+}
+
+// noteBoot lets a guest that is not installed read its VM's BIOS UUID.
+func (a *Actors) noteBoot(vm vcenter.VM) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	installed := a.hosts[a.bootedAs[vm.InstanceUUID]].installed
+	if !installed && vm.InstanceUUID != "" {
+		a.bootedAs[vm.InstanceUUID] = AgentName(vm.UUID)
+	}
+}
+
 // PoweredOn boots a VM from its disk if that is installed, else from its ISO. With neither, nothing happens.
 func (a *Actors) PoweredOn(vm vcenter.VM, isoFile string) {
 	infraEnv, err := images.Boot(isoFile)
-	a.editHost(AgentName(vm.UUID), func(h *host) {
+	a.noteBoot(vm)
+	a.editHost(a.AgentOf(vm), func(h *host) {
 		if !h.installed {
 			if err != nil {
 				return
@@ -78,7 +98,7 @@ func (a *Actors) PoweredOn(vm vcenter.VM, isoFile string) {
 
 // PoweredOff silences a VM's host.
 func (a *Actors) PoweredOff(vm vcenter.VM) {
-	a.editHost(AgentName(vm.UUID), func(h *host) { h.running, h.powerChanged = false, time.Now() })
+	a.editHost(a.AgentOf(vm), func(h *host) { h.running, h.powerChanged = false, time.Now() })
 }
 
 // AddBareMetalAgent registers an approved physical host with the given labels, and returns its Agent's name.
