@@ -39,5 +39,6 @@ func newChaosCommand() *cobra.Command {
 	}
 	cmd.Flags().Uint64Var(&options.Seed, "seed", 0, "repeats an earlier run's script; random by default")
 	cmd.Flags().IntVar(&options.Faults, "faults", 200, "how many faults to inject")
+	cmd.Flags().IntVar(&options.Runs, "runs", 1, "how many runs share the faults, side by side, with consecutive seeds")
 	return cmd
 }

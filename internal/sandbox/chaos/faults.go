@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -25,103 +24,121 @@ import (
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
-type fault struct {
-	name   string
-	inject func(*run, context.Context) error
-}
-
 // errNoTarget says that there was nothing to aim at, so the fault does not count.
 var errNoTarget = errors.New("nothing to aim at")
 
-var faults = []fault{
-	{"kill -9 a process", func(r *run, ctx context.Context) error { return r.products[r.aim.IntN(len(r.products))].Restart(ctx) }},
-	{"kill -9 after a vCenter write, reply lost", func(r *run, ctx context.Context) error { return r.loseReply(ctx, true, true) }},
-	{"kill -9 after an API write, reply lost", func(r *run, ctx context.Context) error { return r.loseReply(ctx, false, true) }},
-	{"lose the reply to a vCenter write", func(r *run, ctx context.Context) error { return r.loseReply(ctx, true, false) }},
-	{"lose the reply to an API write", func(r *run, ctx context.Context) error { return r.loseReply(ctx, false, false) }},
-	{"vCenter away", func(r *run, _ context.Context) error { return r.briefly(r.VCenter.SetAway) }},
-	{"API server away", func(r *run, _ context.Context) error {
-		return r.briefly(func(away bool) { r.eachAPI(func(p *apiproxy.Proxy) { p.SetAway(away) }) })
-	}},
-	{"lists fail or come back empty", (*run).breakLists},
-	{"vCenter sessions expire", func(r *run, ctx context.Context) error {
-		return errors.Join(r.VCenter.ExpireSOAPSessions(ctx), r.VCenter.ExpireRESTSessions(ctx))
-	}},
-	{"Temporal restarts", func(r *run, ctx context.Context) error { r.Hub.Temporal.Stop(); return r.Hub.Temporal.Start(ctx) }},
-	{"Temporal restarts empty", func(r *run, ctx context.Context) error { return r.Hub.Temporal.RestartEmpty(ctx) }},
-	{"terminate a workflow", func(r *run, ctx context.Context) error {
-		return r.onWorkflow(ctx, func(w *common.WorkflowExecution) error {
-			return r.Hub.Temporal.Client.TerminateWorkflow(ctx, w.WorkflowId, "", "chaos")
-		})
-	}},
-	{"cancel a workflow", func(r *run, ctx context.Context) error {
-		return r.onWorkflow(ctx, func(w *common.WorkflowExecution) error {
-			return r.Hub.Temporal.Client.CancelWorkflow(ctx, w.WorkflowId, "")
-		})
-	}},
-	{"reset a workflow", (*run).resetWorkflow},
-	{"destroy a VM behind its back", func(r *run, ctx context.Context) error {
-		return r.onVM(func(vm vcenter.VM) error { return r.VCenter.Destroy(ctx, vm) })
-	}},
-	{"power a VM off", func(r *run, ctx context.Context) error {
-		return r.onVM(func(vm vcenter.VM) error { return r.VCenter.PowerOff(ctx, vm) })
-	}},
-	{"rename and move a VM, and give its name to a foreign one", (*run).usurpName},
-	{"attach a persistent volume", (*run).attachVolume},
-	{"delete an Agent", func(r *run, ctx context.Context) error {
-		agent, err := pick(r, r.Agents())
-		if err != nil {
-			return err
-		}
-		return client.IgnoreNotFound(r.Hub.Client.Delete(ctx, actors.AgentKind.Object(agent.Namespace, agent.Name)))
-	}},
-	{"delete a VsphereAgent", func(r *run, ctx context.Context) error {
-		members, err := r.VsphereAgents(ctx)
-		va, pickErr := pick(r, members)
-		if err = errors.Join(err, pickErr); err != nil {
-			return err
-		}
-		return client.IgnoreNotFound(r.Hub.Client.Delete(ctx, &va))
-	}},
-	{"delete a Machine", func(r *run, ctx context.Context) error {
-		machine, err := pick(r, r.Machines())
-		if err != nil {
-			return err
-		}
-		return r.deleteMachine(ctx, machine.Name)
-	}},
-	{"delete the pool and recreate it", (*run).recreatePool},
-	{"wrong labels, placement or policy for a while", (*run).spoilSpec},
-	{"the Secret is missing for a while", func(r *run, ctx context.Context) error {
-		err := r.Hub.Client.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: sandbox.SecretName}})
-		r.linger()
-		return errors.Join(err, r.WriteSecret(ctx))
-	}},
-	{"a new ISO URL, broken at first", func(r *run, ctx context.Context) error {
-		broken := []images.Fault{images.HTMLPage, images.Empty, images.Truncated, images.Oversized, images.Unavailable}
-		r.Image.SetFault(broken[r.aim.IntN(len(broken))])
-		defer r.Image.SetFault(images.Healthy)
-		defer r.linger()
-		err := r.RotateISO(ctx)
-		r.secrets = append(r.secrets, r.Image.Token())
+func (r *run) killProcess(ctx context.Context) error {
+	return r.products[r.aim.IntN(len(r.products))].Restart(ctx)
+}
+
+func (r *run) cutOffVCenter(context.Context) error { return r.briefly(r.VCenter.SetAway) }
+
+func (r *run) cutOffAPIServer(context.Context) error {
+	return r.briefly(func(away bool) { r.eachAPI(func(p *apiproxy.Proxy) { p.SetAway(away) }) })
+}
+
+func (r *run) expireSessions(ctx context.Context) error {
+	return errors.Join(r.VCenter.ExpireSOAPSessions(ctx), r.VCenter.ExpireRESTSessions(ctx))
+}
+
+func (r *run) restartTemporal(ctx context.Context) error {
+	r.Hub.Temporal.Stop()
+	return r.Hub.Temporal.Start(ctx)
+}
+
+func (r *run) restartTemporalEmpty(ctx context.Context) error {
+	return r.Hub.Temporal.RestartEmpty(ctx)
+}
+
+func (r *run) terminateWorkflow(ctx context.Context) error {
+	return r.onWorkflow(ctx, func(w *common.WorkflowExecution) error {
+		return r.Hub.Temporal.Client.TerminateWorkflow(ctx, w.WorkflowId, "", "chaos")
+	})
+}
+
+func (r *run) cancelWorkflow(ctx context.Context) error {
+	return r.onWorkflow(ctx, func(w *common.WorkflowExecution) error {
+		return r.Hub.Temporal.Client.CancelWorkflow(ctx, w.WorkflowId, "")
+	})
+}
+
+func (r *run) deleteAnAgent(ctx context.Context) error {
+	agent, err := pick(r, r.Agents())
+	if err != nil {
 		return err
-	}},
-	{"remove the ISO from the datastore", func(r *run, _ context.Context) error {
-		files, err := r.VCenter.Files(isoDirectory)
-		file, pickErr := pick(r, files)
-		if err = errors.Join(err, pickErr); err == nil && r.VCenter.RemoveFile(file) != nil {
-			return errNoTarget
-		}
+	}
+	return r.deleteAgent(ctx, agent)
+}
+
+func (r *run) deleteAgent(ctx context.Context, agent *actors.Agent) error {
+	return client.IgnoreNotFound(r.Hub.Client.Delete(ctx, actors.AgentKind.Object(agent.Namespace, agent.Name)))
+}
+
+func (r *run) deleteARecord(ctx context.Context) error {
+	members, err := r.VsphereAgents(ctx)
+	if err != nil {
 		return err
-	}},
-	{"a failure domain is full for a while", func(r *run, ctx context.Context) error {
-		err := r.VCenter.SetCapacityFault(ctx, vcenter.ResourcePoolB, []vcenter.CapacityFault{vcenter.FullAtCreate, vcenter.FullAtPowerOn}[r.aim.IntN(2)])
-		r.linger()
-		return errors.Join(err, r.VCenter.SetCapacityFault(ctx, vcenter.ResourcePoolB, vcenter.HasCapacity))
-	}},
-	{"hosts fail to register, and drains hang", func(r *run, _ context.Context) error {
-		return r.briefly(func(on bool) { r.Tune(func(b *actors.Behavior) { b.NeverRegister, b.HoldDrain = on, on }) })
-	}},
+	}
+	member, err := pick(r, members)
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(r.Hub.Client.Delete(ctx, &member))
+}
+
+func (r *run) deleteAMachine(ctx context.Context) error {
+	machine, err := pick(r, slices.DeleteFunc(r.Machines(), (*actors.Machine).Deleting))
+	if err != nil {
+		return err
+	}
+	return r.deleteMachine(ctx, machine.Name)
+}
+
+func (r *run) hideSecret(ctx context.Context) error {
+	err := r.Hub.Client.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: sandbox.SecretName}})
+	r.linger()
+	return errors.Join(err, r.WriteSecret(ctx))
+}
+
+func (r *run) offerBrokenISO(ctx context.Context) error {
+	broken := []images.Fault{images.HTMLPage, images.Empty, images.Truncated, images.Oversized, images.Unavailable}
+	r.Image.SetFault(broken[r.aim.IntN(len(broken))])
+	defer r.Image.SetFault(images.Healthy)
+	err := r.RotateISO(ctx)
+	r.secrets = append(r.secrets, r.Image.Token())
+	r.linger()
+	return err
+}
+
+func (r *run) removeISO(context.Context) error {
+	files, err := r.VCenter.Files(isoDirectory)
+	if err != nil {
+		return err
+	}
+	file, err := pick(r, files)
+	if err != nil {
+		return err
+	}
+	if r.VCenter.RemoveFile(file) != nil {
+		return errNoTarget
+	}
+	return nil
+}
+
+func (r *run) fillDomain(ctx context.Context) error {
+	moments := []vcenter.CapacityFault{vcenter.FullAtCreate, vcenter.FullAtPowerOn}
+	err := r.VCenter.SetCapacityFault(ctx, vcenter.ResourcePoolB, moments[r.aim.IntN(len(moments))])
+	r.linger()
+	return errors.Join(err, r.VCenter.SetCapacityFault(ctx, vcenter.ResourcePoolB, vcenter.HasCapacity))
+}
+
+func (r *run) stallHosts(context.Context) error {
+	return r.briefly(func(stalled bool) {
+		r.Tune(func(b *actors.Behavior) {
+			b.NeverRegister = stalled
+			b.HoldDrain = stalled
+		})
+	})
 }
 
 func pick[T any](r *run, from []T) (none T, err error) {
@@ -235,47 +252,6 @@ func (r *run) resetWorkflow(ctx context.Context) error {
 			return errNoTarget // the server refuses some points
 		}
 		return nil
-	})
-}
-
-// onVM aims at a running VM of the pool. An error means that Poolforge removed it first.
-func (r *run) onVM(do func(vcenter.VM) error) error {
-	vm, err := pick(r, slices.DeleteFunc(r.ownVMs(), func(vm vcenter.VM) bool { return !vm.PoweredOn || vm.Question }))
-	if err != nil || do(vm) != nil {
-		return errNoTarget
-	}
-	return nil
-}
-
-func (r *run) usurpName(ctx context.Context) error {
-	return r.onVM(func(vm vcenter.VM) error {
-		if err := errors.Join(r.VCenter.Rename(ctx, vm, fmt.Sprint("renamed-", r.aim.Uint32())), r.VCenter.Move(ctx, vm, "elsewhere")); err != nil {
-			return err
-		}
-		namesake, err := r.VCenter.CreateVM(ctx, vcenter.ForeignVM{Name: vm.Name, Folder: r.Name})
-		if err == nil {
-			r.foreign = append(r.foreign, namesake)
-		}
-		return err
-	})
-}
-
-// attachVolume acts as the CSI driver would: on a node that is not being removed.
-func (r *run) attachVolume(ctx context.Context) error {
-	if len(r.Machines()) != r.replicas {
-		return errNoTarget
-	}
-	return r.onVM(func(vm vcenter.VM) error {
-		if !slices.ContainsFunc(r.Machines(), func(m *actors.Machine) bool {
-			return !m.Deleting() && m.Spec.ProviderID == "agent://"+actors.AgentName(vm.UUID)
-		}) {
-			return errNoTarget
-		}
-		file, err := r.VCenter.AttachVolume(ctx, vm)
-		if err == nil {
-			r.volumes = append(r.volumes, file)
-		}
-		return err
 	})
 }
 

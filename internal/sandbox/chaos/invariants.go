@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,11 +11,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
-	"github.com/poolforge/poolforge/internal/sandbox/actors"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
@@ -23,97 +24,124 @@ const (
 	isoDirectory = isoStore + "agent-forge"
 )
 
-func (r *run) ownVMs() []vcenter.VM {
-	return slices.DeleteFunc(r.VCenter.VMs(), func(vm vcenter.VM) bool { return !strings.Contains(vm.Notes, v1alpha1.MarkerUID) })
-}
-
-// checkSafety checks what must hold at every instant.
-func (r *run) checkSafety() error {
-	if violations := r.VCenter.Violations(); len(violations) > 0 {
-		return fmt.Errorf("VMs were stopped while in use: %v", violations)
-	}
-	created := map[string]bool{}
-	for _, vm := range r.ownVMs() {
-		if created[vm.UUID] {
-			return fmt.Errorf("there are two VMs with the UUID %s", vm.UUID)
-		}
-		created[vm.UUID] = true
-	}
-	for _, foreign := range r.foreign {
-		if !slices.ContainsFunc(r.VCenter.VMs(), func(vm vcenter.VM) bool { return vm.Ref == foreign.Ref && !vm.PoweredOn && vm.Notes == "" }) {
-			return fmt.Errorf("the foreign VM %s was destroyed, started or marked", foreign.Name)
-		}
-	}
-	for _, volume := range r.volumes {
-		if !r.VCenter.HasFile(volume) {
-			return fmt.Errorf("the volume %s was erased", volume)
-		}
-	}
-	return nil
-}
-
 // converge waits, with no further fault, until exactly the right things exist.
 func (r *run) converge(ctx context.Context) error {
 	start := time.Now()
-	var unsafe error
-	err := sandbox.Eventually(ctx, patience, func() error {
-		time.Sleep(200 * time.Millisecond)
-		if unsafe = r.checkSafety(); unsafe != nil {
-			return nil
-		}
-		return errors.Join(r.repairMachines(ctx), r.checkExact(ctx))
-	})
-	if err = errors.Join(err, unsafe, r.checkSecrets(ctx)); err != nil {
+	if err := r.await(ctx, r.checkExact); err != nil {
 		return err
 	}
-	r.slowest = max(r.slowest, time.Since(start))
-	r.say("      converged on %d nodes and %d spares in %v", r.replicas, r.spec.Scaling.Spares, time.Since(start).Round(time.Second))
-	return nil
+	took := time.Since(start)
+	r.tally.slowest = max(r.tally.slowest, took)
+	r.say("      converged on %d nodes and %d spares in %v", r.nodes(), r.spec.Scaling.Spares, took.Round(time.Second))
+	return r.discardCopies(ctx)
 }
 
-// repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone or off,
-// and those that a dying AgentMachine has robbed of their binding.
-func (r *run) repairMachines(ctx context.Context) error {
-	for _, m := range r.AgentMachines() {
-		ref := m.Status.AgentRef
-		if ref == nil {
-			continue
+// await follows the remedies that Poolforge asks for until the check passes. Harm ends the wait at once.
+func (r *run) await(ctx context.Context, check func(context.Context) error) error {
+	var harm error
+	err := sandbox.Eventually(ctx, patience, func() error {
+		time.Sleep(200 * time.Millisecond)
+		harm = r.ledger.checkHarm()
+		if harm != nil {
+			return nil
 		}
-		on := slices.ContainsFunc(r.ownVMs(), func(vm vcenter.VM) bool { return vm.PoweredOn && actors.AgentName(vm.UUID) == ref.Name })
-		if on && slices.ContainsFunc(r.Agents(), func(a *actors.Agent) bool { return a.Name == ref.Name && a.Bound() }) {
-			continue
-		}
-		if err := r.deleteMachine(ctx, m.Name); err != nil {
-			return err
-		}
-	}
-	return nil
+		return errors.Join(r.followRemedies(ctx), check(ctx))
+	})
+	return errors.Join(err, cmp.Or(harm, r.ledger.checkHarm()), r.checkSecrets(ctx))
 }
+
+// nodes is how many Machines both NodePools want.
+func (r *run) nodes() int { return r.replicas + r.neighbour.replicas }
 
 func (r *run) checkExact(ctx context.Context) error {
-	want := sandbox.Settled(r.replicas, int(r.spec.Scaling.Spares))
-	want.VMs += len(r.foreign)
-	have, err := r.Census(ctx)
-	if err != nil || have != want {
-		return errors.Join(err, fmt.Errorf("want %v, have %v", want, have))
+	if err := r.checkCensus(ctx, sandbox.Settled(r.nodes(), int(r.spec.Scaling.Spares))); err != nil {
+		return err
 	}
+	pools, err := r.pools(ctx)
+	if err != nil {
+		return err
+	}
+	var listed []v1alpha1.VMStatus
+	for i := range pools {
+		pool := &pools[i]
+		if err := r.checkAtRest(pool); err != nil {
+			return err
+		}
+		listed = append(listed, pool.Status.OwnedVMs...)
+	}
+	vms := r.ledger.ownVMs()
+	for _, vm := range vms {
+		known := slices.ContainsFunc(listed, func(owned v1alpha1.VMStatus) bool { return owned.BIOSUUID == vm.UUID })
+		if !known || len(listed) != len(vms) {
+			return fmt.Errorf("status.ownedVMs does not agree with vCenter on %s", vm.Name)
+		}
+	}
+	return r.checkISOs(ctx)
+}
+
+// checkCensus finds what is missing or leaked. want leaves out the VMs of others.
+func (r *run) checkCensus(ctx context.Context, want sandbox.Census) error {
+	members, err := r.VsphereAgents(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.ledger.checkLeaks(members); err != nil {
+		return err
+	}
+	have, err := r.Census(ctx)
+	if err != nil {
+		return err
+	}
+	want.VMs += r.ledger.countForeignVMs()
+	for _, agent := range r.supersededAgents() {
+		want.Agents++
+		if agent.Free() {
+			want.FreeAgents++
+		}
+	}
+	if have != want {
+		return fmt.Errorf("want %v, have %v", want, have)
+	}
+	return nil
+}
+
+func (r *run) pools(ctx context.Context) ([]v1alpha1.VsphereAgentPool, error) {
+	var list v1alpha1.VsphereAgentPoolList
+	err := r.Hub.Client.List(ctx, &list, client.InNamespace(r.Namespace))
+	return list.Items, err
+}
+
+func (r *run) checkAtRest(pool *v1alpha1.VsphereAgentPool) error {
+	machines := r.replicas
+	if pool.Name == neighbourName {
+		machines = r.neighbour.replicas
+	}
+	status := &pool.Status
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	rollout := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRollingOut)
+	overlaps := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionSelectorOverlap)
+	switch {
+	case pool.DeletionTimestamp != nil:
+		return fmt.Errorf("the deleted pool %s is still there", pool.Name)
+	case status.ObservedGeneration != pool.Generation || int(status.AgentMachines) != machines:
+		return fmt.Errorf("the status of the pool %s is behind", pool.Name)
+	case ready == nil || ready.Status != metav1.ConditionTrue:
+		return fmt.Errorf("the pool %s is not ready: %v", pool.Name, ready)
+	case rollout != nil:
+		return fmt.Errorf("the pool %s is rolling out: %v", pool.Name, rollout)
+	case r.neighbour.exists && !overlaps:
+		return fmt.Errorf("the pool %s does not report the overlap", pool.Name)
+	}
+	return nil
+}
+
+func (r *run) checkISOs(ctx context.Context) error {
 	pool, err := r.Pool(ctx)
 	if err != nil {
 		return err
 	}
-	s := &pool.Status
-	if !meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady) || s.ObservedGeneration != pool.Generation ||
-		meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionRollingOut) != nil || int(s.AgentMachines) != r.replicas {
-		return fmt.Errorf("the pool is not at rest: %v", meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady))
-	}
-	vms := r.ownVMs()
-	for _, vm := range vms {
-		if len(s.OwnedVMs) != len(vms) || !slices.ContainsFunc(s.OwnedVMs, func(owned v1alpha1.VMStatus) bool { return owned.BIOSUUID == vm.UUID }) {
-			return fmt.Errorf("status.ownedVMs does not agree with vCenter on %s", vm.Name)
-		}
-	}
-	if !r.VCenter.HasFile(isoStore + s.ISO.Path) {
-		return fmt.Errorf("the active ISO %q is missing", s.ISO.Path)
+	if !r.VCenter.HasFile(isoStore + pool.Status.ISO.Path) {
+		return fmt.Errorf("the active ISO %q is missing", pool.Status.ISO.Path)
 	}
 	return r.checkFiles(isoFiles(pool))
 }
@@ -140,10 +168,10 @@ func (r *run) checkFiles(known []string) error {
 }
 
 func (r *run) checkSecrets(ctx context.Context) error {
-	pool, poolErr := r.Pool(ctx)
+	pools, poolsErr := r.pools(ctx)
 	members, membersErr := r.VsphereAgents(ctx)
 	events, eventsErr := r.Events(ctx)
-	shown, err := json.Marshal([]any{pool, members, events, r.products[0].Logs(), r.products[1].Logs()})
+	shown, err := json.Marshal([]any{pools, members, events, r.products[0].Logs(), r.products[1].Logs()})
 	for _, secret := range r.secrets {
 		if strings.Contains(string(shown), secret) {
 			return errors.New("the password or an ISO token shows in status, an Event or a log")
@@ -152,22 +180,27 @@ func (r *run) checkSecrets(ctx context.Context) error {
 	if strings.Contains(string(shown), "panic") || strings.Contains(string(shown), "DATA RACE") {
 		return errors.New("a log shows a panic or a data race")
 	}
-	return errors.Join(client.IgnoreNotFound(poolErr), membersErr, eventsErr, err)
+	return errors.Join(poolsErr, membersErr, eventsErr, err)
 }
 
 // tearDown deletes everything. Whatever is left then was leaked.
 func (r *run) tearDown(ctx context.Context) error {
-	if err := errors.Join(r.Scale(ctx, 0), r.Hub.Client.Delete(ctx, r.NewPool())); err != nil {
+	if err := errors.Join(r.Scale(ctx, 0), r.Hub.Client.Delete(ctx, r.NewPool()), r.deleteNeighbour(ctx)); err != nil {
 		return err
 	}
-	if err := r.Await(ctx, patience, sandbox.Census{VMs: len(r.foreign)}); err != nil {
+	return r.await(ctx, r.checkNothingLeft)
+}
+
+func (r *run) checkNothingLeft(ctx context.Context) error {
+	if err := r.checkCensus(ctx, sandbox.Census{}); err != nil {
 		return err
 	}
-	err := sandbox.Eventually(ctx, patience, func() error {
-		if _, err := r.Pool(ctx); err == nil || client.IgnoreNotFound(err) != nil {
-			return errors.Join(err, errors.New("the pool is still there"))
-		}
-		return r.checkFiles(nil)
-	})
-	return errors.Join(err, r.checkSafety(), r.checkSecrets(ctx))
+	pools, err := r.pools(ctx)
+	if err != nil {
+		return err
+	}
+	if len(pools) > 0 {
+		return fmt.Errorf("the pool %s is still there", pools[0].Name)
+	}
+	return r.checkFiles(nil)
 }
