@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"time"
 
@@ -34,11 +35,13 @@ func newChaosCommand() *cobra.Command {
 			if options.Seed == 0 {
 				options.Seed = 1 + rand.Uint64N(1e9)
 			}
+			log.SetOutput(withoutFileProbes{cmd.ErrOrStderr()})
 			return chaos.Run(cmd.Context(), options, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().Uint64Var(&options.Seed, "seed", 0, "repeats an earlier run's script; random by default")
 	cmd.Flags().IntVar(&options.Faults, "faults", 200, "how many faults to inject")
 	cmd.Flags().IntVar(&options.Runs, "runs", 1, "how many runs share the faults, side by side, with consecutive seeds")
+	cmd.Flags().IntVar(&options.Round, "round", chaos.DefaultRound, "how many faults overlap before the pool must converge")
 	return cmd
 }

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,12 @@ type Options struct {
 	Faults int
 	// Runs share the faults. They go side by side, each with a hub of its own and the next seed. Zero means one.
 	Runs int
+	// Round is how many faults overlap before the world is left to converge. Zero means DefaultRound.
+	Round int
 }
+
+// DefaultRound suits a short run. Convergence takes most of a run's time, so a long one wants more.
+const DefaultRound = 10
 
 // Run returns an error if an invariant broke, or if a pool did not converge after a round of faults.
 func Run(ctx context.Context, options Options, out io.Writer) error {
@@ -34,7 +40,7 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 		if i < options.Faults%len(runs) {
 			share++
 		}
-		running.Go(func() { failures[i] = runs[i].execute(ctx, share) })
+		running.Go(func() { failures[i] = runs[i].execute(ctx, share, cmp.Or(options.Round, DefaultRound)) })
 	}
 	running.Wait()
 

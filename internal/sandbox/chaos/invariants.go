@@ -22,6 +22,11 @@ import (
 const (
 	isoStore     = "[" + vcenter.ISODatastore + "] "
 	isoDirectory = isoStore + "agent-forge"
+
+	// patience is how long a convergence may take. A failure domain alone rests for two minutes.
+	patience = 5 * time.Minute
+	// lookInterval leaves the cores to Poolforge. No harm is missed in between, because it is logged or lasts.
+	lookInterval = 700 * time.Millisecond
 )
 
 // converge waits, with no further fault, until exactly the right things exist.
@@ -40,7 +45,7 @@ func (r *run) converge(ctx context.Context) error {
 func (r *run) await(ctx context.Context, check func(context.Context) error) error {
 	var harm error
 	err := sandbox.Eventually(ctx, patience, func() error {
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(lookInterval)
 		harm = r.ledger.checkHarm()
 		if harm != nil {
 			return nil

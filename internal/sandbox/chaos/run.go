@@ -13,12 +13,6 @@ import (
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 )
 
-const (
-	// roundFaults is how many faults overlap before the world is left to converge.
-	roundFaults = 10
-	patience    = 4 * time.Minute
-)
-
 // run is the world of one seed.
 type run struct {
 	*sandbox.Cluster
@@ -74,7 +68,7 @@ func (r *run) newName(prefix string) string {
 	return fmt.Sprintf("%s-%d", prefix, r.serial)
 }
 
-func (r *run) execute(ctx context.Context, faults int) error {
+func (r *run) execute(ctx context.Context, faults, round int) error {
 	r.say("%d faults", faults)
 	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{
 		Headless: true, Persistent: true, Args: []string{"--dynamic-config-value=limit.historyCount.suggestContinueAsNew=300"},
@@ -86,7 +80,7 @@ func (r *run) execute(ctx context.Context, faults int) error {
 	if err := r.setUp(ctx, hub); err != nil {
 		return fmt.Errorf("seed %d: setting up: %w", r.seed, err)
 	}
-	if err := r.play(ctx, faults); err != nil {
+	if err := r.play(ctx, faults, round); err != nil {
 		r.say("failed: %v\n%s", err, r.postMortem(context.WithoutCancel(ctx)))
 		return fmt.Errorf("seed %d: %w", r.seed, err)
 	}
@@ -131,7 +125,7 @@ func (r *run) setUp(ctx context.Context, hub *sandbox.Hub) error {
 // discoveryTimeout is short, so that a host that never registers is replaced within a round.
 const discoveryTimeout = "15s"
 
-func (r *run) play(ctx context.Context, total int) error {
+func (r *run) play(ctx context.Context, total, round int) error {
 	if err := r.converge(ctx); err != nil {
 		return err
 	}
@@ -155,7 +149,7 @@ func (r *run) play(ctx context.Context, total int) error {
 		if err := r.ledger.checkHarm(); err != nil {
 			return err
 		}
-		if done%roundFaults == 0 || done == total {
+		if done%round == 0 || done == total {
 			if err := r.converge(ctx); err != nil {
 				return err
 			}
