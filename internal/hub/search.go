@@ -129,6 +129,8 @@ func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) c
 		allDrained = allDrained && pair.Machine != nil && pair.Machine.Drained()
 		if s.usage.Machine == nil || s.usage.Machine.Draining() {
 			s.usage.Machine = &pair
+		} else if !pair.Draining() {
+			s.usage.Rival = pair.Key.Name
 		}
 	}
 	unbound := s.usage.Agent != nil && !s.usage.Agent.Bound() && s.usage.Elsewhere == nil

@@ -30,6 +30,8 @@ type Usage struct {
 	Elsewhere *Agent
 	// Machine is nil if none uses the host. One that is not draining takes precedence.
 	Machine *Pair
+	// Rival names a second Machine that has taken the host, if neither is draining.
+	Rival string
 	// LetGo says that Machine needs the host no more: it is drained, the provider has unbound the Agent, and any
 	// other Machine that names it is drained too. All that it waits for is the host's reclaim.
 	LetGo bool

@@ -122,6 +122,7 @@ func (w *World) machine(usage hub.Usage) *plan.Machine {
 		Deleting:  pair.Deleting(),
 		Draining:  pair.Draining(),
 		LetGo:     usage.LetGo,
+		Rival:     usage.Rival,
 		Installed: pair.AgentMachine != nil && pair.AgentMachine.Ready(),
 		Own:       inOurNamespace && pair.Machine.Annotations[hub.AnnotationNodePool] == w.nodePoolKey().String(),
 	}

@@ -180,6 +180,8 @@ type Machine struct {
 	Deleting, Draining bool
 	// LetGo says that it is drained and unbound, and waits only for the host's reclaim.
 	LetGo bool
+	// Rival names another Machine that has taken the same host.
+	Rival string
 	// Installed says that the provider has seen the host's installation end well.
 	Installed bool
 	// Own says that it belongs to the pool's NodePool.

@@ -23,6 +23,11 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 	case machine != nil && agent.InstallationFailed:
 		return alarm(v1alpha1.PhaseBound, Finding{"InstallationFailed",
 			fmt.Sprintf("the host is in error: %s; delete its Machine %s to replace the VM", agent.Complaint, machine.Name)}), true
+	case machine != nil && machine.Rival != "":
+		// A Machine that has lost its binding turns ready with the host's next installation, and then looks healthy.
+		names := min(machine.Name, machine.Rival) + " and " + max(machine.Name, machine.Rival)
+		return alarm(v1alpha1.PhaseBound, Finding{reasonBindingLost, "the Machines " + names + " have both taken the Agent, so one " +
+			"has no host of its own; delete both to replace the VM, because deleting either unbinds the host"}), true
 	case machine != nil && p.bindingLost(vm):
 		return alarm(v1alpha1.PhaseBound, Finding{reasonBindingLost, fmt.Sprintf("the Machine %s has taken the Agent, but the Agent "+
 			"is in no cluster and will never install; delete that Machine to replace the VM", machine.Name)}), true

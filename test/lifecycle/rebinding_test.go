@@ -122,6 +122,30 @@ func TestAMachineThatLostTheRaceIsNamedWithItsRemedy(t *testing.T) {
 	})
 }
 
+func TestTwoMachinesOnOneHostAreNamedWithTheirRemedy(t *testing.T) {
+	run(t, func(w *world) {
+		vm := w.node(retain, ceiling(1))
+		w.product.down = true
+		w.replaceMachine()
+		w.pass(time.Minute)
+		// The replacement has lost its binding, which leaves the host free for one more.
+		w.scale(2)
+		w.pass(time.Minute)
+		w.product.down = false
+		w.pass(2 * time.Minute)
+		require.True(t, w.agentOf(vm).Bound())
+		message := w.memberSays(vm, v1alpha1.ConditionReady, "BindingLost")
+		for _, machine := range w.machines() {
+			assert.Contains(t, message, machine.Name)
+			w.api.Delete(machine)
+		}
+
+		w.scale(1)
+		w.settle()
+		w.requireAtRest(1, 0)
+	})
+}
+
 func TestASpareThatIsOffOrHeldCannotBeBound(t *testing.T) {
 	for name, spoil := range map[string]func(*fake.VM){
 		"off":            func(vm *fake.VM) { vm.PoweredOn = false },

@@ -19,7 +19,7 @@ func (r *run) followRemedies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(r.repairMachines(ctx), r.deleteSnapshots(ctx, members), r.deleteStrays(ctx, members))
+	return errors.Join(r.repairMachines(ctx), r.deleteStuckMachines(ctx, members), r.deleteSnapshots(ctx, members), r.deleteStrays(ctx, members))
 }
 
 // repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone or off,
@@ -42,6 +42,27 @@ func (r *run) repairMachines(ctx context.Context) error {
 		}
 		if err := r.deleteMachine(ctx, machine.Name); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// deleteStuckMachines deletes the Machines that a record names as having lost the race for a used host. That race is
+// open while the pool is paused or away, and until Poolforge has seen the installation end.
+func (r *run) deleteStuckMachines(ctx context.Context, members []v1alpha1.VsphereAgent) error {
+	for _, member := range members {
+		ready := meta.FindStatusCondition(member.Status.Conditions, v1alpha1.ConditionReady)
+		if ready == nil || ready.Reason != "BindingLost" {
+			continue
+		}
+		for _, machine := range r.Machines() {
+			if machine.Deleting() || !strings.Contains(ready.Message, machine.Name) {
+				continue
+			}
+			if err := r.deleteMachine(ctx, machine.Name); err != nil {
+				return err
+			}
+			r.noteRemedy("a Machine that was reported as stuck was deleted")
 		}
 	}
 	return nil
