@@ -37,10 +37,6 @@ func (s *Session) BuildSpec(ctx context.Context, p *Placement, vm NewVM) (_ *Cre
 	if p.outage != nil {
 		return nil, problem.Transient(platform.ReasonNoCapacity, "%w", p.outage)
 	}
-	err = s.confirmTags(ctx, p.tagIDs)
-	if isTagMistake(err) {
-		return nil, err
-	}
 	isoPath, err := s.backingPath(ctx, vm.ISO)
 	if err != nil {
 		return nil, err

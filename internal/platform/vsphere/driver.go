@@ -67,13 +67,22 @@ func (d *poolDriver) site(ctx context.Context) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := d.session.Resolve(ctx, inv, d.spec)
+	site, err := d.resolve(ctx, inv)
 	if err == nil {
 		return site, nil
 	}
 	inv, err = d.session.Inventory(ctx, freshInventory)
 	if err != nil {
 		return nil, err
+	}
+	return d.resolve(ctx, inv)
+}
+
+// resolve refuses a new pool for a tag that does not exist. Once the pool has made a VM, somebody may have deleted
+// the tag, and that must hold up no Machine.
+func (d *poolDriver) resolve(ctx context.Context, inv *Inventory) (*Site, error) {
+	if d.pool.Status.NextSerial > 0 {
+		return d.session.resolve(ctx, inv, d.spec, isTagConflict)
 	}
 	return d.session.Resolve(ctx, inv, d.spec)
 }

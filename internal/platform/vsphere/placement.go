@@ -46,7 +46,6 @@ type Placement struct {
 	// template and templateConfig are set if the spec has cloneFrom.
 	template       moRef
 	templateConfig *types.VirtualMachineConfigInfo
-	tagIDs         []string
 }
 
 // Placement returns the named domain's placement, or the first if the pool has no such domain.

@@ -240,16 +240,8 @@ func TestTags(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{env, billing, unique}, attached)
 
-	// A tag that is deleted after its name was looked up stops the next VM from being made.
-	short := create("env", "short-lived")
-	s.spec.VSphere.VMTags = []string{"short-lived"}
-	found, err := s.resolve()
-	require.NoError(t, err)
 	admin, err := s.AdminREST(t.Context())
 	require.NoError(t, err)
-	require.NoError(t, tags.NewManager(admin).DeleteTag(t.Context(), &tags.Tag{ID: short}))
-	_, err = s.session.BuildSpec(t.Context(), found.Placement(""), vsphere.NewVM{})
-	require.ErrorContains(t, err, "spec.vsphere.vmTags")
 
 	// A tag that was deleted and made again has a new ID, which the next attempt finds.
 	require.NoError(t, tags.NewManager(admin).DeleteTag(t.Context(), &tags.Tag{ID: unique}))

@@ -15,7 +15,11 @@ import (
 // Resolve finds all that spec names, and changes nothing. Its error joins every problem that keeps VMs from being
 // made, which a failure to read tags does not.
 func (s *Session) Resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec) (*Site, error) {
-	r := &resolver{session: s, inv: inv, spec: spec, tagsOptional: true}
+	return s.resolve(ctx, inv, spec, isTagMistake)
+}
+
+func (s *Session) resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.VsphereAgentPoolSpec, countsForTags func(error) bool) (*Site, error) {
+	r := &resolver{session: s, inv: inv, spec: spec, countsForTags: countsForTags}
 	found, err := r.inspect(ctx)
 	if err != nil {
 		return nil, err
@@ -46,8 +50,8 @@ type resolver struct {
 	session *Session
 	inv     *Inventory
 	spec    *v1alpha1.VsphereAgentPoolSpec
-	// tagsOptional passes over tags that cannot be read.
-	tagsOptional bool
+	// countsForTags, if set, picks the problems with tags that are noted.
+	countsForTags func(error) bool
 
 	dc   *node
 	errs []error
@@ -100,10 +104,9 @@ func (r *resolver) placeAll(ctx context.Context) []*Placement {
 	spec := r.spec
 	shared := Placement{spec: spec, inv: r.inv}
 	r.note(checkHardware(spec))
-	var err error
-	shared.tagIDs, err = r.session.resolveTags(ctx, spec.VSphere.VMTags)
-	if r.tagsOptional {
-		err = tagMistakes(err)
+	_, err := r.session.resolveTags(ctx, spec.VSphere.VMTags)
+	if r.countsForTags != nil {
+		err = keepOf(err, r.countsForTags)
 	}
 	r.note(err)
 	r.dc = r.find(datacenters, "spec.vsphere.datacenter", spec.VSphere.Datacenter, nil)

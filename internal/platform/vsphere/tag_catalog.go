@@ -22,7 +22,6 @@ type tagCatalog struct {
 	// An entry of byID or categories is nil if vCenter has no such thing.
 	byID       memo[string, *tags.Tag]
 	categories memo[string, *tags.Category]
-	listed     memo[struct{}, []string]
 }
 
 func (c *tagCatalog) drop(ids []string) {

@@ -18,19 +18,21 @@ const tagsField = "spec.vsphere.vmTags"
 
 const reasonTagConflict = "TagConflict"
 
-// tagMistakes keeps of the error of resolveTags what is wrong with the spec, and drops what only says that
-// tags could not be read.
-func tagMistakes(err error) error {
+// keepOf returns those parts of an error of resolveTags that pass a test.
+func keepOf(err error, test func(error) bool) error {
 	joined, isJoined := err.(interface{ Unwrap() []error })
 	if !isJoined {
 		return nil
 	}
-	return errors.Join(filter(joined.Unwrap(), isTagMistake)...)
+	return errors.Join(filter(joined.Unwrap(), test)...)
 }
 
+// isTagMistake tells what is wrong with the spec from what only says that tags could not be read.
 func isTagMistake(err error) bool {
-	return problem.Is(err, tagKind.reason+"NotFound") || problem.Is(err, tagKind.reason+"Ambiguous") || problem.Is(err, reasonTagConflict)
+	return problem.Is(err, tagKind.reason+"NotFound") || problem.Is(err, tagKind.reason+"Ambiguous") || isTagConflict(err)
 }
+
+func isTagConflict(err error) bool { return problem.Is(err, reasonTagConflict) }
 
 // resolveTags returns the IDs of the tags, and refuses a set that no VM can carry.
 func (s *Session) resolveTags(ctx context.Context, typed []string) ([]string, error) {
@@ -78,37 +80,17 @@ func (s *Session) checkCategory(field string, next tag, earlier []tag) error {
 	return err
 }
 
-// confirmTags keeps a VM from being made for a tag that was deleted after its name was looked up.
-// A burst of VMs shares one request for all tags.
-func (s *Session) confirmTags(ctx context.Context, ids []string) error {
-	if len(ids) == 0 {
-		return nil
+// Tag attaches the named tags to a VM in one request, and reports any that it cannot find. Attaching one twice is harmless.
+func (s *Session) Tag(ctx context.Context, vmID string, names []string) error {
+	ids, unresolved := s.resolveTags(ctx, names)
+	if len(ids) == 0 || keepOf(unresolved, isTagConflict) != nil {
+		return unresolved
 	}
-	list := func() ([]string, error) { return s.tagIDs(ctx) }
-	existing, err := s.tags.listed.get(struct{}{}, burstShareAge, list)
-	missing := func(id string) bool { return !slices.Contains(existing, id) }
-	if err == nil && slices.ContainsFunc(ids, missing) {
-		// The tag may be newer than the shared list.
-		existing, err = s.tags.listed.get(struct{}{}, 0, list)
-	}
-	if err != nil {
-		return s.explain("reading tags", err)
-	}
-	gone := filter(ids, missing)
-	if len(gone) == 0 {
-		return nil
-	}
-	s.tags.drop(gone)
-	return notFound(tagKind, tagsField, gone[0], nil)
+	return errors.Join(unresolved, s.attachTags(ctx, vmID, ids))
 }
 
-// Tag attaches the named tags to a VM in one request. Attaching one twice is harmless.
-func (s *Session) Tag(ctx context.Context, vmID string, names []string) error {
-	ids, err := s.resolveTags(ctx, names)
-	if err != nil || len(ids) == 0 {
-		return err
-	}
-	err = s.withTags(ctx, "AttachTags", func(ctx context.Context, manager *tags.Manager) error {
+func (s *Session) attachTags(ctx context.Context, vmID string, ids []string) error {
+	err := s.withTags(ctx, "AttachTags", func(ctx context.Context, manager *tags.Manager) error {
 		return manager.AttachMultipleTagsToObject(ctx, ids, vmRef(vmID))
 	})
 	batch, refused := errors.AsType[tags.BatchErrors](err)

@@ -116,3 +116,22 @@ func TestOnlyTheInspectionReportsATagServiceThatIsDown(t *testing.T) {
 	}
 	assert.Eventually(t, refused, time.Minute, 100*time.Millisecond)
 }
+
+func TestAMissingTagStopsOnlyAPoolThatHasMadeNoVM(t *testing.T) {
+	h := newHarness(t)
+	existing := h.site.spec.VSphere.VMTags[0]
+	vm := h.site.build()
+	h.site.spec.VSphere.VMTags = []string{"deleted", existing}
+	pool := poolWith("workers", h.site.spec)
+	_, err := h.open(pool).Check(t.Context())
+	assertProblem(t, err, "TagNotFound", "spec.vsphere.vmTags[0]")
+
+	pool.Status.NextSerial = 1
+	_, err = h.open(pool).Check(t.Context())
+	require.NoError(t, err)
+	err = h.site.session.Tag(t.Context(), vm.Ref.Value, h.site.spec.VSphere.VMTags)
+	assertProblem(t, err, "TagNotFound", "spec.vsphere.vmTags[0]")
+	attached, err := h.site.Tags(t.Context(), vm)
+	require.NoError(t, err)
+	assert.Equal(t, []string{existing}, attached)
+}
