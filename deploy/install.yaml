@@ -1202,6 +1202,10 @@ spec:
                     description: The Agent has been given its hostname, role, labels
                       and approval, or was bound without them.
                     type: boolean
+                  boundAgent:
+                    description: The Agent, as `namespace/name`, that was last seen
+                      bound with no Machine. If it vanishes, the VM counts as in use.
+                    type: string
                   failingSince:
                     description: When the creation or start began to fail.
                     format: date-time
@@ -1209,6 +1213,12 @@ spec:
                   isoEjected:
                     description: The discovery ISO has been taken out of the VM.
                     type: boolean
+                  powerOffSentAt:
+                    description: When a release last set out to power the VM off.
+                      If a Machine takes the VM before that has happened, it is started
+                      again.
+                    format: date-time
+                    type: string
                   provisionFailure:
                     description: Why the VM cannot be created or started, while that
                       is so.

@@ -18,6 +18,8 @@ type VMProgress struct {
 	ISOEjected bool `json:"isoEjected,omitempty"`
 	// When a release last set out to power the VM off. If a Machine takes the VM before that has happened, it is started again.
 	PowerOffSentAt *metav1.Time `json:"powerOffSentAt,omitempty"`
+	// The Agent, as `namespace/name`, that was last seen bound with no Machine. If it vanishes, the VM counts as in use.
+	BoundAgent string `json:"boundAgent,omitempty"`
 	// How far the VM's release has come.
 	Release Release `json:"release,omitzero"`
 }

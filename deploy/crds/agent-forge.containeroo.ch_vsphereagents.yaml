@@ -166,6 +166,10 @@ spec:
                     description: The Agent has been given its hostname, role, labels
                       and approval, or was bound without them.
                     type: boolean
+                  boundAgent:
+                    description: The Agent, as `namespace/name`, that was last seen
+                      bound with no Machine. If it vanishes, the VM counts as in use.
+                    type: string
                   failingSince:
                     description: When the creation or start began to fail.
                     format: date-time

@@ -56,6 +56,10 @@ func migrateMember(member *Member) {
 	if provisioned.Status == metav1.ConditionFalse {
 		status.Progress.FailingSince = &provisioned.LastTransitionTime
 	}
+	agent := status.VM.AgentRef
+	if status.VM.Reason == "MachineNotFound" && agent != nil {
+		status.Progress.BoundAgent = agent.Namespace + "/" + agent.Name
+	}
 }
 
 func failureIn(condition metav1.Condition) v1alpha1.Finding {

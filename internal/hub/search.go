@@ -53,6 +53,9 @@ func (h Host) rank(agent *Agent) int {
 }
 
 func (s *search) sort(agent *Agent) {
+	if !agent.InCluster() {
+		s.usage.OutsideClusters = append(s.usage.OutsideClusters, client.ObjectKeyFromObject(agent).String())
+	}
 	own := slices.ContainsFunc(s.host.uuids(), func(biosUUID string) bool { return s.host.isOwn(agent, biosUUID) })
 	switch {
 	case own && s.usage.Agent == nil:

@@ -28,6 +28,8 @@ type Usage struct {
 	Former []*Agent
 	// Elsewhere is another Agent of the same host that is bound.
 	Elsewhere *Agent
+	// OutsideClusters has the namespace and name of each Agent of the host that is in no cluster.
+	OutsideClusters []string
 	// Machine is nil if none uses the host. One that is not draining takes precedence.
 	Machine *Pair
 	// Rival names a second Machine that has taken the host, if neither is draining.

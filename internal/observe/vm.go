@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,6 +73,8 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 		Machine:    w.machine(usage),
 		HadAgent:   seen.AgentRef != nil,
 		HadMachine: seen.MachineRef != nil,
+
+		NotSeenLeaving: progress.BoundAgent != "" && !slices.Contains(usage.OutsideClusters, progress.BoundAgent),
 	}
 	if vm.TemplateHash == "" {
 		vm.Domain = w.AskedDomain(member)

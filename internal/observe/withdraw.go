@@ -25,7 +25,8 @@ func isWithdrawn(agent *hub.Agent) bool {
 // withdrawnFrom reads the annotation. One that someone has damaged gives nothing back.
 func withdrawnFrom(agent *hub.Agent) withdrawn {
 	var taken withdrawn
-	if json.Unmarshal([]byte(agent.Annotations[v1alpha1.AnnotationWithdrawn]), &taken) != nil {
+	err := json.Unmarshal([]byte(agent.Annotations[v1alpha1.AnnotationWithdrawn]), &taken)
+	if err != nil {
 		return withdrawn{}
 	}
 	return taken

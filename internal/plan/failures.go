@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
 )
 
 const (
@@ -14,7 +15,9 @@ const (
 	domainRest = 2 * time.Minute
 	// domainPatience is how long a VM's creation may keep failing before another failure domain is tried.
 	domainPatience = time.Minute
-	maxBackoff     = time.Hour
+	// startPatience is how long a VM that may exist can fail to start before another is made in its place.
+	startPatience = 30 * time.Minute
+	maxBackoff    = time.Hour
 )
 
 // trackFailures updates the back-off and the full domains from the VMs that have just failed or succeeded.
@@ -50,17 +53,47 @@ func blamesDomain(state State) bool {
 	return state.Reason == ReasonDomainFull || state.Reason == ReasonDomainDown
 }
 
-// domainIsDown reports whether a VM's creation has failed for too long, for no cause that the whole pool shares.
+// keepsFailing reports whether a VM's creation or start has failed for that long, for no cause that the whole pool shares.
+func (p *planner) keepsFailing(vm *VM, patience time.Duration) bool {
+	poolWide := p.Blocked != "" || p.Policy.Frozen() || vm.ProvisionFailure.Reason == ReasonISOMissing
+	return vm.failing() && !poolWide && p.reached(vm.FailingSince.Add(patience))
+}
+
+func (vm *VM) failing() bool {
+	return vm.Stage != Started && vm.ProvisionFailure.Reason != "" && !vm.FailingSince.IsZero()
+}
+
+// replaceable reports whether a failing VM may be given up for another. One that is only slow may not, because the
+// next would be as slow and none would ever be finished.
+func (vm *VM) replaceable() bool {
+	return vm.failing() && !vm.Manual && vm.ProvisionFailure.Reason != ReasonCreateSlow
+}
+
+// domainIsDown reports whether it is time to try another failure domain for a VM.
 func (p *planner) domainIsDown(vm *VM) bool {
-	failing := vm.ProvisionFailure.Reason != "" && !vm.FailingSince.IsZero()
-	if !failing || vm.Stage == Started || vm.Manual || !TriesAnotherDomain(len(p.Policy.Domains)) {
+	if !vm.replaceable() || !TriesAnotherDomain(len(p.Policy.Domains)) {
 		return false
 	}
-	if vm.Reason == ReasonDomainDown {
-		return true
+	return vm.Reason == ReasonDomainDown || p.keepsFailing(vm, domainPatience)
+}
+
+// cannotStart reports whether it is time to replace a VM that was made and does not start, as on a host that has died.
+// A lack of capacity would stop the next VM too.
+func (p *planner) cannotStart(vm *VM) bool {
+	reason := vm.ProvisionFailure.Reason
+	if !vm.replaceable() || vm.Stage != Creating || reason == platform.ReasonNoCapacity {
+		return false
 	}
-	poolWide := p.Blocked != "" || p.Policy.Frozen() || vm.ProvisionFailure.Reason == ReasonISOMissing
-	return !poolWide && p.reached(vm.FailingSince.Add(domainPatience))
+	patience := startPatience
+	if slices.Contains(unusable, reason) {
+		patience = domainPatience
+	}
+	return vm.Reason == reasonCannotStart || p.keepsFailing(vm, patience)
+}
+
+// waitsForPerson reports whether a failing VM is one that the pool may not give up. No Machine should wait for it.
+func (p *planner) waitsForPerson(vm *VM) bool {
+	return (vm.Manual || vm.Stage == Unknown) && p.keepsFailing(vm, domainPatience)
 }
 
 // storedNow is the time as the API server will store it.

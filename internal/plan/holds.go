@@ -38,7 +38,7 @@ func Holds(policy Policy, vm *VM) Hold {
 	if policy.Retain && vm.Stage != Pending {
 		holds |= HoldRetained
 	}
-	if !vm.givenUp() {
+	if !GivenUp(vm.Phase) {
 		holds |= HoldWanted
 	}
 	if vm.heldByMachine() || vm.agentTaken() || vm.lastSeenInCluster() {
@@ -79,7 +79,7 @@ func (h Hold) Explain(vm *VM) string {
 	case h.Any(HoldDeletionsDisabled):
 		return "the VM is kept because of --disable-deletions"
 	case h.Any(HoldUnproven):
-		return "the VM is kept: it was adopted by its notes alone"
+		return "the VM is kept: it was adopted by its marker alone"
 	}
 	return ""
 }
@@ -101,7 +101,7 @@ func Abandoned(policy Policy, vm *VM) bool {
 
 // Wanted reports whether the VM is still to be created, started and offered to Machines.
 func Wanted(policy Policy, vm *VM) bool {
-	return !vm.Deleting && !policy.Deleting && !vm.givenUp()
+	return !vm.Deleting && !policy.Deleting && !GivenUp(vm.Phase)
 }
 
 // Spent reports whether the VM's Agent must not be offered to a Machine, because it has served one or is being retired.
@@ -109,8 +109,9 @@ func (vm *VM) Spent() bool {
 	return vm.HadMachine || (vm.Agent != nil && (vm.Agent.Fenced || vm.Agent.Returning))
 }
 
-func (vm *VM) givenUp() bool {
-	return vm.Phase == v1alpha1.PhaseReleased || vm.Phase == v1alpha1.PhaseOrphaned
+// GivenUp reports whether a phase is that of a VM which the pool no longer wants.
+func GivenUp(phase v1alpha1.Phase) bool {
+	return phase == v1alpha1.PhaseReleased || phase == v1alpha1.PhaseOrphaned
 }
 
 // heldByMachine reports whether a Machine still needs the VM.
@@ -132,8 +133,6 @@ func (vm *VM) agentTaken() bool {
 // lastSeenInCluster reports whether the Agent of a host in a cluster has vanished, with no Machine whose deletion
 // could show that the host has left.
 func (vm *VM) lastSeenInCluster() bool {
-	if vm.Agent != nil || vm.Machine != nil || vm.NotInUse || vm.Trouble.Reason == ReasonVMMissing {
-		return false
-	}
-	return vm.Reason == reasonMachineNotFound || vm.Reason == reasonLastSeenInCluster
+	vanished := vm.NotSeenLeaving && !vm.agentTaken() && vm.Machine == nil
+	return vanished && !vm.NotInUse && vm.Trouble.Reason != ReasonVMMissing
 }

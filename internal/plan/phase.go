@@ -24,6 +24,10 @@ const (
 	ReasonISOMissing = "ISOMissing"
 	// ReasonDomainFull is a capacity fault in a pool that has another failure domain to try.
 	ReasonDomainFull = "FailureDomainFull"
+	// ReasonCreateSlow says that the platform is still working on a VM's creation, long after it was asked.
+	ReasonCreateSlow = "CreateSlow"
+	// ReasonMachineNotFound says that a VM's Agent is bound, but to no Machine.
+	ReasonMachineNotFound = "MachineNotFound"
 )
 
 // unusable are the troubles for which a spare is replaced. The others, such as a Secret that names the wrong server,
@@ -84,6 +88,8 @@ func (p *planner) judge(vm *VM) State {
 		return alarm(v1alpha1.PhaseOrphaned, vm.ProvisionFailure)
 	case p.domainIsDown(vm):
 		return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonDomainDown, "failure domain " + vm.Domain + ": " + vm.ProvisionFailure.Message})
+	case p.cannotStart(vm):
+		return alarm(v1alpha1.PhaseOrphaned, Finding{reasonCannotStart, vm.ProvisionFailure.Message})
 	case slices.Contains(unusable, vm.Trouble.Reason):
 		return alarm(v1alpha1.PhaseOrphaned, vm.Trouble)
 	case vm.Agent == nil && vm.HadAgent:
@@ -100,8 +106,8 @@ func (p *planner) judge(vm *VM) State {
 }
 
 const (
-	reasonMachineNotFound   = "MachineNotFound"
 	reasonLastSeenInCluster = "LastSeenInCluster"
+	reasonCannotStart       = "CannotStart"
 	reasonBindingLost       = "BindingLost"
 	reasonSurplus           = "Surplus"
 	notNeeded               = "the VM is not needed"
@@ -144,7 +150,7 @@ func (p *planner) judgeWait(vm *VM, agent *Agent) State {
 		detail = "its Agent is not usable: " + cmp.Or(agent.Complaint, "it reports no cause")
 	}
 	if vm.Restored {
-		detail += "; it was adopted by its notes alone, so it is kept"
+		detail += "; it was adopted by its marker alone, so it is kept"
 	}
 	return alarm(v1alpha1.PhaseOrphaned, Finding{ReasonDiscoveryTimeout,
 		fmt.Sprintf("after spec.agent.discoveryTimeout (%s) %s", p.Policy.DiscoveryTimeout, detail)})

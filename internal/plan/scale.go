@@ -26,11 +26,14 @@ func (p *planner) disposable(vm *VM) bool {
 	return vm.examined() && !vm.Manual && !p.holds(vm).Any(HoldRetained|HoldDeletionsDisabled|HoldUnproven)
 }
 
-// stale and fresh divide the unbound VMs. One that could not be removed is not worth replacing.
+// stale and fresh divide the unbound VMs that Machines can count on. One that could not be removed is not worth replacing.
 func (p *planner) stale(vm *VM, s State) bool {
 	return s.Unbound() && p.outdated(vm) && p.disposable(vm)
 }
-func (p *planner) fresh(vm *VM, s State) bool { return s.Unbound() && !p.stale(vm, s) }
+
+func (p *planner) fresh(vm *VM, s State) bool {
+	return s.Unbound() && !p.stale(vm, s) && !p.waitsForPerson(vm)
+}
 
 func (p *planner) shrink() {
 	p.out.Counts.OutdatedVMs = int32(p.count(func(vm *VM, s State) bool {

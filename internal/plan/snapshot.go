@@ -106,7 +106,7 @@ type VM struct {
 
 	Domain, TemplateHash, ISOHash string
 
-	// Manual VMs were asked for by a person. Restored ones are known by their notes alone.
+	// Manual VMs were asked for by a person. Restored ones are known by their marker alone.
 	Manual, Restored, Deleting bool
 	// NotInUse is a person's word that a host last seen in a cluster has left it.
 	NotInUse bool
@@ -136,6 +136,8 @@ type VM struct {
 	Agent                *Agent
 	Machine              *Machine
 	HadAgent, HadMachine bool
+	// NotSeenLeaving says that an Agent of the host was bound with no Machine, and has not been seen outside a cluster since.
+	NotSeenLeaving bool
 }
 
 // examined reports whether it is known what VM, if any, the record has.

@@ -139,7 +139,9 @@ func (vm *VM) Stuck(kind TaskKind) bool {
 		return vm.ProvisionFailure.Reason != ""
 	}
 	unreachable := vm.Trouble.Reason == platform.ReasonHostDisconnected || vm.Trouble.Reason == platform.ReasonInaccessible
-	return unreachable || vm.ReleaseFailure.Reason != ""
+	// What keeps a VM from being finished is likely to keep it from being removed.
+	halfMade := vm.Stage == Creating && vm.ProvisionFailure.Reason != ""
+	return unreachable || halfMade || vm.ReleaseFailure.Reason != ""
 }
 
 // overdue says what a release that should have ended by now is waiting for.

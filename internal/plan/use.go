@@ -40,7 +40,7 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 	case machine != nil:
 		return state(v1alpha1.PhaseBound, "AgentBound", "the VM serves the Machine "+machine.Name), true
 	case vm.agentTaken():
-		return alarm(v1alpha1.PhaseBound, Finding{reasonMachineNotFound, "the Agent is bound, but to no Machine that exists; if the host is " +
+		return alarm(v1alpha1.PhaseBound, Finding{ReasonMachineNotFound, "the Agent is bound, but to no Machine that exists; if the host is " +
 			"not in use, remove the Agent's spec.clusterDeploymentName and its label agentMachineRef"}), true
 	case vm.lastSeenInCluster():
 		return alarm(v1alpha1.PhaseBound, Finding{reasonLastSeenInCluster, fmt.Sprintf("the host was in a cluster when its Agent was deleted%s, "+

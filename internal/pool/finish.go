@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -46,7 +45,7 @@ func (m Manager) Finish(ctx context.Context, key hub.PoolKey) (string, error) {
 			return "", step.Waiting(failure.Message)
 		}
 		note = fmt.Sprintf("the pool's ISOs or anti-affinity rules are left in %s: %s", key.Kind.Platform, failure.Message)
-		m.Status.Events.Event(world.Pool.Object, corev1.EventTypeWarning, "CleanUpSkipped", note)
+		m.Status.WarnOfLeftovers(ctx, world.Pool, "CleanUpSkipped", note)
 	}
 	_, err = world.Pool.PatchMetadata(ctx, m.Hub.Live, func(pool *hub.Pool) {
 		controllerutil.RemoveFinalizer(pool.Object, pool.Kind.PoolFinalizer)

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -65,6 +66,7 @@ func judge(member observe.Member, state plan.State, machineAPIVersion string) *h
 	if member.Agent != nil || member.Machine != nil {
 		judged.Status.Record.Restored = false
 	}
+	judged.Status.Progress.BoundAgent = boundAgent(member, state)
 	// A VM that was given up and is taken up again starts afresh.
 	if state.Unbound() && member.Status.VM.Phase == v1alpha1.PhaseOrphaned {
 		vm.ForgetProvisionFailure(judged)
@@ -78,6 +80,18 @@ func judge(member observe.Member, state plan.State, machineAPIVersion string) *h
 		status.OfVM(judged).Remove(v1alpha1.ConditionReleasing)
 	}
 	return judged
+}
+
+// boundAgent names the Agent that was last seen bound with no Machine, until it leaves its cluster or gets a Machine.
+func boundAgent(member observe.Member, state plan.State) string {
+	earlier := member.Status.Progress.BoundAgent
+	switch {
+	case state.Phase == v1alpha1.PhaseBound && state.Reason == plan.ReasonMachineNotFound:
+		return client.ObjectKeyFromObject(cmp.Or(member.Elsewhere, member.Agent)).String()
+	case member.Machine != nil || slices.Contains(member.OutsideClusters, earlier):
+		return ""
+	}
+	return earlier
 }
 
 // machineRef refers to a pair's Machine. While only the AgentMachine is left, the earlier reference keeps the UID.

@@ -19,11 +19,16 @@ import (
 	"github.com/poolforge/poolforge/internal/vm"
 )
 
+// upkeepBudget is how long a survey goes on beginning changes to VMs. The rest are left to the next survey.
+const upkeepBudget = 30 * time.Second
+
 // survey is one look at a pool's part of its platform.
 type survey struct {
 	Manager
 	*observe.World
 	members []observe.Member
+	// generation is that of the spec which is checked.
+	generation int64
 	// platform and listing are nil if the platform could not be read.
 	platform platform.Platform
 	listing  *platform.Listing
@@ -44,8 +49,7 @@ func (m Manager) Survey(ctx context.Context, key hub.PoolKey) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s := &survey{Manager: m, World: world}
-	generation := s.Pool.Generation
+	s := &survey{Manager: m, World: world, generation: world.Pool.Generation}
 	found, err := s.look(ctx)
 	if err != nil {
 		return "", err
@@ -54,7 +58,7 @@ func (m Manager) Survey(ctx context.Context, key hub.PoolKey) (string, error) {
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	if err := s.record(ctx, found, generation); err != nil {
+	if err := s.record(ctx, found); err != nil {
 		return "", err
 	}
 	if found.problem != nil {
@@ -73,9 +77,14 @@ func (s *survey) look(ctx context.Context) (found findings, err error) {
 		return found, nil
 	}
 	_, found.problem = s.platform.Check(ctx)
+	if found.problem == nil {
+		if err := s.unblock(ctx); err != nil {
+			return found, err
+		}
+	}
 
 	// VMs are found by their identity, so they are looked after even while the spec names something that is missing.
-	current := vm.Survey{World: s.World, Platform: s.platform, Listing: s.listing}
+	current := vm.Survey{World: s.World, Platform: s.platform, Listing: s.listing, UpkeepUntil: time.Now().Add(upkeepBudget)}
 	err = inParallel(s.Parallelism, s.members, func(_ int, member observe.Member) error { return s.VMs.Examine(ctx, current, member) })
 	if err != nil {
 		return found, err
@@ -155,8 +164,7 @@ func spreadOf(pool *hub.Pool, members []observe.Member) platform.Spread {
 	spread.VMs = map[string]time.Time{}
 	for _, member := range members {
 		record := &member.Status.Record
-		phase := member.Status.VM.Phase
-		if record.PoweredOnAt != nil && phase != v1alpha1.PhaseReleased && phase != v1alpha1.PhaseOrphaned {
+		if record.PoweredOnAt != nil && !plan.GivenUp(member.Status.VM.Phase) {
 			spread.VMs[record.ID] = record.PoweredOnAt.Time
 		}
 	}
@@ -184,16 +192,33 @@ func (m Manager) spreadRecorder(world *observe.World) func(context.Context, *v1a
 	}
 }
 
-func (s *survey) record(ctx context.Context, found findings, generation int64) error {
+// unblock says at once that the platform is ready, because no VM is made until then and the upkeep can be slow.
+func (s *survey) unblock(ctx context.Context) (err error) {
+	if s.Pool.PlatformReady() || len(s.members) == 0 {
+		return nil
+	}
+	s.Pool, err = s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
+		s.setReadiness(pool, nil)
+		return nil
+	})
+	return client.IgnoreNotFound(err)
+}
+
+func (s *survey) setReadiness(pool *hub.Pool, obstacle error) {
+	pool.Status.Survey.ReadyGeneration = 0
+	if obstacle == nil {
+		pool.Status.Survey.ReadyGeneration = s.generation
+	}
+	conditions := status.OfPool(pool).At(s.generation)
+	conditions.Result(pool.Kind.PlatformCondition, obstacle, "Ready", pool.Kind.Platform+" accepts the login and has all that the spec names")
+}
+
+func (s *survey) record(ctx context.Context, found findings) error {
 	_, err := s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
-		pool.Status.Survey.ReadyGeneration = 0
-		if found.problem == nil {
-			pool.Status.Survey.ReadyGeneration = generation
-		}
-		conditions := status.OfPool(pool).At(generation)
-		conditions.Result(pool.Kind.PlatformCondition, found.problem, "Ready", pool.Kind.Platform+" accepts the login and has all that the spec names")
+		s.setReadiness(pool, found.problem)
 		if s.listing != nil {
 			pool.Status.Survey.StrayVMs = found.strays.Reason != ""
+			conditions := status.OfPool(pool).At(s.generation)
 			conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
 			conditions.While(v1alpha1.ConditionUpkeepFailing, found.upkeep)
 			conditions.While(v1alpha1.ConditionHostsShared, found.crowded)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
@@ -56,6 +57,13 @@ func (w Writer) VM(ctx context.Context, seen *hub.Member, change func(*hub.Membe
 		w.announce(after.Object, OfVM(before), after.Status.Conditions)
 	}
 	return after, err
+}
+
+// WarnOfLeftovers names something that stays on the platform and that no status will remember. The log has it too,
+// because a namespace that is being deleted takes no Events.
+func (w Writer) WarnOfLeftovers(ctx context.Context, pool *hub.Pool, reason, message string) {
+	w.Events.Event(pool.Object, corev1.EventTypeWarning, reason, message)
+	log.FromContext(ctx).Info("Left on the platform", "pool", pool.Key().String(), "reason", reason, "message", message)
 }
 
 var (

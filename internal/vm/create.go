@@ -23,6 +23,9 @@ const (
 	usualSendWindow = 12 * time.Second
 	// longestSendWindow is what a slow API server can stretch that to.
 	longestSendWindow = 10 * time.Minute
+	// provisionTimeout is how long the platform may take over a creation or a start. The work then counts as stuck,
+	// and the next attempt goes on waiting for it.
+	provisionTimeout = 10 * time.Minute
 	// imageProofAge lets a burst of VMs share one look at the ISO.
 	imageProofAge = 5 * time.Second
 )
@@ -46,9 +49,25 @@ func (l Lifecycle) provision(ctx context.Context, ref Ref, do work) (string, err
 		if j.member.Status.Record.PoweredOnAt != nil {
 			return "the VM was started already", nil
 		}
-		return do(j, ctx)
+		return j.inTime(ctx, do)
 	}
 	return l.run(ctx, ref, inTurn, failProvisioning)
+}
+
+// inTime ends work that hangs, so that it is reported and gives up its turn.
+func (j *job) inTime(ctx context.Context, do work) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, provisionTimeout+sendWindow(&j.member.Status.Record))
+	defer cancel()
+	note, err := do(j, limited)
+	if !step.Failed(err) || !ranOut(ctx, limited) {
+		return note, err
+	}
+	name := j.Pool.Kind.Platform
+	if j.member.Status.Record.ID == "" {
+		return "", problem.Transient(plan.ReasonCreateSlow, "%s has not created the VM in %v; if its task there does not advance, cancel that",
+			name, provisionTimeout)
+	}
+	return "", problem.Config("StartStuck", "%s has not started the VM in %v; see the VM's tasks and its host there", name, provisionTimeout)
 }
 
 func (j *job) create(ctx context.Context) (string, error) {
@@ -64,10 +83,12 @@ func (j *job) create(ctx context.Context) (string, error) {
 		}
 	}
 	return note, j.write(ctx, func(member *hub.Member) error {
+		// A repeat must not forget for how long the VM has failed to start.
+		isNew := member.Status.Record.ID == ""
 		if err := j.recordVM(member, vm); err != nil {
 			return err
 		}
-		if member.Status.Record.PoweredOnAt == nil {
+		if isNew && member.Status.Record.PoweredOnAt == nil {
 			markCreated(member, note)
 		}
 		return nil
@@ -115,7 +136,7 @@ func (j *job) bootImage(ctx context.Context) (platform.Image, error) {
 			return image, err
 		}
 	}
-	return image, problem.Transient(plan.ReasonISOMissing, "waiting for the discovery ISO to be on the datastore; see the pool's ISOReady condition")
+	return image, problem.Transient(plan.ReasonISOMissing, "waiting for the discovery ISO to be uploaded; see the pool's ISOReady condition")
 }
 
 // createJournal keeps the trail of one create call on the VM's record and in the step's heartbeat.
@@ -190,7 +211,7 @@ func (j *job) afterRefusal(ctx context.Context, refusal error) (*platform.VM, er
 			return vm, err
 		}
 		refusal = step.Final(problem.Config(platform.ReasonNameTaken, "the name %q is taken by a VM that is not this %s's, and is left alone; "+
-			"use another name or folder", j.member.VMName(), j.Pool.Kind.Member))
+			"use another name, or put the pool's VMs elsewhere", j.member.VMName(), j.Pool.Kind.Member))
 	}
 	intent := j.member.Status.Record.CreatingSince
 	err := j.write(ctx, func(member *hub.Member) error {
@@ -208,8 +229,10 @@ func (j *job) afterRefusal(ctx context.Context, refusal error) (*platform.VM, er
 }
 
 // orAnotherDomain hands a lack of capacity to the planner, if that has another failure domain to try.
+// A hand-made record is never replaced, so it waits for room where it is.
 func (j *job) orAnotherDomain(err error) error {
-	if !problem.Is(err, platform.ReasonNoCapacity) || !plan.TriesAnotherDomain(len(j.Pool.Spec.Domains)) {
+	replaceable := plan.TriesAnotherDomain(len(j.Pool.Spec.Domains)) && !j.facts(j.member).Manual
+	if !replaceable || !problem.Is(err, platform.ReasonNoCapacity) {
 		return err
 	}
 	return step.Final(problem.Transient(plan.ReasonDomainFull, "failure domain %s: %w", j.AskedDomain(j.member), err))

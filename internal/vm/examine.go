@@ -20,6 +20,8 @@ type Survey struct {
 	World    *observe.World
 	Platform platform.Platform
 	Listing  *platform.Listing
+	// UpkeepUntil is when the survey stops beginning changes to VMs.
+	UpkeepUntil time.Time
 }
 
 // Examine compares a member with its VM: it notices what was changed behind the pool's back, takes over a VM that
@@ -43,7 +45,7 @@ func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Me
 	if !eject && !upkeep && !restart && j.listedAsRecorded(member.Member, survey.Listing) {
 		return nil
 	}
-	err := j.inspect(ctx, eject)
+	err := j.inspect(ctx, eject, survey.UpkeepUntil)
 	if errors.Is(err, errRecordGone) {
 		return nil
 	}
@@ -79,7 +81,7 @@ func isListed(member *hub.Member, listing *platform.Listing) bool {
 }
 
 // inspect asks the platform about the one VM, because a listing alone never declares a VM gone.
-func (j *job) inspect(ctx context.Context, eject bool) error {
+func (j *job) inspect(ctx context.Context, eject bool, upkeepUntil time.Time) error {
 	if err := j.load(ctx); err != nil {
 		return err
 	}
@@ -88,9 +90,9 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 		return ctx.Err()
 	}
 	neverSeen := vm == nil && j.Stage(j.member) != plan.Started
-	// A passing fault says nothing about the VM, so what is recorded of it stands.
-	passing := trouble != nil && !problem.Of(trouble).NeedsPerson
-	if passing || (neverSeen && trouble == nil) {
+	// A transient fault says nothing about the VM, so what is recorded of it stands.
+	transient := trouble != nil && !problem.Of(trouble).NeedsPerson
+	if transient || (neverSeen && trouble == nil) {
 		return nil
 	}
 	if vm != nil {
@@ -104,11 +106,15 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 	if vm == nil || !vm.Changeable || j.policy().Frozen() {
 		return nil
 	}
-	if err := j.keepUp(ctx, vm); err != nil {
-		return err
-	}
+	// A node that is down comes before any upkeep.
 	if plan.RestartDue(j.policy(), j.facts(j.member), time.Now()) {
 		j.tryRestart(ctx, vm)
+	}
+	if time.Now().After(upkeepUntil) {
+		return nil
+	}
+	if err := j.keepUp(ctx, vm); err != nil {
+		return err
 	}
 	if eject && trouble == nil && j.member.Status.VM.Phase == v1alpha1.PhaseBound {
 		return j.eject(ctx, vm)
@@ -118,24 +124,10 @@ func (j *job) inspect(ctx context.Context, eject bool) error {
 
 // tryRestart leaves a failure to the next survey. The record says meanwhile that the VM is off.
 func (j *job) tryRestart(ctx context.Context, vm *platform.VM) {
-	if err := j.restart(ctx, vm); err != nil {
+	err := j.briefly(ctx, func(ctx context.Context) error { return j.restart(ctx, vm) })
+	if err != nil {
 		log.FromContext(ctx).Error(err, "Could not power a VM on again", "vm", vm.Name)
 	}
-}
-
-// keepUp gives the VM the marker and the tags that it lacks. That comes after the record, which is what makes it ours.
-func (j *job) keepUp(ctx context.Context, vm *platform.VM) error {
-	var failure error
-	if !j.hasOwnMarker(j.member, &vm.Summary) {
-		failure = vm.Mark(ctx, j.markerFor(j.member, vm.Marker.Disks))
-	}
-	if j.member.Status.Progress.UpkeepFailure.Reason != "" && !wasAdopted(&j.member.Status.Record) {
-		failure = errors.Join(failure, tag(ctx, vm))
-	}
-	return j.write(ctx, func(member *hub.Member) error {
-		setUpkeep(member, failure)
-		return nil
-	})
 }
 
 func (j *job) recordInspection(ctx context.Context, vm *platform.VM, trouble error) error {

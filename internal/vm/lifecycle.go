@@ -1,5 +1,6 @@
 // Package vm is the lifecycle of one VM: create it once, approve its Agent, prove it unused, and destroy it.
-// It decides nothing: it asks the package plan, and acts through the package platform.
+// It works out which VM a record means. What is to happen to that VM it asks the package plan, and it acts through
+// the package platform.
 package vm
 
 import (
@@ -150,3 +151,6 @@ func (j *job) checkWanted(member *hub.Member) error {
 	}
 	return nil
 }
+
+// ranOut reports whether a time limit has passed while the step itself goes on.
+func ranOut(whole, limited context.Context) bool { return limited.Err() != nil && whole.Err() == nil }

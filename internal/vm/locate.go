@@ -47,7 +47,7 @@ func (j *job) locate(ctx context.Context) (*platform.VM, error) {
 			"remove the VM by hand and then this %s's finalizer", kind.Platform, record.Server, j.platform.Server(), kind.Member)
 	case vm != nil && vm.Marker.Pool != "" && !markerNames(j.member, &vm.Summary):
 		return nil, problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) is held, because its marker now names %s of the pool %s; "+
-			"if that is a mistake, remove the marker from its notes", vm.Name, vm.ID, vm.Marker.Name, vm.Marker.Pool)
+			"if that is a mistake, remove the marker from the VM", vm.Name, vm.ID, vm.Marker.Name, vm.Marker.Pool)
 	}
 	return vm, nil
 }
@@ -60,10 +60,10 @@ func (j *job) confirm(ctx context.Context, atID *platform.VM) (*platform.VM, err
 		if err != nil {
 			return nil, err
 		}
-		return only(found)
+		return theOnlyVM(found)
 	}
 	if atID.InstanceUUID != recorded {
-		return nil, unproven(atID, "has the recorded ID but another instance UUID", "remove status.record.id")
+		return nil, identityUnproven(atID, "has the recorded ID but another instance UUID", "remove status.record.id")
 	}
 	return atID, nil
 }
@@ -76,7 +76,7 @@ func (j *job) identify(ctx context.Context, atID *platform.VM) (*platform.VM, er
 		if resembles(j.member, &atID.Summary) || atID.Marker.UID == string(j.member.UID) {
 			return atID, nil
 		}
-		return nil, unproven(atID, "has the recorded ID but another UUID", "remove status.record.id")
+		return nil, identityUnproven(atID, "has the recorded ID but another UUID", "remove status.record.id")
 	}
 	candidates, err := j.candidates(ctx)
 	if err != nil || len(candidates) == 0 {
@@ -86,14 +86,26 @@ func (j *job) identify(ctx context.Context, atID *platform.VM) (*platform.VM, er
 	record := &j.member.Status.Record
 	switch {
 	case len(originals) > 0:
-		return only(originals)
+		return theOnlyVM(originals)
 	case j.mayAdopt():
-		return only(candidates)
+		return adoptable(candidates)
 	case record.CreatingSince != nil || (record.ID != "" && wasAdopted(record)):
-		return nil, unproven(candidates[0], "looks like this one, but may be a copy", "give it another BIOS UUID")
+		return nil, identityUnproven(candidates[0], "looks like this one, but may be a copy", "give it another BIOS UUID")
 	}
 	// The VM that was made for this member would be an original, so these are copies.
 	return nil, nil
+}
+
+// adoptable returns the one candidate, unless that is plainly a copy of a VM which Poolforge made. None is an original.
+func adoptable(candidates []*platform.VM) (*platform.VM, error) {
+	vm, err := theOnlyVM(candidates)
+	if err != nil {
+		return nil, err
+	}
+	if vm.BIOSUUID == derivedUUID(vm.Marker.UID) {
+		return nil, identityUnproven(vm, "is a copy of the VM that was made, or was restored from a backup", "remove its marker")
+	}
+	return vm, nil
 }
 
 // mayAdopt reports whether the member may take a VM that it did not make. One that its pool has just created may not,
@@ -111,7 +123,7 @@ func (j *job) candidates(ctx context.Context) ([]*platform.VM, error) {
 	return slices.DeleteFunc(found, func(vm *platform.VM) bool { return !resembles(j.member, &vm.Summary) }), err
 }
 
-func only(vms []*platform.VM) (*platform.VM, error) {
+func theOnlyVM(vms []*platform.VM) (*platform.VM, error) {
 	switch len(vms) {
 	case 0:
 		return nil, nil
@@ -127,7 +139,7 @@ func only(vms []*platform.VM) (*platform.VM, error) {
 		"status.record.instanceUUID to that of the right one", problem.List(described))
 }
 
-func unproven(vm *platform.VM, doubt, ifAnother string) error {
+func identityUnproven(vm *platform.VM, doubt, ifAnother string) error {
 	return problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) %s, so it is held; if it is the right VM, set "+
 		"status.record.instanceUUID to %s, and otherwise %s", vm.Name, vm.ID, doubt, vm.InstanceUUID, ifAnother)
 }

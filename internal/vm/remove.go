@@ -47,7 +47,8 @@ func (j *job) deleteAgent(ctx context.Context) error {
 		return err
 	}
 	for _, agent := range usage.OwnAgents() {
-		if err := j.Hub.Live.Delete(ctx, agent, client.Preconditions{UID: &agent.UID}); client.IgnoreNotFound(err) != nil {
+		err := j.Hub.Live.Delete(ctx, agent, client.Preconditions{UID: &agent.UID})
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/poolforge/poolforge/internal/platform"
-
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/step"
@@ -33,7 +31,7 @@ func (j *job) start(ctx context.Context) (string, error) {
 			return "", j.orAnotherDomain(err)
 		}
 	}
-	upkeepFailure := tag(ctx, vm)
+	upkeepFailure := j.briefly(ctx, vm.Tag)
 	note := "the VM " + vm.Name + " is powered on and boots the discovery ISO"
 	err = j.write(ctx, func(member *hub.Member) error {
 		markStarted(member, "PoweredOn", note)
@@ -45,13 +43,4 @@ func (j *job) start(ctx context.Context) (string, error) {
 	}
 	metrics.TimeToPowerOn.Observe(time.Since(j.member.CreationTimestamp.Time).Seconds())
 	return note, nil
-}
-
-// tagTimeout is how long tagging may hold up a VM. A survey tries again.
-const tagTimeout = 15 * time.Second
-
-func tag(ctx context.Context, vm *platform.VM) error {
-	ctx, cancel := context.WithTimeout(ctx, tagTimeout)
-	defer cancel()
-	return vm.Tag(ctx)
 }

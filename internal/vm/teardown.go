@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/plan"
@@ -84,11 +82,17 @@ func (r *removal) commit(member *hub.Member, vm *platform.VM, teardown platform.
 	if err := r.recordVM(member, vm); err != nil {
 		return err
 	}
+	// The VM is there and is ours, so a doubt of either must not excuse it from a hold.
+	doubt := member.Status.Progress.Trouble.Reason
+	if doubt == plan.ReasonVMMissing || doubt == plan.ReasonIdentityUnproven {
+		setTrouble(member, vm.Trouble)
+	}
 	// The record was given up in the belief that it had no VM, so the pool must judge it afresh.
 	if member.Status.Record.Restored && member.Status.VM.Phase == v1alpha1.PhaseReleased {
 		status.SetState(member, plan.Initial)
 	}
-	if possible && r.checkHolds(member, hub.Usage{}, holdsOnDestroy|plan.HoldUnproven) == nil {
+	held := r.checkHolds(member, hub.Usage{}, holdsOnDestroy|plan.HoldUnproven) != nil
+	if possible && !held {
 		member.Status.Record.KeepDirectory = teardown.KeepDirectory
 		markDestroying(member)
 		if vm.PoweredOn {
@@ -109,15 +113,15 @@ func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform
 		r.stopped = vm
 		err = vm.PowerOff(limited)
 	case !teardown.Ready:
-		r.warnOfDoubtfulDisks(vm)
+		r.warnOfDoubtfulDisks(ctx, vm)
 		r.detached = append(r.detached, teardown.Detached...)
 		err = vm.Detach(limited, teardown)
 	default:
-		r.warn("FilesLeftBehind", teardown.LeftBehind)
+		r.warn(ctx, "FilesLeftBehind", teardown.LeftBehind)
 		destroyed = true
 		err = vm.Destroy(limited, teardown)
 	}
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+	if err != nil && ranOut(ctx, limited) {
 		err = problem.Config("ReleaseStuck", "%s has not finished a change to the VM in %v; see the VM's tasks and its host there",
 			r.Pool.Kind.Platform, changeTimeout)
 	}
@@ -133,17 +137,17 @@ func (r *removal) restartIfInUse(ctx context.Context) error {
 	return r.restart(ctx, r.stopped)
 }
 
-func (r *removal) warnOfDoubtfulDisks(vm *platform.VM) {
+func (r *removal) warnOfDoubtfulDisks(ctx context.Context, vm *platform.VM) {
 	_, doubtful := sortDisks(&r.member.Status.Record, vm)
 	if len(doubtful) > 0 {
-		r.warn("DisksKept", strings.Join(doubtful, ", ")+" may be the VM's own or somebody's data, and is kept; delete it if nobody needs it")
+		r.warn(ctx, "DisksKept", strings.Join(doubtful, ", ")+" may be the VM's own or somebody's data, and is kept; delete it if nobody needs it")
 	}
 }
 
 // warn records an Event before the change that it is about, because nothing remembers the files afterwards.
-func (r *removal) warn(reason, message string) {
+func (r *removal) warn(ctx context.Context, reason, message string) {
 	if message != "" {
-		r.Status.Events.Event(r.Pool.Object, corev1.EventTypeWarning, reason, r.member.Name+": "+message)
+		r.Status.WarnOfLeftovers(ctx, r.Pool, reason, r.member.Name+": "+message)
 	}
 }
 

@@ -131,6 +131,27 @@ func TestCopiesThatCannotBeToldApartAreNotAdopted(t *testing.T) {
 	})
 }
 
+func TestARestoredRecordTakesACopyOnlyOnAPersonsWord(t *testing.T) {
+	run(t, func(w *world) {
+		node := w.node()
+		restored := w.cloud.Copy(node, node.Name)
+		restored.PoweredOn = true
+		w.cloud.Remove(node)
+		w.restoreMembers(false)
+		w.pass(time.Hour)
+		assert.Contains(t, w.memberSays(restored, v1alpha1.ConditionVMRunning, "IdentityUnproven"), restored.InstanceUUID)
+		assert.Zero(t, w.cloud.Count("Mark"))
+		w.requireRunning(restored)
+
+		memory.Edit(w.api, w.memberOf(restored), func(member *v1alpha1.VsphereAgent) {
+			member.Status.Record.InstanceUUID = restored.InstanceUUID
+		})
+		w.settle()
+		assert.Same(t, restored, w.onlyVMIn(v1alpha1.PhaseBound))
+		w.requireAtRest(1, 0)
+	})
+}
+
 func TestAnotherHubsVMOfTheSameNameIsLeftAlone(t *testing.T) {
 	for _, theirHub := range []string{"", "other"} {
 		run(t, func(w *world) {

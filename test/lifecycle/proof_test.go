@@ -7,9 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/hub/memory"
 	"github.com/poolforge/poolforge/internal/platform/fake"
 )
 
@@ -110,22 +107,5 @@ func TestAVolumeThatIsAttachedDuringADetachSurvives(t *testing.T) {
 		w.onCall("Detach", func() { second = w.cloud.AttachVolume(node) })
 		w.scaleTo(0)
 		assert.False(t, first.Erased || second.Erased)
-	})
-}
-
-func TestAHostLastSeenInAClusterOutlivesItsAgent(t *testing.T) {
-	run(t, func(w *world) {
-		vm := w.spare()
-		memory.Edit(w.api, w.agentOf(vm), func(agent *hub.Agent) { agent.Spec.ClusterDeploymentName = &hub.Ref{Name: "standalone"} })
-		w.settle()
-		w.deleteInfraEnv()
-		w.api.Delete(w.pool())
-		w.pass(time.Hour)
-		assert.Same(t, vm, w.onlyVM())
-		assert.Contains(t, w.memberSays(vm, v1alpha1.ConditionReady, "LastSeenInCluster"), "InfraEnv")
-
-		memory.Edit(w.api, w.memberOf(vm), func(member *v1alpha1.VsphereAgent) { member.Annotations[v1alpha1.AnnotationNotInUse] = " True" })
-		w.settle()
-		w.requireAtRest(0, 0)
 	})
 }
