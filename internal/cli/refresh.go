@@ -56,7 +56,7 @@ func (r *refresher) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if err := refreshObstacle(world); err != nil {
-		return fmt.Errorf("no refresh was requested: %world", err)
+		return fmt.Errorf("no refresh was requested: %w", err)
 	}
 	result := refreshResult{Token: time.Now().UTC().Format(time.RFC3339Nano)}
 	_, err = world.Pool.PatchMetadata(ctx, r.client, func(pool *hub.Pool) {
@@ -131,7 +131,7 @@ func refreshFailure(world *observe.World) error {
 		return fmt.Errorf("the refresh failed, and the pool keeps trying: %s", describeCondition(pool.Status.Conditions, v1alpha1.ConditionISOReady))
 	}
 	if err := refreshObstacle(world); err != nil {
-		return fmt.Errorf("the refresh is held up: %world", err)
+		return fmt.Errorf("the refresh is held up: %w", err)
 	}
 	if stalledByPlatform(pool) {
 		return fmt.Errorf("the refresh is held up: %s", describeCondition(pool.Status.Conditions, pool.Kind.PlatformCondition))

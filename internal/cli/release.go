@@ -53,10 +53,10 @@ func (r *releaser) run(cmd *cobra.Command, args []string) error {
 	}
 	world, err := r.world(ctx, record.Spec.PoolRef.Name)
 	if err != nil {
-		return fmt.Errorf("reading the pool of %s: %world", record.Name, err)
+		return fmt.Errorf("reading the pool of %s: %w", record.Name, err)
 	}
 	if err := checkMayAct(world); err != nil {
-		return fmt.Errorf("%s was not released: %world", record.Name, err)
+		return fmt.Errorf("%s was not released: %w", record.Name, err)
 	}
 	// This only gives an early answer. The worker checks again, behind a fence, before it destroys anything.
 	if err := r.refuseInUse(ctx, world, record); err != nil {
@@ -109,7 +109,7 @@ func (r *releaser) refuseInUse(ctx context.Context, world *observe.World, record
 	clients := hub.Clients{Live: r.client}
 	usage, err := clients.LiveUsage(ctx, world.Host(hub.VSphere.ViewMember(record)))
 	if err != nil {
-		return hubError(fmt.Errorf("cannot tell whether %s is in use: %world", record.Name, err))
+		return hubError(fmt.Errorf("cannot tell whether %s is in use: %w", record.Name, err))
 	}
 	if usage.Machine != nil {
 		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", record.Name, usage.Machine.Key)

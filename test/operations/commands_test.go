@@ -129,7 +129,8 @@ func TestReleaseRefusesAVMInUse(t *testing.T) {
 	spare = memberIn(r, v1alpha1.PhaseAvailable)
 	r.Worker.Kill()
 	r.Edit(func(p *v1alpha1.VsphereAgentPool) { p.Spec.ManagementPolicy = v1alpha1.ObserveOnly })
-	assert.Contains(t, sh.poolforge(1, "release", spare.Name, "-n", r.Namespace).stderr, "only observes")
+	assert.Contains(t, sh.poolforge(1, "release", spare.Name, "-n", r.Namespace).stderr,
+		spare.Name+" was not released: the pool only observes; set spec.managementPolicy to FullControl first\n")
 	r.Edit(func(p *v1alpha1.VsphereAgentPool) {
 		p.Spec.ManagementPolicy, p.Spec.CleanupPolicy = v1alpha1.FullControl, v1alpha1.CleanupRetain
 	})
@@ -168,7 +169,7 @@ func TestRefreshISO(t *testing.T) {
 
 	r.Edit(func(p *v1alpha1.VsphereAgentPool) { p.Annotations[v1alpha1.AnnotationPaused] = "true" })
 	asked := r.Current().Annotations
-	assert.Contains(t, refresh(1).stderr, "paused")
+	assert.Regexp(t, `no refresh was requested: the pool is paused by .*; resume it first\n`, refresh(1).stderr)
 	assert.Equal(t, asked, r.Current().Annotations)
 }
 
