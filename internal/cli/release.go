@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
+	"github.com/poolforge/poolforge/internal/plan"
 )
 
 type releaser struct {
@@ -59,7 +61,7 @@ func (r *releaser) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s was not released: %w", record.Name, err)
 	}
 	// This only gives an early answer. The worker checks again, behind a fence, before it destroys anything.
-	if err := r.refuseInUse(ctx, world, record); err != nil {
+	if err := refuseInUse(ctx, r.client, world, hub.VSphere.ViewMember(record)); err != nil {
 		return err
 	}
 	err = r.client.Delete(ctx, record, client.Preconditions{UID: &record.UID})
@@ -105,21 +107,31 @@ func (r *releaser) find(ctx context.Context, name string) (*v1alpha1.VsphereAgen
 	return nil, exitf(exitUsage, "several VMs are called %s; give the name of the VsphereAgent", name)
 }
 
-func (r *releaser) refuseInUse(ctx context.Context, world *observe.World, record *v1alpha1.VsphereAgent) error {
-	clients := hub.Clients{Live: r.client}
-	usage, err := clients.LiveUsage(ctx, world.Host(hub.VSphere.ViewMember(record)))
+// refuseInUse asks the planner's rule whether the VM is in use. No other hold is a reason to refuse the request.
+func refuseInUse(ctx context.Context, live client.Client, world *observe.World, member *hub.Member) error {
+	clients := hub.Clients{Live: live}
+	usage, err := clients.LiveUsage(ctx, world.Host(member))
 	if err != nil {
-		return hubError(fmt.Errorf("cannot tell whether %s is in use: %w", record.Name, err))
+		return hubError(fmt.Errorf("cannot tell whether %s is in use: %w", member.Name, err))
 	}
-	if usage.Machine != nil {
-		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", record.Name, usage.Machine.Key)
-	}
-	for _, agent := range []*hub.Agent{usage.Agent, usage.Elsewhere} {
-		if agent != nil && agent.Bound() {
-			return fmt.Errorf("%s is in use: its Agent %s is bound; unbind that first", record.Name, client.ObjectKeyFromObject(agent))
-		}
+	vm := world.VM(member, usage)
+	if plan.Holds(plan.Policy{}, &vm).Any(plan.HoldInUse) {
+		return explainUse(member, usage)
 	}
 	return nil
+}
+
+// explainUse says what has a VM that is in use, and how to free it.
+func explainUse(member *hub.Member, usage hub.Usage) error {
+	agent := cmp.Or(usage.Elsewhere, usage.Agent)
+	switch {
+	case usage.Machine != nil:
+		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", member.Name, usage.Machine.Key)
+	case agent != nil:
+		return fmt.Errorf("%s is in use: its Agent %s is bound; unbind that first", member.Name, client.ObjectKeyFromObject(agent))
+	}
+	return fmt.Errorf("%s may be in use: its host was last seen in a cluster; if it is in none now, annotate the %s with %s=true first",
+		member.Name, member.Kind.Member, v1alpha1.AnnotationNotInUse)
 }
 
 // pending says what the release of a deleted record still waits for. It returns nothing once the record is gone.
