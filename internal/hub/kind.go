@@ -20,12 +20,16 @@ type Kind struct {
 	Pool, Member, PoolShortName string
 	// Platform is what messages call the system that runs the VMs.
 	Platform string
+	// ImageStore is what messages call the place where the platform keeps ISOs.
+	ImageStore string
 
 	PoolFinalizer, MemberFinalizer string
 	// PoolLabel on a member names its pool.
 	PoolLabel string
 	// PlatformCondition on a pool says whether the login works and the spec's names exist.
 	PlatformCondition string
+	// TransientReasons are the reasons of the platform's own problems that pass without a person.
+	TransientReasons []string
 	// SecretField is the field that names the credentials, and SecretKeys lists what their Secret needs.
 	SecretField, SecretKeys string
 

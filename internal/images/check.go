@@ -79,7 +79,7 @@ func (r *refresh) whyOutdated(present bool) string {
 	otherInfraEnv := active.InfraEnvUID != "" && active.InfraEnvUID != r.asked.InfraEnvUID
 	switch {
 	case !present:
-		return "the datastore has no ISO of this pool"
+		return "the " + r.Pool.Kind.ImageStore + " has no ISO of this pool"
 	case active.URLHash != r.asked.URLHash || otherInfraEnv:
 		return "the InfraEnv has a new URL"
 	case r.asked.Forced():

@@ -123,7 +123,7 @@ func (r *refresh) markCurrent(pool *hub.Pool) {
 	if err != nil {
 		err = problem.Config("InvalidCheckInterval", "spec.iso.checkInterval: %w", err)
 	}
-	r.conditions(pool).Result(v1alpha1.ConditionISOReady, err, "ISOReady", "the discovery ISO is on the datastore as "+cache.Path)
+	r.conditions(pool).Result(v1alpha1.ConditionISOReady, err, "ISOReady", "the discovery ISO is on the "+pool.Kind.ImageStore+" as "+cache.Path)
 }
 
 func (r *refresh) conditions(pool *hub.Pool) status.Conditions {

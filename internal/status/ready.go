@@ -10,18 +10,25 @@ import (
 	"github.com/poolforge/poolforge/internal/plan"
 )
 
-// transientReasons are those of a False Ready that needs no person.
+// transientReasons are those of a False Ready that needs no person, on any platform. hub.Kind has each platform's own.
 var transientReasons = []string{
-	plan.ReasonProvisioning, plan.ReasonISOMissing, "Error", "VCenterError", "VCenterUnreachable", "TemporalUnreachable", "TemporalBusy",
-	"ImageNotReady", "SessionClosed", "LoginPending", "CreateUnsettled", "WaitingForMachines", "ReleasingVMs", "CleaningUp",
+	plan.ReasonProvisioning, plan.ReasonISOMissing, "WaitingForMachines", "ReleasingVMs", "CleaningUp",
+	"Error", "SecretUnreadable", "LeaseUnavailable", "TemporalUnreachable", "TemporalBusy",
+	"PlatformError", "PlatformUnreachable", "LoginPending",
+	"ImageNotReady", "UploadStalled",
+	"CreateUnsettled", "CreateDelayed", "CreateSlow",
+}
+
+func isTransient(kind *hub.Kind, reason string) bool {
+	return slices.Contains(transientReasons, reason) || slices.Contains(kind.TransientReasons, reason)
 }
 
 // setReady sets Ready, and the two conditions that kstatus reads.
-func (c Conditions) setReady(ready metav1.Condition, failed bool) {
+func (c Conditions) setReady(ready metav1.Condition, needsPerson bool) {
 	c.set(v1alpha1.ConditionReady, ready.Status, ready.Reason, ready.Message)
 	why := plan.Finding{Reason: ready.Reason, Message: ready.Message}
 	var reconciling, stalled plan.Finding
-	if failed && !slices.Contains(transientReasons, ready.Reason) {
+	if needsPerson {
 		stalled = why
 	} else if ready.Status != metav1.ConditionTrue {
 		reconciling = why
@@ -32,7 +39,8 @@ func (c Conditions) setReady(ready metav1.Condition, failed bool) {
 
 func derivePoolReady(pool *hub.Pool) {
 	ready := poolReady(pool)
-	OfPool(pool).setReady(ready, ready.Status == metav1.ConditionFalse)
+	needsPerson := ready.Status == metav1.ConditionFalse && !isTransient(pool.Kind, ready.Reason)
+	OfPool(pool).setReady(ready, needsPerson)
 }
 
 func poolReady(pool *hub.Pool) metav1.Condition {
@@ -90,7 +98,7 @@ func deriveVMReady(member *hub.Member) {
 	conditions := OfVM(member)
 	failure, failed := VMFailure(member)
 	if failed {
-		conditions.setReady(failure, true)
+		conditions.setReady(failure, !isTransient(member.Kind, failure.Reason))
 		return
 	}
 	releasing := conditions.Get(v1alpha1.ConditionReleasing)
