@@ -28,9 +28,8 @@ func countStuckReleases(members []*hub.Member) int {
 }
 
 func isReleaseStuck(member *hub.Member) bool {
-	conditions := status.OfVM(member)
-	failing := conditions.Failure(v1alpha1.ConditionReleasing).Reason != ""
-	overdue := conditions.Failure(v1alpha1.ConditionAgentUsable).Reason == status.ReasonReleaseOverdue
+	failing := member.Status.Progress.Release.Failure.Reason != ""
+	overdue := status.OfVM(member).Failure(v1alpha1.ConditionAgentUsable).Reason == status.ReasonReleaseOverdue
 	return failing || overdue
 }
 

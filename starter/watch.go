@@ -97,12 +97,30 @@ func poolDiffers(before, after client.Object) bool {
 func memberDiffers(oldRecord, newRecord client.Object) bool {
 	before := hub.VSphere.ViewMember(oldRecord)
 	after := hub.VSphere.ViewMember(newRecord)
-	oldFailure, _ := status.VMFailure(before)
-	newFailure, _ := status.VMFailure(after)
-	return oldFailure.Reason != newFailure.Reason ||
-		oldFailure.Message != newFailure.Message ||
+	return failuresOf(before) != failuresOf(after) ||
 		len(before.Finalizers) != len(after.Finalizers) ||
 		!before.Status.Record.PoweredOnAt.Equal(after.Status.Record.PoweredOnAt)
+}
+
+// failures is what has gone wrong with a VM. The next pass plans for it, and shows it on the pool.
+type failures struct {
+	provision, trouble, release v1alpha1.Finding
+	approval                    v1alpha1.Finding
+	ejections                   int32
+	orphaned                    bool
+}
+
+func failuresOf(member *hub.Member) failures {
+	progress := &member.Status.Progress
+	return failures{
+		provision: progress.ProvisionFailure,
+		trouble:   progress.Trouble,
+		release:   progress.Release.Failure,
+		// No field holds this failure. No plan depends on it either, and the pass only repeats it to people.
+		approval:  v1alpha1.Finding(status.OfVM(member).Failure(v1alpha1.ConditionAgentApproved)),
+		ejections: member.Status.Record.EjectFailures,
+		orphaned:  member.Status.VM.Phase == v1alpha1.PhaseOrphaned,
+	}
 }
 
 func agentDiffers(before, after *hub.Agent) bool {
