@@ -8,9 +8,6 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// maxChanges is more than any teardown takes, unless someone keeps starting the VM or attaching disks to it.
-const maxChanges = 8
-
 // destroyVM proves that the VM is the run's and unused, powers it off and destroys it. Disks of others survive.
 func (r *run) destroyVM(ctx context.Context) error {
 	vm, err := r.locateAfterCreate(ctx)
@@ -46,15 +43,14 @@ func (r *run) recognize(vm *platform.VM) error {
 // removal is a teardown that is under way.
 type removal struct {
 	*run
-	// stopped is the VM as it was before this attempt powered it off.
-	stopped *platform.VM
+	platform.Removal
 }
 
 // tearDown removes the VM one change at a time, as a pool's release does. Any change can wait in vCenter's queue, so
 // before each the VM is read again and the proof is made again.
 func (r *run) tearDown(ctx context.Context) error {
 	attempt := &removal{run: r}
-	for range maxChanges {
+	for range platform.MaxChanges {
 		vm, err := r.locate(ctx)
 		if err != nil || vm == nil {
 			return err
@@ -68,7 +64,7 @@ func (r *run) tearDown(ctx context.Context) error {
 			return err
 		}
 	}
-	return problem.Config("VMKeepsChanging", "the VM is started or given disks as fast as it is taken apart; see who does that")
+	return platform.ErrKeepsChanging
 }
 
 // prepareChange plans the VM's teardown, and proves that it may go.
@@ -96,28 +92,21 @@ func (r *run) planTeardown(ctx context.Context, vm *platform.VM) (platform.Teard
 
 // restart powers the VM on again if this attempt has stopped it.
 func (r *removal) restart(ctx context.Context) error {
-	if r.stopped == nil || !r.stopped.PoweredOn {
+	vm := r.WasRunning()
+	if vm == nil {
 		return nil
 	}
-	return r.stopped.PowerOn(ctx)
+	return vm.PowerOn(ctx)
 }
 
 // change makes the next change, and reports whether that was the destroy.
 func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform.Teardown) (destroyed bool, err error) {
-	// vCenter may refuse to power off a suspended VM, so one try at that is enough.
-	mustStop := !vm.Stopped && (vm.PoweredOn || r.stopped == nil)
-	if mustStop {
-		r.stopped = vm
-		return false, vm.PowerOff(ctx)
-	}
-	if len(teardown.Detached) > 0 {
+	next := r.Next(vm, teardown)
+	if next != platform.PowerOff && len(teardown.Detached) > 0 {
 		r.warn("the run cannot vouch for %s; that is detached from the VM and stays", problem.List(teardown.Detached))
 	}
-	if !teardown.Ready {
-		return false, vm.Detach(ctx, teardown)
-	}
-	if teardown.LeftBehind != "" {
+	if next == platform.Destroy && teardown.LeftBehind != "" {
 		r.warn("%s", teardown.LeftBehind)
 	}
-	return true, vm.Destroy(ctx, teardown)
+	return next == platform.Destroy, r.Apply(ctx, next, vm, teardown)
 }
