@@ -2,9 +2,9 @@ package starter
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -21,16 +21,16 @@ func (s *Starter) monitor(ctx context.Context) error {
 	}
 	defer metrics.Registry.Unregister(collector)
 	// The pause follows each round, so that a Temporal that answers slowly is not asked without a break.
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(resync):
-		}
+	const immediate, sliding = false, true
+	pause := wait.Backoff{Duration: resync}.DelayFunc()
+	// The only error is the end of the context, which is how a monitor stops.
+	_ = pause.Until(ctx, immediate, sliding, func(ctx context.Context) (done bool, _ error) {
 		if err := s.askWorkflows(ctx); err != nil {
 			log.FromContext(ctx).V(1).Info("A workflow did not answer the status query", "error", err.Error())
 		}
-	}
+		return false, nil
+	})
+	return nil
 }
 
 func (s *Starter) askWorkflows(ctx context.Context) error {

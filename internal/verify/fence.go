@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -64,24 +63,30 @@ func (r *run) rememberMachine(pair *hub.Pair) {
 // awaitUnused is proveUnused, but it keeps the host from going on to a second Machine, and waits for a Machine
 // that is being deleted to let go of it.
 func (r *run) awaitUnused(ctx context.Context) error {
-	began := time.Now()
-	for {
-		usage, err := r.proveUnused(ctx)
-		if !problem.Is(err, reasonInUse) {
-			return err
-		}
-		usage.Agent, err = r.unapprove(ctx, usage)
-		if err != nil {
-			return err
-		}
-		if !isDraining(usage) {
-			return inUse(usage)
-		}
-		r.say("waiting for the Machine %s to be drained and to let go of the Agent", usage.Machine.Key)
-		if sleep(ctx, pollPause(began)) != nil {
-			return inUse(usage)
-		}
+	var outcome error
+	// If the context ends in a pause, the outcome is still that of the last look, which names the Machine.
+	_ = poll(ctx, growingPause(), func(ctx context.Context) (done bool, _ error) {
+		var draining bool
+		draining, outcome = r.tryToFence(ctx)
+		return !draining, nil
+	})
+	return outcome
+}
+
+// tryToFence is one look of awaitUnused. With the problem VMInUse it reports whether that Machine is being deleted.
+func (r *run) tryToFence(ctx context.Context) (draining bool, err error) {
+	usage, err := r.proveUnused(ctx)
+	if !problem.Is(err, reasonInUse) {
+		return false, err
 	}
+	usage.Agent, err = r.unapprove(ctx, usage)
+	if err != nil {
+		return false, err
+	}
+	if isDraining(usage) {
+		r.say("waiting for the Machine %s to be drained and to let go of the Agent", usage.Machine.Key)
+	}
+	return isDraining(usage), inUse(usage)
 }
 
 func isDraining(usage hub.Usage) bool { return usage.Machine != nil && usage.Machine.Draining() }
@@ -97,7 +102,7 @@ func (r *run) unapprove(ctx context.Context, usage hub.Usage) (*hub.Agent, error
 		claimant, claimed := agent.ClaimedBy()
 		abandoned := isDraining(usage) && (!claimed || claimant.Name == usage.Machine.Key.Name)
 		if abandoned || agent.Installed() || agent.InstallationFailed() {
-			agent.Spec.Approved = false
+			agent.Unapprove()
 		}
 		return nil
 	})

@@ -118,6 +118,17 @@ func TestReleaseWaitsOnlyForAMachineThatIsGoing(t *testing.T) {
 	}
 }
 
+func TestAgentThatWasFreeIsNotedWhenItLosesItsApproval(t *testing.T) {
+	r := newTestRun()
+	r.Hub = hubWith(t, approvedAgent(r), machineOfAgent("DrainingNode")).Build()
+
+	draining, err := r.tryToFence(t.Context())
+
+	assert.True(t, draining)
+	assert.ErrorContains(t, err, "has not let go")
+	assert.Contains(t, storedAgent(t, r.Hub).Annotations, v1alpha1.AnnotationWasFree)
+}
+
 func TestLabelThatAMachineLeftBehindIsNoClaim(t *testing.T) {
 	r := newTestRun()
 	agent := approvedAgent(r)

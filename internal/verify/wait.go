@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -14,46 +16,54 @@ const (
 
 // until polls look, which returns what it still waits for, or nothing. It outlasts a fault that needs no person.
 func (c *command) until(ctx context.Context, look func() (awaited string, err error)) error {
-	began := time.Now()
-	for {
+	return poll(ctx, growingPause(), func(ctx context.Context) (done bool, _ error) {
 		awaited, err := look()
 		switch {
 		case err == nil && awaited == "":
-			return nil
+			return true, nil
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return false, ctx.Err()
 		case err != nil && problem.Of(err).NeedsPerson:
-			return err
+			return false, err
 		case err != nil:
 			awaited = problem.Of(err).Message
 		}
 		c.awaited = awaited
 		c.say("%s", awaited)
-		if err := sleep(ctx, pollPause(began)); err != nil {
-			return err
-		}
-	}
+		return false, nil
+	})
 }
 
-// pollPause grows with the wait, so that a long one is polled slowly and its end is still noticed within a tenth
+// poll checks at once, even if the context has ended, and then again after each pause.
+func poll(ctx context.Context, pause wait.DelayFunc, check wait.ConditionWithContextFunc) error {
+	const immediate, sliding = true, true
+	return pause.Until(ctx, immediate, sliding, check)
+}
+
+// growingPause grows with the wait, so that a long one is polled slowly and its end is still noticed within a tenth
 // of its length.
-func pollPause(began time.Time) time.Duration {
-	return min(max(time.Since(began)/10, fastestPoll), slowestPoll)
+func growingPause() wait.DelayFunc {
+	began := time.Now()
+	return func() time.Duration { return min(max(time.Since(began)/10, fastestPoll), slowestPoll) }
 }
 
 // retry repeats work for about half a minute while it fails in a way that needs no person.
 func (c *command) retry(ctx context.Context, work func(context.Context) error) error {
-	const longestPause = 16 * time.Second
-	for pause := 500 * time.Millisecond; ; pause *= 2 {
-		err := work(ctx)
-		if err == nil || problem.Of(err).NeedsPerson || pause > longestPause {
-			return err
+	const maxAttempts = 7
+	pause := wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Steps: maxAttempts}.DelayFunc()
+	attempts := 0
+	var failure error
+	// The last failure says more than the end of the context does.
+	_ = poll(ctx, pause, func(ctx context.Context) (done bool, _ error) {
+		attempts++
+		failure = work(ctx)
+		if failure == nil || problem.Of(failure).NeedsPerson || attempts == maxAttempts {
+			return true, nil
 		}
-		c.say("trying again after: %s", problem.Of(err).Message)
-		if sleep(ctx, pause) != nil {
-			return err
-		}
-	}
+		c.say("trying again after: %s", problem.Of(failure).Message)
+		return false, nil
+	})
+	return failure
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -3,6 +3,7 @@ package vsphere
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vapi/tags"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -72,14 +74,15 @@ type tagCall func(context.Context, *tags.Manager) error
 // withTags makes one request, logged in, unless the service is down. govmomi's helpers that make several hide the
 // status of an expired login in their errors, so they are not used.
 func (s *Session) withTags(ctx context.Context, method string, call tagCall) error {
-	if outage := s.tagService.currentOutage(); outage != nil {
+	outage := s.tagService.currentOutage()
+	if outage != nil {
 		return outage
 	}
 	err := s.requestTags(ctx, tagTimeout, method, call)
 	if ctx.Err() != nil || !showsOutage(err) {
 		return err
 	}
-	outage := problem.Transient("TagServiceDown", "the tag service of vCenter %s does not work: %v; see its vAPI Endpoint service",
+	outage = problem.Transient("TagServiceDown", "the tag service of vCenter %s does not work: %v; see its vAPI Endpoint service",
 		s.creds.Server, rootCause(err))
 	s.tagService.beginOutage(outage, s.probeTags)
 	return outage
@@ -112,15 +115,14 @@ func (s *Session) probeTags(ctx context.Context) {
 		_, err := manager.ListTags(ctx)
 		return err
 	}
-	for pause := firstProbe; !s.closed.Load(); pause = min(2*pause, slowestProbe) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+	const immediate, sliding = false, true
+	pause := wait.Backoff{Duration: firstProbe, Factor: 2, Cap: slowestProbe, Steps: math.MaxInt}.DelayFunc()
+	// The only error is the end of the context, which also ends the outage.
+	_ = pause.Until(ctx, immediate, sliding, func(ctx context.Context) (done bool, _ error) {
+		if s.closed.Load() {
+			return true, nil
 		}
 		err := s.requestTags(ctx, slowestProbe, "FindTag", list)
-		if !showsOutage(err) {
-			return
-		}
-	}
+		return !showsOutage(err), nil
+	})
 }
