@@ -31,6 +31,13 @@ linters:
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/metrics
+        logins:
+          files: ["**/internal/logins/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/internal/lease
+            - github.com/poolforge/poolforge/internal/problem
         platforms:
           files: ["**/internal/platform/**", "!$test"]
           list-mode: lax
@@ -188,7 +195,10 @@ linters:
           deny: [{pkg: github.com/poolforge/poolforge/internal/sandbox, desc: "the product does not link the sandbox"}]
     nolintlint: {require-explanation: true, require-specific: true}
 formatters:
-  enable: [gofmt]
+  enable: [gci, gofmt]
+  settings:
+    gci:
+      sections: [standard, default, localmodule]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
