@@ -60,7 +60,8 @@ func (d *demo) say(format string, args ...any) { _, _ = fmt.Fprintf(d.out, forma
 
 func (d *demo) run(ctx context.Context, exit bool) (err error) {
 	d.say("Building Poolforge...")
-	if d.binary, err = sandbox.Binary(); err != nil {
+	d.binary, err = sandbox.Binary()
+	if err != nil {
 		return err
 	}
 	d.say("Starting an API server, Temporal and a simulated vCenter...")
@@ -96,7 +97,8 @@ func (d *demo) setUp(ctx context.Context, hub *sandbox.Hub) error {
 	if err != nil {
 		return err
 	}
-	if d.cluster, err = hub.NewCluster(ctx, v, sandbox.ClusterOptions{Namespace: "demo"}); err != nil {
+	d.cluster, err = hub.NewCluster(ctx, v, sandbox.ClusterOptions{Namespace: "demo"})
+	if err != nil {
 		return err
 	}
 	// Slow enough to follow.
@@ -177,7 +179,8 @@ func (d *demo) follow(ctx context.Context, want sandbox.Census) error {
 		if err != nil {
 			return err
 		}
-		if line := census.String(); line != shown {
+		line := census.String()
+		if line != shown {
 			shown = line
 			d.progress(line)
 		}
@@ -189,7 +192,8 @@ func (d *demo) follow(ctx context.Context, want sandbox.Census) error {
 	if err != nil {
 		return err
 	}
-	if violations := d.cluster.VCenter.Violations(); len(violations) > 0 {
+	violations := d.cluster.VCenter.Violations()
+	if len(violations) > 0 {
 		return fmt.Errorf("a VM in use was stopped or removed: %v", violations)
 	}
 	d.progress("✓ vCenter, the API server and the pool's status agree")
@@ -209,7 +213,8 @@ func (d *demo) checkPool(ctx context.Context, want sandbox.Census) error {
 		return fmt.Errorf("the pool reports %d VMs and %d bound Agents", len(status.OwnedVMs), status.BoundAgents)
 	}
 	for _, owned := range status.OwnedVMs {
-		if _, ok := d.cluster.VCenter.VM(owned.Name); !ok {
+		_, ok := d.cluster.VCenter.VM(owned.Name)
+		if !ok {
 			return fmt.Errorf("the pool reports %s, which vCenter does not have", owned.Name)
 		}
 	}

@@ -76,7 +76,8 @@ func typeOf(field schema, required bool) string {
 	if field.Minimum != nil && field.Maximum != nil {
 		parts = append(parts, fmt.Sprintf("%.0f to %.0f", *field.Minimum, *field.Maximum))
 	}
-	if limit := field.MaxItems; limit != nil {
+	limit := field.MaxItems
+	if limit != nil {
 		parts = append(parts, fmt.Sprint("at most ", *limit))
 	}
 	if field.Default != nil {

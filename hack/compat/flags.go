@@ -100,7 +100,8 @@ func parseHelp(help string) command {
 	parsed := command{flags: map[string]flag{}}
 	for section := range strings.SplitSeq(help, "\n\n") {
 		lines := strings.Split(strings.TrimSpace(section), "\n")
-		switch heading := lines[0]; {
+		heading := lines[0]
+		switch {
 		case strings.HasSuffix(heading, "Commands:"):
 			for _, line := range lines[1:] {
 				parsed.subcommands = append(parsed.subcommands, strings.Fields(line)[0])

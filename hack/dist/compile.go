@@ -43,7 +43,8 @@ func (r release) compile(ctx context.Context, p platform) (_ []byte, err error) 
 		"-ldflags", "-s -w -X main.version="+r.version, "-o", path, "./cmd/poolforge")
 	cmd.Dir = r.source
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		return nil, fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return os.ReadFile(path)

@@ -57,7 +57,8 @@ func writeImage(path string, tag name.Tag, p platform, binary []byte) error {
 	if err != nil {
 		return err
 	}
-	if image, err = mutate.AppendLayers(image, layer); err != nil {
+	image, err = mutate.AppendLayers(image, layer)
+	if err != nil {
 		return err
 	}
 	return tarball.WriteToFile(path, tag, image)

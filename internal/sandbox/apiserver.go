@@ -34,7 +34,10 @@ func (h *Hub) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token, certFile, keyFile, tokenFile := rand.Text(), h.path("apiserver.crt"), h.path("apiserver.key"), h.path("tokens.csv")
+	token := rand.Text()
+	certFile := h.path("apiserver.crt")
+	keyFile := h.path("apiserver.key")
+	tokenFile := h.path("tokens.csv")
 	if err := errors.Join(os.WriteFile(certFile, cert.CertPEM, 0o600), os.WriteFile(keyFile, cert.KeyPEM, 0o600),
 		os.WriteFile(tokenFile, []byte(token+",admin,admin,system:masters\n"), 0o600)); err != nil {
 		return err

@@ -100,7 +100,8 @@ func (c *Cluster) WriteSecret(ctx context.Context) error {
 			"server": []byte(c.VCenter.Server), "username": []byte(username), "password": []byte(password), "ca.crt": c.VCenter.Certificate.CertPEM,
 		},
 	}
-	if err := c.Hub.Client.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
+	err := c.Hub.Client.Create(ctx, secret)
+	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return c.Hub.Client.Update(ctx, secret)

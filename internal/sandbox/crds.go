@@ -22,9 +22,11 @@ type crd = apiextensions.CustomResourceDefinition
 
 func (h *Hub) installCRDs(options HubOptions) error {
 	crds := minimalCRDs()
-	if dir := os.Getenv("POOLFORGE_UPSTREAM_CRDS"); dir != "" {
+	dir := os.Getenv("POOLFORGE_UPSTREAM_CRDS")
+	if dir != "" {
 		var err error
-		if crds, err = readCRDs(os.DirFS(dir), "*.yaml"); err != nil {
+		crds, err = readCRDs(os.DirFS(dir), "*.yaml")
+		if err != nil {
 			return fmt.Errorf("POOLFORGE_UPSTREAM_CRDS: %w", err)
 		}
 	}

@@ -94,7 +94,8 @@ func StartHub(ctx context.Context, options HubOptions) (*Hub, error) {
 	group.Go(func() error { return h.startCluster(ctx, options) })
 	if !options.NoTemporal {
 		group.Go(func() (err error) {
-			if h.Temporal, err = StartTemporal(ctx, options.Temporal); err == nil {
+			h.Temporal, err = StartTemporal(ctx, options.Temporal)
+			if err == nil {
 				h.onClose(h.Temporal.Close)
 			}
 			return err
@@ -118,7 +119,8 @@ func (h *Hub) startCluster(ctx context.Context, options HubOptions) (err error) 
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensions.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	if h.Client, err = client.NewWithWatch(h.Config, client.Options{Scheme: scheme}); err != nil {
+	h.Client, err = client.NewWithWatch(h.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
 	if err := h.EnsureNamespace(ctx, SystemNamespace); err != nil {
@@ -135,7 +137,8 @@ func (h *Hub) startCluster(ctx context.Context, options HubOptions) (err error) 
 }
 
 func (h *Hub) startImages() (err error) {
-	if h.Images, err = images.Start(); err != nil {
+	h.Images, err = images.Start()
+	if err != nil {
 		return err
 	}
 	h.onClose(h.Images.Close)

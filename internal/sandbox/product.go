@@ -118,7 +118,8 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 		p.args = append(p.args, "--task-queue="+options.TaskQueue)
 	}
 	p.args = append(p.args, options.Args...)
-	if p.Temporal, err = temporal.StartProxy(); err != nil {
+	p.Temporal, err = temporal.StartProxy()
+	if err != nil {
 		return nil, err
 	}
 	// A developer's own Temporal settings must not lead the product out of the sandbox.
@@ -131,7 +132,8 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 	if options.ServiceAccount != "" {
 		identity.Impersonate.UserName = "system:serviceaccount:" + strings.Replace(options.ServiceAccount, "/", ":", 1)
 	}
-	if p.API, err = apiproxy.Start(identity); err != nil {
+	p.API, err = apiproxy.Start(identity)
+	if err != nil {
 		p.Temporal.Close()
 		return nil, err
 	}
@@ -170,7 +172,8 @@ func (p *Product) Running() bool {
 
 // Kill is kill -9, and returns once the process is gone. A hook may call it.
 func (p *Product) Kill() {
-	if process := p.process.Load(); process != nil {
+	process := p.process.Load()
+	if process != nil {
 		process.Kill()
 	}
 }

@@ -58,7 +58,8 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 		return nil, err
 	}
 	t := &Temporal{Address: wire.Loopback(ports[0])}
-	if t.dir, err = os.MkdirTemp("", "poolforge-temporal-"); err != nil {
+	t.dir, err = os.MkdirTemp("", "poolforge-temporal-")
+	if err != nil {
 		return nil, err
 	}
 	t.args = []string{"server", "start-dev", "--ip=127.0.0.1", "--port=" + strconv.Itoa(ports[0]), "--metrics-port=" + strconv.Itoa(ports[1]), "--log-level=warn"}
@@ -79,7 +80,8 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 	}
 	t.args = append(t.args, options.Args...)
 
-	if t.Client, err = client.NewLazyClient(t.clientOptions()); err == nil {
+	t.Client, err = client.NewLazyClient(t.clientOptions())
+	if err == nil {
 		err = t.Start(ctx)
 	}
 	if err != nil {
@@ -109,7 +111,8 @@ func (t *Temporal) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.process, err = proc.Start(filepath.Join(t.dir, "server.log"), nil, program, t.args...); err != nil {
+	t.process, err = proc.Start(filepath.Join(t.dir, "server.log"), nil, program, t.args...)
+	if err != nil {
 		return err
 	}
 	return t.process.Await(ctx, func(ctx context.Context) error {

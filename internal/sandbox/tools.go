@@ -16,7 +16,8 @@ func Root() (string, error) {
 		return "", err
 	}
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "hack", "tools.sh")); err == nil {
+		_, err := os.Stat(filepath.Join(dir, "hack", "tools.sh"))
+		if err == nil {
 			return dir, nil
 		}
 	}
@@ -25,8 +26,10 @@ func Root() (string, error) {
 
 // Tool returns the path of a program such as "kubectl" or "helm": the one in .tools/bin, else the one on PATH.
 func Tool(name string) (string, error) {
-	if root, err := Root(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(root, ".tools", "bin", name)); err == nil {
+	root, err := Root()
+	if err == nil {
+		path, err := exec.LookPath(filepath.Join(root, ".tools", "bin", name))
+		if err == nil {
 			return path, nil
 		}
 	}
@@ -41,8 +44,9 @@ func Tool(name string) (string, error) {
 func Binary() (string, error) { return buildOnce() }
 
 var buildOnce = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("POOLFORGE_BINARY"); path != "" {
-		return filepath.Abs(path)
+	given := os.Getenv("POOLFORGE_BINARY")
+	if given != "" {
+		return filepath.Abs(given)
 	}
 	root, err := Root()
 	if err != nil {
@@ -52,7 +56,8 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(root, ".tools", "build", "poolforge")
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/poolforge")
 	build.Dir = root
-	if output, err := build.CombinedOutput(); err != nil {
+	output, err := build.CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("build cmd/poolforge: %w\n%s", err, output)
 	}
 	return path, nil

@@ -52,7 +52,8 @@ func runWithCluster(m *testing.M) (err error) {
 		return fmt.Errorf("start the API server (did you run `make tools`?): %w", err)
 	}
 	defer func() { err = errors.Join(err, env.Stop()) }()
-	if cluster, err = client.New(config, client.Options{}); err != nil {
+	cluster, err = client.New(config, client.Options{})
+	if err != nil {
 		return err
 	}
 

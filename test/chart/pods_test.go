@@ -51,7 +51,8 @@ func TestConfiguredPathsAreMountedWhole(t *testing.T) {
 				settings = append(settings, variable.Name+"="+variable.Value)
 			}
 			for _, setting := range settings {
-				if _, value, _ := strings.Cut(setting, "="); path.IsAbs(value) {
+				_, value, _ := strings.Cut(setting, "=")
+				if path.IsAbs(value) {
 					for file := range strings.SplitSeq(value, ":") {
 						require.True(t, mounted[file] || mounted[path.Dir(file)], "%s %s: %s", variant, component, setting)
 					}

@@ -66,7 +66,8 @@ func compareCRDs(t *testing.T, theirs, ours *apiextensions.CustomResourceDefinit
 // compareSchemas checks that ours accepts whatever theirs does, and gives it the same defaults.
 func compareSchemas(t *testing.T, path string, theirs, ours *apiextensions.JSONSchemaProps) {
 	assert.Equal(t, theirs.Type, ours.Type, "%s: type", path)
-	if kind, ok := strings.CutSuffix(path, ".status"); ok && !strings.Contains(kind, ".") {
+	kind, ok := strings.CutSuffix(path, ".status")
+	if ok && !strings.Contains(kind, ".") {
 		// No manifest sets status. Ours starts as "not observed yet", for kstatus.
 		assert.JSONEq(t, `{"observedGeneration":-1}`, string(ours.Default.Raw), "%s: default", path)
 	} else {
@@ -86,7 +87,8 @@ func compareSchemas(t *testing.T, path string, theirs, ours *apiextensions.JSONS
 	assert.True(t, noStricter(theirs.MinProperties, ours.MinProperties, theirs.MaxProperties, ours.MaxProperties), "%s: properties", path)
 
 	for name, field := range theirs.Properties {
-		if same, ok := ours.Properties[name]; assert.True(t, ok, "%s.%s is missing", path, name) {
+		same, ok := ours.Properties[name]
+		if assert.True(t, ok, "%s.%s is missing", path, name) {
 			compareSchemas(t, path+"."+name, &field, &same)
 		}
 	}

@@ -106,7 +106,8 @@ func (w world) memberWhere(what string, holds func(v1alpha1.VsphereAgent) bool) 
 	w.T.Helper()
 	w.Until(what, func() bool {
 		members := w.Members()
-		if i := slices.IndexFunc(members, holds); i >= 0 {
+		i := slices.IndexFunc(members, holds)
+		if i >= 0 {
 			found = &members[i]
 		}
 		return found != nil

@@ -33,8 +33,13 @@ func TestHardware(t *testing.T) {
 	w.Must(err)
 	w.Apply(func(p *pool) {
 		v := &p.Spec.VSphere
-		v.Folder, v.VMTags = "teams/blue", []string{byID, "billing/prod"}
-		v.GuestID, v.SCSIType, v.Firmware, v.NetworkAdapterType, v.DiskEagerlyScrub = "rhel8_64Guest", "lsilogic-sas", "bios", "e1000e", true
+		v.Folder = "teams/blue"
+		v.VMTags = []string{byID, "billing/prod"}
+		v.GuestID = "rhel8_64Guest"
+		v.SCSIType = "lsilogic-sas"
+		v.Firmware = "bios"
+		v.NetworkAdapterType = "e1000e"
+		v.DiskEagerlyScrub = true
 		p.Spec.Template = v1alpha1.TemplateSpec{
 			NumCPUs: 6, CoresPerSocket: 3, MemoryMiB: 12288, DiskGiB: 130,
 			AdditionalDisks:    []v1alpha1.AdditionalDisk{{SizeGiB: 500}, {SizeGiB: 130}},

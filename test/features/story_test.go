@@ -112,7 +112,8 @@ func (w world) checkHistories(vm string) {
 		}
 		var page sdk.WorkflowMetadata
 		w.Must(answer.Get(&page))
-		if details := page.GetCurrentDetails(); !strings.Contains(details, "**Ready**") || !strings.Contains(details, "VMs: 0") {
+		details := page.GetCurrentDetails()
+		if !strings.Contains(details, "**Ready**") || !strings.Contains(details, "VMs: 0") {
 			return fmt.Errorf("the pool's details are %q", details)
 		}
 		return nil
@@ -158,7 +159,8 @@ func (w world) completed(id string) (described *workflowservice.DescribeWorkflow
 	w.T.Helper()
 	w.Eventually(func() (err error) {
 		described, err = w.Hub.Temporal.Describe(w.T.Context(), id, "")
-		if state := described.GetWorkflowExecutionInfo().GetStatus(); err == nil && state != enums.WORKFLOW_EXECUTION_STATUS_COMPLETED {
+		state := described.GetWorkflowExecutionInfo().GetStatus()
+		if err == nil && state != enums.WORKFLOW_EXECUTION_STATUS_COMPLETED {
 			err = fmt.Errorf("%s is %s", id, state)
 		}
 		return err

@@ -36,7 +36,8 @@ func scrape(r *rig.Rig, p *sandbox.Product) sandbox.Metrics {
 func awaitMetric(r *rig.Rig, p *sandbox.Product, want float64, name string, labels ...string) {
 	r.T.Helper()
 	r.Eventually(func() error {
-		if have, found := scrape(r, p).Sum(name, labels...); !found || have != want {
+		have, found := scrape(r, p).Sum(name, labels...)
+		if !found || have != want {
 			return fmt.Errorf("%s%v is %v (served: %t), want %v", name, labels, have, found, want)
 		}
 		return nil
@@ -74,7 +75,8 @@ func TestOnlyTheHolderOfTheSharedLeaseActs(t *testing.T) {
 
 	r.Must(r.Hub.Patch(t.Context(), lease, `{"spec":{"holderIdentity":""}}`))
 	r.Settle(1, 0)
-	if leads, _ := scrape(r, replicas[1]).Sum("leader_election_master_status"); leads == 1 {
+	leads, _ := scrape(r, replicas[1]).Sum("leader_election_master_status")
+	if leads == 1 {
 		slices.Reverse(replicas)
 	}
 	awaitMetric(r, replicas[0], 1, "agent_forge_pool_capacity", `state="bound_agents"`)

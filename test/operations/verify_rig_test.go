@@ -112,7 +112,8 @@ func (s *trialSite) verify(code int, args ...string) verify.Result {
 func (t *trial) says(text string) {
 	t.site.T.Helper()
 	t.site.Eventually(func() error {
-		if shown := t.stderr.String(); !strings.Contains(shown, text) {
+		shown := t.stderr.String()
+		if !strings.Contains(shown, text) {
 			return fmt.Errorf("want %q in:\n%s", text, shown)
 		}
 		return nil

@@ -22,7 +22,10 @@ func TestBrokenVMsAreReportedWhileInUseAndThenReleasedOrHeld(t *testing.T) {
 	s.Apply(nil)
 	s.ScaleTo(4)
 	vms := s.VCenter.VMs()
-	suspended, halted, orphaned, inaccessible := vms[0], vms[1], vms[2], vms[3]
+	suspended := vms[0]
+	halted := vms[1]
+	orphaned := vms[2]
+	inaccessible := vms[3]
 	volume, err := s.VCenter.AttachVolume(ctx, suspended)
 	s.Must(err)
 	s.Must(s.VCenter.Suspend(ctx, suspended))

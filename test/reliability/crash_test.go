@@ -96,7 +96,8 @@ func TestThreeWorkersShareABurstAndOneIsKilled(t *testing.T) {
 	for _, worker := range workers {
 		metrics, err := worker.Metrics(t.Context())
 		s.Must(err)
-		if _, sent := metrics.Sum(callsMetric, `method="PowerOnVM_Task"`); sent {
+		_, sent := metrics.Sum(callsMetric, `method="PowerOnVM_Task"`)
+		if sent {
 			busy = append(busy, worker)
 		}
 	}

@@ -141,7 +141,8 @@ func (k *saboteur) wrote(description string) (dropReply bool) {
 			now.nth++
 		}
 	}
-	if k.seen = append(k.seen, now); now != k.target {
+	k.seen = append(k.seen, now)
+	if now != k.target {
 		return false
 	}
 	k.product.Kill()
@@ -216,7 +217,8 @@ func TestKillAfterEveryWriteToVCenter(t *testing.T) {
 			k := newSaboteur(s)
 			for _, st := range life {
 				target, aimed := plan[st.name]
-				if _, killedAt := k.play(s, st, target); !killedAt.IsZero() {
+				_, killedAt := k.play(s, st, target)
+				if !killedAt.IsZero() {
 					t.Logf("%s, killed at %v: converged in %v", st.name, target, time.Since(killedAt).Round(100*time.Millisecond))
 					mu.Lock()
 					recoveries = append(recoveries, time.Since(killedAt))

@@ -216,7 +216,8 @@ func (s *site) exact(nodes int) {
 	s.Settle(nodes, 0)
 	s.Eventually(func() error {
 		for _, va := range s.Members() {
-			if vm, found := s.VCenter.VM(va.Status.VM.BIOSUUID); !found || !strings.Contains(vm.Notes, string(va.UID)) {
+			vm, found := s.VCenter.VM(va.Status.VM.BIOSUUID)
+			if !found || !strings.Contains(vm.Notes, string(va.UID)) {
 				return fmt.Errorf("%s has no VM with its marker", va.Name)
 			}
 		}
@@ -226,7 +227,8 @@ func (s *site) exact(nodes int) {
 			want = append(want, isoFile(version.Path))
 		}
 		slices.Sort(want)
-		if have := s.files(isoRoot); status.Pending != nil || !slices.Equal(have, want) || !slices.Contains(have, isoFile(status.Path)) {
+		have := s.files(isoRoot)
+		if status.Pending != nil || !slices.Equal(have, want) || !slices.Contains(have, isoFile(status.Path)) {
 			return fmt.Errorf("the datastore has %v, but the pool says %+v", have, status)
 		}
 		return nil

@@ -107,7 +107,8 @@ func (r recorder) keepAll() {
 func (r recorder) save(name string, recorded *history.History) {
 	r.T.Helper()
 	file := filepath.Join(r.dir, name+".json")
-	if _, err := os.Stat(file); err == nil {
+	_, err := os.Stat(file)
+	if err == nil {
 		r.T.Logf("%s exists, and is left as it is", file)
 		return
 	}

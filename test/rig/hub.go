@@ -63,9 +63,11 @@ func grantChartRoles(ctx context.Context, hub *sandbox.Hub) error {
 	}
 	for decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(rendered), 4096); ; {
 		var object unstructured.Unstructured
-		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if !strings.HasPrefix(object.GetAPIVersion(), "rbac.") {

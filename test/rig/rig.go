@@ -201,7 +201,8 @@ func (r *Rig) Gone(object client.Object) {
 func (r *Rig) dump() {
 	ctx := context.Background() // the test's own has ended
 	var out strings.Builder
-	if pool, err := r.Pool(ctx); err == nil {
+	pool, err := r.Pool(ctx)
+	if err == nil {
 		pool.Status.OwnedVMs = nil
 		text, _ := yaml.Marshal(pool.Status)
 		fmt.Fprintf(&out, "pool status:\n%s\n", text)

@@ -208,10 +208,11 @@ func TestPolicyAndTemplateAreInTheCreateCall(t *testing.T) {
 	require.Len(t, config.VmProfile, 1)
 	disks, tpms := 0, 0
 	for _, change := range config.DeviceChange {
-		switch change := change.GetVirtualDeviceConfigSpec(); device := change.Device.(type) {
+		spec := change.GetVirtualDeviceConfigSpec()
+		switch device := spec.Device.(type) {
 		case *types.VirtualDisk:
 			disks++
-			assert.Equal(t, config.VmProfile, change.Profile)
+			assert.Equal(t, config.VmProfile, spec.Profile)
 		case *types.VirtualTPM:
 			tpms++
 			assert.Empty(t, device.EndorsementKeyCertificate, "each VM gets its own key")

@@ -96,9 +96,11 @@ func (s *site) tryBuild() (vcenter.VM, error) {
 	if err != nil {
 		return vcenter.VM{}, err
 	}
-	if size, err := s.session.Size(s.t.Context(), isoOf(found), 0); err != nil {
+	size, err := s.session.Size(s.t.Context(), isoOf(found), 0)
+	if err != nil {
 		return vcenter.VM{}, err
-	} else if size == vsphere.Absent {
+	}
+	if size == vsphere.Absent {
 		if err := s.upload(isoOf(found)); err != nil {
 			return vcenter.VM{}, err
 		}

@@ -178,7 +178,8 @@ func (a *Actors) work(ctx context.Context) {
 			a.queue.Forget(next)
 		} else {
 			a.queue.AddRateLimited(next)
-			if routine := ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err); !routine {
+			routine := ctx.Err() != nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
+			if !routine {
 				log.Printf("sandbox: %s: %v", next.key, err)
 			}
 		}

@@ -27,7 +27,8 @@ var (
 
 func indexAgent(a *Agent) []index {
 	indexes := append(indexNamespace(a), index{byName, a.Name}, index{byInfraEnv, key(a.Namespace, a.Labels[InfraEnvLabel])})
-	if claimant := a.Labels[MachineRefLabel]; claimant != "" {
+	claimant := a.Labels[MachineRefLabel]
+	if claimant != "" {
 		indexes = append(indexes, index{byClaim, key(a.Namespace, claimant)})
 	}
 	if a.Bound() {
@@ -125,7 +126,8 @@ func (a *Actors) register(ctx context.Context, env *infraEnv, name string, exist
 		}
 	}
 	a.editHost(name, func(h *host) {
-		if h.registered = true; !exists {
+		h.registered = true
+		if !exists {
 			h.stateChanged = time.Now()
 		}
 	})
@@ -135,7 +137,8 @@ func (a *Actors) register(ctx context.Context, env *infraEnv, name string, exist
 // installationDisk returns the disk that the spec names, else the first eligible one.
 func installationDisk(agent *Agent, h host) (Disk, bool) {
 	for _, disk := range h.inventory.Disks {
-		if wanted := agent.Spec.InstallationDiskID; disk.ID == wanted || wanted == "" && disk.Eligibility.Eligible {
+		wanted := agent.Spec.InstallationDiskID
+		if disk.ID == wanted || wanted == "" && disk.Eligibility.Eligible {
 			return disk, disk.Eligibility.Eligible
 		}
 	}

@@ -39,7 +39,8 @@ func (a *Actors) runMachine(ctx context.Context, machineKey string) error {
 		}
 	}
 	node := &Reference{Name: machine.Name}
-	if addresses := infrastructure.Status.Addresses; len(addresses) > 0 {
+	addresses := infrastructure.Status.Addresses
+	if len(addresses) > 0 {
 		node.Name = addresses[0].Address
 	}
 	return setStatus(ctx, a.machines, machine, machine.Status,

@@ -133,7 +133,8 @@ func (a *Actors) AddBareMetalAgent(ctx context.Context, infraEnv types.Namespace
 
 func inventoryOf(vm vcenter.VM) Inventory {
 	inventory := Inventory{Hostname: "localhost", SystemVendor: SystemVendor{Manufacturer: "VMware, Inc.", Virtual: true}}
-	if id, err := uuid.Parse(vm.UUID); err == nil {
+	id, err := uuid.Parse(vm.UUID)
+	if err == nil {
 		inventory.SystemVendor.SerialNumber = fmt.Sprintf("VMware-% x-% x", id[:8], id[8:])
 	}
 	inventory.CPU.Count, inventory.Memory.PhysicalBytes = int64(vm.CPUs), int64(vm.MemoryMiB)<<20
@@ -174,7 +175,8 @@ func newDisk(position int, source vcenter.Disk, showUUID bool) Disk {
 		disk.ID = "/dev/disk/by-id/wwn-" + disk.WWN
 	}
 	disk.Eligibility.NotEligibleReasons = []string{}
-	if disk.Eligibility.Eligible = disk.SizeBytes >= minimumDiskBytes; !disk.Eligibility.Eligible {
+	disk.Eligibility.Eligible = disk.SizeBytes >= minimumDiskBytes
+	if !disk.Eligibility.Eligible {
 		disk.Eligibility.NotEligibleReasons = []string{"Disk is too small"}
 	}
 	return disk

@@ -65,7 +65,8 @@ func (a *Actors) scaleNodePool(ctx context.Context, poolKey string) error {
 }
 
 func (a *Actors) paused(poolKey, pausedUntil string) bool {
-	if until, err := time.Parse(time.RFC3339, pausedUntil); err == nil {
+	until, err := time.Parse(time.RFC3339, pausedUntil)
+	if err == nil {
 		return !a.due(job{scaleNodePool, poolKey}, until)
 	}
 	paused, err := strconv.ParseBool(pausedUntil)

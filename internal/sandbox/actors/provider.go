@@ -22,7 +22,8 @@ var releasedStates = []string{
 }
 
 func indexAgentMachine(m *AgentMachine) []index {
-	if ref := m.Status.AgentRef; ref != nil {
+	ref := m.Status.AgentRef
+	if ref != nil {
 		return append(indexNamespace(m), index{byAgentName, ref.Name})
 	}
 	return append(indexNamespace(m), index{waitingIn, m.Namespace})
@@ -55,13 +56,15 @@ func (a *Actors) agentRef(cluster *hostedCluster, m *AgentMachine) *Reference {
 	if m.Status.AgentRef != nil {
 		return m.Status.AgentRef
 	}
-	if ref, ok := a.taken.Load(m.UID); ok {
+	ref, ok := a.taken.Load(m.UID)
+	if ok {
 		return ref.(*Reference)
 	}
 	if cluster == nil {
 		return nil
 	}
-	if agent := a.agents.find(index{byClaim, key(cluster.agentNamespace(), m.Name)}, nil); agent != nil {
+	agent := a.agents.find(index{byClaim, key(cluster.agentNamespace(), m.Name)}, nil)
+	if agent != nil {
 		return &Reference{Namespace: agent.Namespace, Name: agent.Name}
 	}
 	return nil
@@ -113,8 +116,10 @@ func (a *Actors) seekAgent(ctx context.Context, cluster *hostedCluster, machineK
 		return nil
 	}
 	defer a.lockBinds(cluster.agentNamespace())()
-	if m := a.agentMachines.get(machineKey); m != nil && a.wantsAgent(cluster, m) {
-		if agent := a.agents.find(free, m.selects); agent != nil {
+	m := a.agentMachines.get(machineKey)
+	if m != nil && a.wantsAgent(cluster, m) {
+		agent := a.agents.find(free, m.selects)
+		if agent != nil {
 			return a.bind(ctx, cluster, m, agent)
 		}
 	}
@@ -214,14 +219,16 @@ func (a *Actors) followAgent(ctx context.Context, cluster *hostedCluster, m *Age
 		}
 	}
 	installed := condition("Installed", false, "ConditionNotFound")
-	if agent := a.agentOf(cluster, m); agent != nil {
+	agent := a.agentOf(cluster, m)
+	if agent != nil {
 		if err := a.relabel(ctx, m, agent); err != nil {
 			return err
 		}
 		if status.Addresses == nil {
 			status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: cmp.Or(agent.Hostname(), agent.Name)}}
 		}
-		if reported := meta.FindStatusCondition(agent.Status.Conditions, "Installed"); reported != nil {
+		reported := meta.FindStatusCondition(agent.Status.Conditions, "Installed")
+		if reported != nil {
 			installed = *reported
 		}
 		status.Ready = agent.Installed()

@@ -290,7 +290,8 @@ type infraEnv struct {
 func withConditions(current []metav1.Condition, wanted ...metav1.Condition) []metav1.Condition {
 	for i := range wanted {
 		wanted[i].LastTransitionTime = metav1.Now()
-		if old := meta.FindStatusCondition(current, wanted[i].Type); old != nil && old.Status == wanted[i].Status {
+		old := meta.FindStatusCondition(current, wanted[i].Type)
+		if old != nil && old.Status == wanted[i].Status {
 			wanted[i].LastTransitionTime = old.LastTransitionTime
 		}
 	}

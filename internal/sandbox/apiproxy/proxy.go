@@ -104,7 +104,8 @@ func Start(config *rest.Config) (*Proxy, error) {
 			return nil
 		},
 	}
-	if p.server, err = wire.Serve(http.HandlerFunc(p.serve), nil); err != nil {
+	p.server, err = wire.Serve(http.HandlerFunc(p.serve), nil)
+	if err != nil {
 		return nil, err
 	}
 	p.URL = "http://" + p.server.Addr
@@ -175,7 +176,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		p.serveCollection(w, r, asked)
 	case asked.IsWrite():
 		reply := wire.Record(p.upstream, r)
-		if hook := p.afterWrite.Get(); hook != nil && reply.Code < http.StatusMultipleChoices && hook("api "+asked.String()) {
+		hook := p.afterWrite.Get()
+		if hook != nil && reply.Code < http.StatusMultipleChoices && hook("api "+asked.String()) {
 			wire.Drop()
 		}
 		wire.Send(w, reply)

@@ -60,7 +60,8 @@ func baseline(ctx context.Context, f *figures, name string, vms, atOnce int) err
 		if err != nil {
 			return err
 		}
-		if task, err = object.NewVirtualMachine(client.Client, created.Result.(types.ManagedObjectReference)).PowerOn(ctx); err != nil {
+		task, err = object.NewVirtualMachine(client.Client, created.Result.(types.ManagedObjectReference)).PowerOn(ctx)
+		if err != nil {
 			return err
 		}
 		return task.Wait(ctx)

@@ -171,7 +171,8 @@ func largeISO(ctx context.Context, options Options, f *figures) error {
 				return err
 			}
 			return sandbox.Eventually(ctx, patience, func() error {
-				if err := w.hub.Client.Get(ctx, client.ObjectKeyFromObject(pool), pool); err != nil || pool.Status.ISO.SizeBytes == 1<<30 {
+				err := w.hub.Client.Get(ctx, client.ObjectKeyFromObject(pool), pool)
+				if err != nil || pool.Status.ISO.SizeBytes == 1<<30 {
 					return err
 				}
 				return errors.New("the ISO is not there yet")

@@ -53,21 +53,25 @@ type world struct {
 
 func inWorld(ctx context.Context, options Options, work func(*world) error) (err error) {
 	w := &world{}
-	if w.hub, err = sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}}); err != nil {
+	w.hub, err = sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}})
+	if err != nil {
 		return err
 	}
 	defer w.hub.Close()
-	if w.vcenter, err = w.hub.StartVCenter(ctx); err != nil {
+	w.vcenter, err = w.hub.StartVCenter(ctx)
+	if err != nil {
 		return err
 	}
 	w.vcenter.SetDelays(delays)
-	if w.product, err = w.hub.StartProduct(ctx, sandbox.ProductOptions{Args: options.ProductArgs}); err != nil {
+	w.product, err = w.hub.StartProduct(ctx, sandbox.ProductOptions{Args: options.ProductArgs})
+	if err != nil {
 		return err
 	}
 	if err := work(w); err != nil {
 		return fmt.Errorf("%w\n%s", err, proc.Tail(w.product.LogFile))
 	}
-	if violations := w.vcenter.Violations(); len(violations) > 0 {
+	violations := w.vcenter.Violations()
+	if len(violations) > 0 {
 		return fmt.Errorf("VMs were destroyed while in use: %v", violations)
 	}
 	return nil
@@ -77,7 +81,8 @@ func inWorld(ctx context.Context, options Options, work func(*world) error) (err
 func (w *world) pools(ctx context.Context, n int) ([]*sandbox.Cluster, error) {
 	clusters := make([]*sandbox.Cluster, n)
 	err := parallel(n, 10, func(i int) (err error) {
-		if clusters[i], err = w.hub.NewCluster(ctx, w.vcenter, sandbox.ClusterOptions{}); err != nil {
+		clusters[i], err = w.hub.NewCluster(ctx, w.vcenter, sandbox.ClusterOptions{})
+		if err != nil {
 			return err
 		}
 		if err := w.hub.Client.Create(ctx, clusters[i].NewPool()); err != nil {
@@ -170,7 +175,8 @@ func (w *world) burst(ctx context.Context, f *figures, name string, clusters []*
 		return err
 	}
 	after, err := w.read()
-	if created := w.vcenter.Count(vcenter.Create); err == nil && created != before.poweredOn+total {
+	created := w.vcenter.Count(vcenter.Create)
+	if err == nil && created != before.poweredOn+total {
 		err = fmt.Errorf("%d VMs were created instead of %d", created, before.poweredOn+total)
 	}
 	calls := after.vcenter.Since(before.vcenter)

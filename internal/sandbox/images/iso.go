@@ -62,7 +62,8 @@ func Boot(path string) (types.NamespacedName, error) {
 	if err != nil {
 		return infraEnv, err
 	}
-	if want := int64(binary.LittleEndian.Uint32(header[16*sectorSize+80:])) * sectorSize; info.Size() != want {
+	want := int64(binary.LittleEndian.Uint32(header[16*sectorSize+80:])) * sectorSize
+	if info.Size() != want {
 		return infraEnv, fmt.Errorf("the ISO has %d of %d bytes", info.Size(), want)
 	}
 	return infraEnv, nil

@@ -70,7 +70,8 @@ func (s *Service) Add(infraEnv types.NamespacedName) *Image {
 
 // Touch advances the Last-Modified of an InfraEnv's image, if it has one.
 func (s *Service) Touch(infraEnv types.NamespacedName) {
-	if image, ok := s.byInfraEnv.Load(infraEnv); ok {
+	image, ok := s.byInfraEnv.Load(infraEnv)
+	if ok {
 		image.(*Image).Touch()
 	}
 }
@@ -178,7 +179,8 @@ func (i *Image) serve(w http.ResponseWriter, r *http.Request) {
 	}
 
 	w.Header().Set("Last-Modified", modified.UTC().Format(http.TimeFormat))
-	if since, err := http.ParseTime(r.Header.Get("If-Modified-Since")); err == nil && !modified.After(since) {
+	since, err := http.ParseTime(r.Header.Get("If-Modified-Since"))
+	if err == nil && !modified.After(since) {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
@@ -191,10 +193,12 @@ func (i *Image) serve(w http.ResponseWriter, r *http.Request) {
 	i.mu.Lock()
 	i.stats.Downloads++
 	i.mu.Unlock()
-	if _, err := io.CopyN(meter{w, i}, newISO(i.infraEnv, announced), sent); err != nil || sent == announced {
+	_, err = io.CopyN(meter{w, i}, newISO(i.infraEnv, announced), sent)
+	if err != nil || sent == announced {
 		return
 	}
-	if err := http.NewResponseController(w).Flush(); err == nil && fault != Truncated {
+	err = http.NewResponseController(w).Flush()
+	if err == nil && fault != Truncated {
 		<-r.Context().Done()
 	}
 	wire.Drop()

@@ -28,7 +28,10 @@ func Start(logPath string, env []string, program string, args ...string) (*Proce
 	defer func() { _ = output.Close() }() // The child has its own descriptor.
 
 	p := &Process{cmd: exec.Command(program, args...), logPath: logPath, done: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = env, output, output, attributes()
+	p.cmd.Env = env
+	p.cmd.Stdout = output
+	p.cmd.Stderr = output
+	p.cmd.SysProcAttr = attributes()
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the forking thread ends, so that thread must last as long as the child.

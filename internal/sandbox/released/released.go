@@ -40,7 +40,8 @@ func Build(ctx context.Context, root string) (Tree, error) {
 
 // unpack writes the commit's files to dir, unless they are there already.
 func unpack(ctx context.Context, root, dir string) error {
-	if _, err := os.Stat(dir); err == nil {
+	_, err := os.Stat(dir)
+	if err == nil {
 		return nil
 	}
 	if err := run(ctx, root, "git", "cat-file", "-e", Commit+"^{commit}"); err != nil {

@@ -29,7 +29,8 @@ func (v *VCenter) SetConnectionState(ctx context.Context, vm VM, state types.Vir
 	inspect(v, vm.Ref, func(source *simulator.VirtualMachine) {
 		source.Runtime.ConnectionState = state
 		source.Summary.Runtime.ConnectionState = state
-		if hidden, ok := v.hiddenConfigs.LoadAndDelete(vm.Ref); ok {
+		hidden, ok := v.hiddenConfigs.LoadAndDelete(vm.Ref)
+		if ok {
 			source.Config = hidden.(*types.VirtualMachineConfigInfo)
 		}
 		if unreadable {

@@ -104,10 +104,12 @@ func (c *call) CreateVMTask(req *types.CreateVM_Task) soap.HasFault {
 	req.Config.Uuid = cmp.Or(req.Config.Uuid, uuid.NewString())
 	req.Config.InstanceUuid = cmp.Or(req.Config.InstanceUuid, uuid.NewString())
 	task := c.startCreate("createVm", vmName{req.This, req.Config.Name}, &req.Pool, func() outcome {
-		if fault := c.vcenter.checkCreate(req); fault != nil {
+		fault := c.vcenter.checkCreate(req)
+		if fault != nil {
 			return outcome{fault: fault}
 		}
-		if fault := c.placeNew(req); fault != nil {
+		fault = c.placeNew(req)
+		if fault != nil {
 			return outcome{fault: fault}
 		}
 		c.vcenter.storeISOPaths(&req.Config)

@@ -37,7 +37,8 @@ var (
 type front struct{ *VCenter }
 
 func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch path := r.URL.Path; {
+	path := r.URL.Path
+	switch {
 	case strings.HasPrefix(path, "/folder/"):
 		f.serveDatastore(w, r)
 	case strings.HasPrefix(path, "/rest/"), strings.HasPrefix(path, "/api/"):
@@ -54,11 +55,13 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	method, target := r.Method+" "+r.URL.Path, ""
-	if match := soapCall.FindSubmatch(body); match != nil {
+	match := soapCall.FindSubmatch(body)
+	if match != nil {
 		method, target = string(match[1]), string(match[2])
 	}
 	f.calls.Add("soap " + method)
-	if fault := f.refuseEnvelope(r, method); fault != nil {
+	fault := f.refuseEnvelope(r, method)
+	if fault != nil {
 		sendFault(w, fault)
 		return
 	}
@@ -67,7 +70,8 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case reply.Code != http.StatusOK:
 	case method == "Login":
-		if cookie, err := http.ParseSetCookie(reply.Header().Get("Set-Cookie")); err == nil {
+		cookie, err := http.ParseSetCookie(reply.Header().Get("Set-Cookie"))
+		if err == nil {
 			f.noteLogin(f.soapLogins, cookie.Value, true)
 		}
 	case method == "Logout":
@@ -166,7 +170,8 @@ func (f front) wrote(description string, reply *httptest.ResponseRecorder) {
 	if hook == nil {
 		return
 	}
-	if match := returnedTask.FindSubmatch(reply.Body.Bytes()); match != nil {
+	match := returnedTask.FindSubmatch(reply.Body.Bytes())
+	if match != nil {
 		f.awaitTask(string(match[1]), 500*time.Millisecond)
 	}
 	if hook("vcenter " + description) {

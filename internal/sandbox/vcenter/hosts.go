@@ -173,7 +173,8 @@ func (c *call) placeForPowerOn(vm VM, asked *moRef) types.BaseMethodFault {
 	if asked == nil && target.drs == DRSAutomated && !slices.Contains(fit, host) && len(fit) > 0 {
 		host = fit[0]
 	}
-	if fault := v.hostFault(host, vm.datastores...); fault != nil {
+	fault := v.hostFault(host, vm.datastores...)
+	if fault != nil {
 		return fault
 	}
 	if host != vm.Host {
@@ -190,7 +191,8 @@ func (v *VCenter) crowded(c cluster, vm moRef, hosts int) bool {
 		}
 		running := 0
 		for _, member := range members {
-			if other, _ := v.describe(member); other.PoweredOn {
+			other, _ := v.describe(member)
+			if other.PoweredOn {
 				running++
 			}
 		}

@@ -104,10 +104,12 @@ func (v *VCenter) VMs() []VM {
 	var vms []VM
 	for _, entity := range v.registry.All("VirtualMachine") {
 		// A VM is in the registry before it is configured, and its folder stays locked until then.
-		if parent := entity.Entity().Parent; parent != nil {
+		parent := entity.Entity().Parent
+		if parent != nil {
 			inspect(v, *parent, func(mo.Reference) {})
 		}
-		if vm, ok := v.describe(entity.Reference()); ok {
+		vm, ok := v.describe(entity.Reference())
+		if ok {
 			vms = append(vms, vm)
 		}
 	}
@@ -135,7 +137,8 @@ func (v *VCenter) describe(ref types.ManagedObjectReference) (VM, bool) {
 
 func (v *VCenter) snapshot(source *simulator.VirtualMachine) VM {
 	config := source.Config
-	if hidden, ok := v.hiddenConfigs.Load(source.Self); ok {
+	hidden, ok := v.hiddenConfigs.Load(source.Self)
+	if ok {
 		config = hidden.(*types.VirtualMachineConfigInfo)
 	}
 	vm := VM{
@@ -157,7 +160,8 @@ func (v *VCenter) snapshot(source *simulator.VirtualMachine) VM {
 	}
 	for _, device := range vm.Devices {
 		drive := device.GetVirtualDevice()
-		if iso, ok := drive.Backing.(*types.VirtualCdromIsoBackingInfo); ok && iso.FileName != "" {
+		iso, ok := drive.Backing.(*types.VirtualCdromIsoBackingInfo)
+		if ok && iso.FileName != "" {
 			vm.ISO, vm.isoDrive = iso.FileName, drive.Key
 			vm.ISOConnected = drive.Connectable != nil && drive.Connectable.Connected
 		}
@@ -169,7 +173,8 @@ func (v *VCenter) inventoryPath(ref *types.ManagedObjectReference) string {
 	result := ""
 	for ref != nil {
 		exists := inspect(v, *ref, func(entity mo.Entity) {
-			if ref = entity.Entity().Parent; ref != nil {
+			ref = entity.Entity().Parent
+			if ref != nil {
 				result = "/" + entity.Entity().Name + result
 			}
 		})

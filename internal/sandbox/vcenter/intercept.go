@@ -45,7 +45,8 @@ func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (m
 	// The simulator calls itself in a session without a user.
 	byProduct := ctx.Session.UserName != adminUser && ctx.Session.UserName != ""
 	if byProduct {
-		if fault := v.refuse(method); fault != nil {
+		fault := v.refuse(method)
+		if fault != nil {
 			return nil, fault
 		}
 	}
@@ -68,10 +69,12 @@ func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (m
 
 // refuse returns the fault with which one of the product's calls is answered before any task starts, or nil.
 func (v *VCenter) refuse(method *simulator.Method) types.BaseMethodFault {
-	if fault := v.authorize(v.needsOf(method)...); fault != nil {
+	fault := v.authorize(v.needsOf(method)...)
+	if fault != nil {
 		return fault
 	}
-	if fault := v.refuseFileCall(method); fault != nil {
+	fault = v.refuseFileCall(method)
+	if fault != nil {
 		return fault
 	}
 	v.mu.Lock()
@@ -81,7 +84,8 @@ func (v *VCenter) refuse(method *simulator.Method) types.BaseMethodFault {
 
 // update changes properties of the call's object.
 func (c *call) update(changes ...types.PropertyChange) {
-	if target := c.vcenter.registry.Get(c.target); target != nil {
+	target := c.vcenter.registry.Get(c.target)
+	if target != nil {
 		c.vcenter.registry.AtomicUpdate(c.context(), target, changes)
 	}
 }

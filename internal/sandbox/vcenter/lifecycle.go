@@ -22,7 +22,8 @@ func (c *call) change(kind Kind, effect func(VM) outcome) outcome {
 // ifSound lets an effect happen only to a VM that is connected and waits for no answer.
 func ifSound(effect func(VM) outcome) func(VM) outcome {
 	return func(vm VM) outcome {
-		if fault := stateFault(vm); fault != nil {
+		fault := stateFault(vm)
+		if fault != nil {
 			return outcome{fault: fault}
 		}
 		return effect(vm)
@@ -32,7 +33,8 @@ func ifSound(effect func(VM) outcome) func(VM) outcome {
 func (c *call) PowerOnVMTask(req *types.PowerOnVM_Task) soap.HasFault {
 	v := c.vcenter
 	powerOn := func(vm VM) outcome {
-		if fault := c.placeForPowerOn(vm, req.Host); fault != nil {
+		fault := c.placeForPowerOn(vm, req.Host)
+		if fault != nil {
 			return outcome{fault: fault}
 		}
 		if c.outOfCapacity(vm.pool, FullAtPowerOn) {
@@ -70,8 +72,10 @@ func (c *call) ReconfigVMTask(req *types.ReconfigVM_Task) soap.HasFault {
 	v := c.vcenter
 	task := c.startTask(req.This, "reconfigVm", 0, func() outcome {
 		v.storeISOPaths(&req.Spec)
-		if vm, ok := v.describe(req.This); ok {
-			if fault := c.reconfigureFault(vm, req.Spec); fault != nil {
+		vm, ok := v.describe(req.This)
+		if ok {
+			fault := c.reconfigureFault(vm, req.Spec)
+			if fault != nil {
 				return outcome{fault: fault}
 			}
 		}
@@ -86,7 +90,8 @@ func (c *call) ReconfigVMTask(req *types.ReconfigVM_Task) soap.HasFault {
 
 // reconfigureFault returns why vCenter would not make a change, or nil. It may wait for an answer.
 func (c *call) reconfigureFault(vm VM, spec types.VirtualMachineConfigSpec) types.BaseMethodFault {
-	if fault := stateFault(vm); fault != nil {
+	fault := stateFault(vm)
+	if fault != nil {
 		return fault
 	}
 	switch {
@@ -126,7 +131,8 @@ func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
 		}
 		ctx := c.context()
 		ctx.WithLock(vm, func() {
-			if f := vm.UnregisterVM(ctx, req).Fault(); f != nil {
+			f := vm.UnregisterVM(ctx, req).Fault()
+			if f != nil {
 				ended.fault = f.VimFault().(types.BaseMethodFault)
 			}
 		})

@@ -54,7 +54,8 @@ func (c *call) operation(kind Kind, vm VM) Operation {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		var err error
-		if operation.UsedBy, err = c.vcenter.guests.UsedBy(ctx, vm); err != nil {
+		operation.UsedBy, err = c.vcenter.guests.UsedBy(ctx, vm)
+		if err != nil {
 			// A check that could not be made must not pass.
 			operation.UsedBy = fmt.Sprintf("unknown (%v)", err)
 		}

@@ -70,7 +70,8 @@ func (v *VCenter) ExpireRESTSessions(ctx context.Context) error {
 			return err
 		}
 		logout.Header.Set(restSessionHeader, id)
-		if code := wire.Record(v.model.Service.ServeMux, logout).Code; code != http.StatusOK && code != http.StatusUnauthorized {
+		code := wire.Record(v.model.Service.ServeMux, logout).Code
+		if code != http.StatusOK && code != http.StatusUnauthorized {
 			return fmt.Errorf("end a REST session: status %d", code)
 		}
 	}
@@ -95,7 +96,8 @@ func (v *VCenter) noteLogin(logins map[string]bool, id string, open bool) {
 }
 
 func (v *VCenter) validLogin(login *types.Login) bool {
-	if password, _ := v.adminLogin.Password(); login.UserName == adminUser && login.Password == password {
+	password, _ := v.adminLogin.Password()
+	if login.UserName == adminUser && login.Password == password {
 		return true
 	}
 	v.mu.Lock()

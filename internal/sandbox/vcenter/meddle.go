@@ -101,7 +101,8 @@ func (v *VCenter) EnsureFolder(ctx context.Context, path string) (*object.Folder
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
 		child, err := folder.CreateFolder(ctx, name)
 		var duplicate *types.DuplicateName
-		if _, exists := fault.As(err, &duplicate); exists {
+		_, exists := fault.As(err, &duplicate)
+		if exists {
 			child = object.NewFolder(v.Admin.Client, duplicate.Object)
 		} else if err != nil {
 			return nil, err
@@ -123,7 +124,8 @@ func (v *VCenter) PowerOn(ctx context.Context, vm VM) error {
 
 // PowerOff stops a VM, unless it is off already.
 func (v *VCenter) PowerOff(ctx context.Context, vm VM) error {
-	if err := wait(ctx)(v.Object(vm).PowerOff(ctx)); err != nil && !fault.Is(err, &types.InvalidPowerState{}) {
+	err := wait(ctx)(v.Object(vm).PowerOff(ctx))
+	if err != nil && !fault.Is(err, &types.InvalidPowerState{}) {
 		return err
 	}
 	return nil

@@ -169,7 +169,8 @@ func (v *VCenter) needsToTransfer(datastore moRef) []need {
 
 // datastore returns the datastore with a name, or a reference to nothing.
 func (v *VCenter) datastore(name string) moRef {
-	if found := v.named("Datastore", name); found != nil {
+	found := v.named("Datastore", name)
+	if found != nil {
 		return found.Reference()
 	}
 	return moRef{}
@@ -189,7 +190,8 @@ func (v *VCenter) networkOf(card types.BaseVirtualEthernetCard) moRef {
 		if backing.Network != nil {
 			return *backing.Network
 		}
-		if found := v.named("Network", backing.DeviceName); found != nil {
+		found := v.named("Network", backing.DeviceName)
+		if found != nil {
 			return found.Reference()
 		}
 	}

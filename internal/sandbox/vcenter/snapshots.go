@@ -52,7 +52,8 @@ func (c *call) CreateSnapshotTask(req *types.CreateSnapshot_Task) soap.HasFault 
 func (c *call) RemoveAllSnapshotsTask(req *types.RemoveAllSnapshots_Task) soap.HasFault {
 	task := c.startTask(req.This, "removeAllSnapshots", 0, func() outcome {
 		vm, _ := c.vcenter.describe(c.target)
-		if fault := c.vcenter.eraseFiles(deltaFiles(vm)); fault != nil {
+		fault := c.vcenter.eraseFiles(deltaFiles(vm))
+		if fault != nil {
 			return outcome{fault: fault}
 		}
 		c.replaceBackings(withoutDelta)

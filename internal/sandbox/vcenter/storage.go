@@ -48,7 +48,8 @@ func (v *VCenter) storedPath(file string) string {
 	root := v.localPath("["+VSANDatastore+"]") + "/"
 	request := &types.ConvertNamespacePathToUuidPath{Datacenter: new(v.datacenter.Reference()), NamespaceUrl: root + parsed.Path}
 	answer := new(simulator.DatastoreNamespaceManager).ConvertNamespacePathToUuidPath(&simulator.Context{Map: v.registry}, request)
-	if converted := answer.(*methods.ConvertNamespacePathToUuidPathBody).Res; converted != nil {
+	converted := answer.(*methods.ConvertNamespacePathToUuidPathBody).Res
+	if converted != nil {
 		parsed.Path = strings.TrimPrefix(converted.Returnval, root)
 	}
 	return parsed.String()
@@ -76,11 +77,13 @@ func (v *VCenter) mayUploadTo(file string) bool {
 func (v *VCenter) refuseFileCall(method *simulator.Method) types.BaseMethodFault {
 	switch req := method.Body.(type) {
 	case *types.MakeDirectory:
-		if namespace, _ := namespaceOf(req.Name); namespace != "" && !v.HasFile(namespace) {
+		namespace, _ := namespaceOf(req.Name)
+		if namespace != "" && !v.HasFile(namespace) {
 			return &types.CannotCreateFile{FileFault: types.FileFault{File: req.Name}}
 		}
 	case *types.DeleteDatastoreFile_Task:
-		if _, isNamespace := namespaceOf(req.Name); isNamespace {
+		_, isNamespace := namespaceOf(req.Name)
+		if isNamespace {
 			return &types.CannotDeleteFile{FileFault: types.FileFault{File: req.Name}}
 		}
 	case *types.ConvertNamespacePathToUuidPath:

@@ -27,10 +27,14 @@ func (v *VCenter) CreateTagIn(ctx context.Context, category tags.Category, name 
 	if err != nil {
 		return "", err
 	}
-	if i := slices.IndexFunc(categories, func(c tags.Category) bool { return c.Name == category.Name }); i >= 0 {
+	i := slices.IndexFunc(categories, func(c tags.Category) bool { return c.Name == category.Name })
+	if i >= 0 {
 		category = categories[i]
-	} else if category.ID, err = manager.CreateCategory(ctx, &category); err != nil {
-		return "", err
+	} else {
+		category.ID, err = manager.CreateCategory(ctx, &category)
+		if err != nil {
+			return "", err
+		}
 	}
 	return manager.CreateTag(ctx, &tags.Tag{Name: name, CategoryID: category.ID})
 }
@@ -105,7 +109,8 @@ func (f front) refuseAttachment(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	if single, ok := strings.CutPrefix(path.Base(r.URL.Path), "id:"); ok {
+	single, ok := strings.CutPrefix(path.Base(r.URL.Path), "id:")
+	if ok {
 		asked.TagIDs = []string{single}
 	}
 	object := moRef{Type: asked.Object.Type, Value: asked.Object.ID}

@@ -96,7 +96,8 @@ func delegate[T mo.Reference](c *call, ref types.ManagedObjectReference, method 
 	var body soap.HasFault
 	ctx := c.context()
 	ctx.WithLock(object, func() { body = method(object, ctx) })
-	if f := body.Fault(); f != nil {
+	f := body.Fault()
+	if f != nil {
 		return outcome{fault: f.VimFault().(types.BaseMethodFault)}
 	}
 	// Every task method answers with Res.Returnval, but the generated types share no interface for it.

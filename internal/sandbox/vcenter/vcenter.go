@@ -136,7 +136,8 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 	if err := v.startSimulator(); err != nil {
 		return nil, fmt.Errorf("start the vCenter simulator: %w", err)
 	}
-	if v.Admin, err = govmomi.NewClient(ctx, v.back.URL, false); err != nil {
+	v.Admin, err = govmomi.NewClient(ctx, v.back.URL, false)
+	if err != nil {
 		return nil, err
 	}
 	if err := v.arrangeStorage(ctx); err != nil {
@@ -147,10 +148,12 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 	if err := v.adminREST.Login(ctx, v.adminLogin); err != nil {
 		return nil, err
 	}
-	if v.Certificate, err = wire.NewCertificate("vcenter"); err != nil {
+	v.Certificate, err = wire.NewCertificate("vcenter")
+	if err != nil {
 		return nil, err
 	}
-	if v.front, err = wire.Serve(front{v}, v.Certificate); err != nil {
+	v.front, err = wire.Serve(front{v}, v.Certificate)
+	if err != nil {
 		return nil, err
 	}
 	v.Server = v.front.Addr
@@ -170,7 +173,12 @@ func (v *VCenter) startSimulator() error {
 	building.Lock()
 	defer building.Unlock()
 	m := v.model
-	m.Host, m.Machine, m.Cluster, m.Datastore, m.Pod, m.Portgroup = 0, 0, 2, 4, 1, 2
+	m.Host = 0
+	m.Machine = 0
+	m.Cluster = 2
+	m.Datastore = 4
+	m.Pod = 1
+	m.Portgroup = 2
 	if err := m.Create(); err != nil {
 		return err
 	}
@@ -185,7 +193,8 @@ func (v *VCenter) startSimulator() error {
 
 func (v *VCenter) arrangeStorage(ctx context.Context) (err error) {
 	v.Finder = find.NewFinder(v.Admin.Client)
-	if v.datacenter, err = v.Finder.Datacenter(ctx, Datacenter); err != nil {
+	v.datacenter, err = v.Finder.Datacenter(ctx, Datacenter)
+	if err != nil {
 		return err
 	}
 	v.Finder.SetDatacenter(v.datacenter)

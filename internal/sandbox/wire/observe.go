@@ -22,7 +22,8 @@ func (h *Hook) Set(f WriteHook) { h.current.Store(&f) }
 
 // Get returns the installed hook, or nil.
 func (h *Hook) Get() WriteHook {
-	if f := h.current.Load(); f != nil {
+	f := h.current.Load()
+	if f != nil {
 		return *f
 	}
 	return nil

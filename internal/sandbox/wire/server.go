@@ -44,7 +44,8 @@ func Serve(handler http.Handler, cert *Certificate) (*Server, error) {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{cert.Pair}, MinVersion: tls.VersionTLS12})
 	}
 	go func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := s.http.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Printf("sandbox: server on %s: %v", s.Addr, err)
 		}
 	}()
@@ -104,7 +105,8 @@ func FreePorts(n int) ([]int, error) {
 	var ports []int
 	for range 1000 {
 		port := 12000 + rand.IntN(20000)
-		if _, issued := issuedPorts.LoadOrStore(port, true); issued {
+		_, issued := issuedPorts.LoadOrStore(port, true)
+		if issued {
 			continue
 		}
 		listener, err := net.Listen("tcp", Loopback(port))
@@ -114,7 +116,8 @@ func FreePorts(n int) ([]int, error) {
 		if err := listener.Close(); err != nil {
 			return nil, err
 		}
-		if ports = append(ports, port); len(ports) == n {
+		ports = append(ports, port)
+		if len(ports) == n {
 			return ports, nil
 		}
 	}
