@@ -1008,6 +1008,11 @@ spec:
                       name was found. Unset while something is wrong.
                     format: int64
                     type: integer
+                  stalledGeneration:
+                    description: The generation for which the login or a name failed
+                      in a way that needs a person. Unset otherwise.
+                    format: int64
+                    type: integer
                   strayVMs:
                     description: Some VMs carry the pool's marker and have no record.
                     type: boolean
@@ -1202,6 +1207,16 @@ spec:
                     description: The Agent has been given its hostname, role, labels
                       and approval, or was bound without them.
                     type: boolean
+                  approvalFailure:
+                    description: Why the Agent cannot be set up, while that is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
                   boundAgent:
                     description: The Agent, as `namespace/name`, that was last seen
                       bound with no Machine. If it vanishes, the VM counts as in use.

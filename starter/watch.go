@@ -18,7 +18,6 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/status"
 )
 
 // addWatches lists what is watched: for each kind, which updates matter and which pools an object concerns.
@@ -104,10 +103,10 @@ func memberDiffers(oldRecord, newRecord client.Object) bool {
 
 // failures is what has gone wrong with a VM. The next pass plans for it, and shows it on the pool.
 type failures struct {
-	provision, trouble, release v1alpha1.Finding
-	approval                    v1alpha1.Finding
-	ejections                   int32
-	orphaned                    bool
+	provision, trouble, approval, release v1alpha1.Finding
+
+	ejections int32
+	orphaned  bool
 }
 
 func failuresOf(member *hub.Member) failures {
@@ -116,8 +115,7 @@ func failuresOf(member *hub.Member) failures {
 		provision: progress.ProvisionFailure,
 		trouble:   progress.Trouble,
 		release:   progress.Release.Failure,
-		// No field holds this failure. No plan depends on it either, and the pass only repeats it to people.
-		approval:  v1alpha1.Finding(status.OfVM(member).Failure(v1alpha1.ConditionAgentApproved)),
+		approval:  progress.ApprovalFailure,
 		ejections: member.Status.Record.EjectFailures,
 		orphaned:  member.Status.VM.Phase == v1alpha1.PhaseOrphaned,
 	}

@@ -20,7 +20,7 @@ func TestAFailureOfAVMIsSignalledAndProgressIsNot(t *testing.T) {
 		"trouble":  {func(m *hub.Member) { m.Status.Progress.Trouble = failure }, true},
 		"release":  {func(m *hub.Member) { m.Status.Progress.Release.Failure = failure }, true},
 		"ejection": {func(m *hub.Member) { m.Status.Record.EjectFailures++ }, true},
-		"approval": {func(m *hub.Member) { status.OfVM(m).False(v1alpha1.ConditionAgentApproved, failure.Reason, "") }, true},
+		"approval": {func(m *hub.Member) { m.Status.Progress.ApprovalFailure = failure }, true},
 		"progress": {func(m *hub.Member) { m.Status.Progress.AgentSetUp = true }, false},
 		"output":   {func(m *hub.Member) { status.OfVM(m).False(v1alpha1.ConditionReleasing, failure.Reason, "") }, false},
 	} {

@@ -12,6 +12,8 @@ type VMProgress struct {
 	UpkeepFailure Finding `json:"upkeepFailure,omitzero"`
 	// Why a VM that was started does not run, while that is so.
 	Trouble Finding `json:"trouble,omitzero"`
+	// Why the Agent cannot be set up, while that is so.
+	ApprovalFailure Finding `json:"approvalFailure,omitzero"`
 	// The Agent has been given its hostname, role, labels and approval, or was bound without them.
 	AgentSetUp bool `json:"agentSetUp,omitempty"`
 	// The discovery ISO has been taken out of the VM.

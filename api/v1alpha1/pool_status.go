@@ -39,6 +39,8 @@ type VsphereAgentPoolStatus struct {
 type SurveyStatus struct {
 	// The generation for which the login worked and every name was found. Unset while something is wrong.
 	ReadyGeneration int64 `json:"readyGeneration,omitempty"`
+	// The generation for which the login or a name failed in a way that needs a person. Unset otherwise.
+	StalledGeneration int64 `json:"stalledGeneration,omitempty"`
 	// Some VMs carry the pool's marker and have no record.
 	StrayVMs bool `json:"strayVMs,omitempty"`
 }

@@ -450,6 +450,7 @@ func (in *VMProgress) DeepCopyInto(out *VMProgress) {
 	}
 	out.UpkeepFailure = in.UpkeepFailure
 	out.Trouble = in.Trouble
+	out.ApprovalFailure = in.ApprovalFailure
 	if in.PowerOffSentAt != nil {
 		in, out := &in.PowerOffSentAt, &out.PowerOffSentAt
 		*out = (*in).DeepCopy()

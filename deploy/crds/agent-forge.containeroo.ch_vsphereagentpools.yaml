@@ -998,6 +998,11 @@ spec:
                       name was found. Unset while something is wrong.
                     format: int64
                     type: integer
+                  stalledGeneration:
+                    description: The generation for which the login or a name failed
+                      in a way that needs a person. Unset otherwise.
+                    format: int64
+                    type: integer
                   strayVMs:
                     description: Some VMs carry the pool's marker and have no record.
                     type: boolean

@@ -13,7 +13,6 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
-	"github.com/poolforge/poolforge/internal/status"
 )
 
 type refresher struct {
@@ -133,17 +132,9 @@ func refreshFailure(world *observe.World) error {
 	if err := refreshObstacle(world); err != nil {
 		return fmt.Errorf("the refresh is held up: %w", err)
 	}
-	if stalledByPlatform(pool) {
+	// A fault of the platform that needs no person may pass while we wait.
+	if pool.Status.Survey.StalledGeneration == pool.Generation {
 		return fmt.Errorf("the refresh is held up: %s", describeCondition(pool.Status.Conditions, pool.Kind.PlatformCondition))
 	}
 	return nil
-}
-
-// stalledByPlatform reports whether the pool's platform needs a person. Any other fault of it may pass while we wait.
-func stalledByPlatform(pool *hub.Pool) bool {
-	conditions := status.OfPool(pool)
-	if !conditions.Holds(v1alpha1.ConditionStalled) {
-		return false
-	}
-	return conditions.Failure(pool.Kind.PlatformCondition).Reason == conditions.Get(v1alpha1.ConditionStalled).Reason
 }

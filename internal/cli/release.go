@@ -127,7 +127,7 @@ func explainUse(member *hub.Member, usage hub.Usage) error {
 	switch {
 	case usage.Machine != nil:
 		return fmt.Errorf("%s is in use by the Machine %s; scale the NodePool down or delete that Machine, and the VM follows", member.Name, usage.Machine.Key)
-	case agent != nil:
+	case agent != nil && agent.Bound():
 		return fmt.Errorf("%s is in use: its Agent %s is bound; unbind that first", member.Name, client.ObjectKeyFromObject(agent))
 	}
 	return fmt.Errorf("%s may be in use: its host was last seen in a cluster; if it is in none now, annotate the %s with %s=true first",

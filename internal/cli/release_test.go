@@ -30,7 +30,7 @@ func (r *releaseRequest) labelAgent() {
 
 func (r *releaseRequest) loseAgentInCluster() {
 	r.agent = nil
-	r.member.Status.VM.Reason = "LastSeenInCluster"
+	r.member.Status.Progress.BoundAgent = "agents/" + testUUID
 }
 
 func TestReleaseRefusesWhatThePlannerHoldsInUse(t *testing.T) {

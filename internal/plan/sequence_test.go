@@ -27,7 +27,8 @@ func (m *model) name(prefix string) string {
 }
 
 func (m *model) vmOf(machine string) *VM {
-	if i := slices.IndexFunc(m.VMs, func(vm VM) bool { return vm.Machine != nil && vm.Machine.Name == machine }); i >= 0 {
+	i := slices.IndexFunc(m.VMs, func(vm VM) bool { return vm.Machine != nil && vm.Machine.Name == machine })
+	if i >= 0 {
 		return &m.VMs[i]
 	}
 	return nil
@@ -35,7 +36,8 @@ func (m *model) vmOf(machine string) *VM {
 
 func (m *model) deleteMachine(name string) {
 	m.Claims[slices.IndexFunc(m.Claims, func(c Claim) bool { return c.Name == name })].Deleting = true
-	if vm := m.vmOf(name); vm != nil {
+	vm := m.vmOf(name)
+	if vm != nil {
 		vm.Machine.Draining = true
 	}
 }
@@ -54,8 +56,10 @@ func (m *model) scale() {
 // drain lets deleted Machines go. Their Agents are free again unless they were unapproved in time.
 func (m *model) drain() {
 	m.Claims = slices.DeleteFunc(m.Claims, func(c Claim) bool {
-		if vm := m.vmOf(c.Name); c.Deleting && vm != nil {
-			vm.Machine, vm.Agent = nil, &Agent{Healthy: true, Configurable: true, Configured: !vm.ReleaseBegun, Free: !vm.ReleaseBegun}
+		vm := m.vmOf(c.Name)
+		if c.Deleting && vm != nil {
+			vm.Machine = nil
+			vm.Agent = &Agent{Healthy: true, Configurable: true, Configured: !vm.ReleaseBegun, Free: !vm.ReleaseBegun}
 		}
 		return c.Deleting
 	})
@@ -63,7 +67,8 @@ func (m *model) drain() {
 
 func (m *model) boot() {
 	for i := range m.VMs {
-		if vm := &m.VMs[i]; vm.Stage == Started && vm.Agent == nil && !vm.HadAgent && vm.Trouble.Reason == "" {
+		vm := &m.VMs[i]
+		if vm.Stage == Started && vm.Agent == nil && !vm.HadAgent && vm.Trouble.Reason == "" {
 			vm.Agent = &Agent{Healthy: true, Configurable: true}
 		}
 	}
@@ -97,12 +102,17 @@ func (m *model) pass(runs func() bool) bool {
 	}
 	var destroyed []string
 	for _, task := range p.Tasks {
-		switch vm := &m.VMs[task.VM]; {
+		vm := &m.VMs[task.VM]
+		switch {
 		case !runs():
 		case task.Kind == Provision:
-			vm.Stage, vm.StartedAt, vm.TemplateHash, vm.ISOHash = Started, m.Now, m.Policy.Domains[0].TemplateHash, m.Policy.ISOHash
+			vm.Stage = Started
+			vm.StartedAt = m.Now
+			vm.TemplateHash = m.Policy.Domains[0].TemplateHash
+			vm.ISOHash = m.Policy.ISOHash
 		case task.Kind == Approve && task.Due:
-			if vm.ApprovalRecorded = true; vm.Machine == nil {
+			vm.ApprovalRecorded = true
+			if vm.Machine == nil {
 				require.False(m.t, vm.HadMachine, "approves a host that has served a Machine")
 				vm.Agent.Configured, vm.Agent.Free = true, true
 			}

@@ -206,8 +206,12 @@ func (s *survey) unblock(ctx context.Context) (err error) {
 
 func (s *survey) setReadiness(pool *hub.Pool, obstacle error) {
 	pool.Status.Survey.ReadyGeneration = 0
-	if obstacle == nil {
+	pool.Status.Survey.StalledGeneration = 0
+	switch {
+	case obstacle == nil:
 		pool.Status.Survey.ReadyGeneration = s.generation
+	case problem.Of(obstacle).NeedsPerson:
+		pool.Status.Survey.StalledGeneration = s.generation
 	}
 	conditions := status.OfPool(pool).At(s.generation)
 	conditions.Result(pool.Kind.PlatformCondition, obstacle, "Ready", pool.Kind.Platform+" accepts the login and has all that the spec names")

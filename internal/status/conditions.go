@@ -40,12 +40,6 @@ func (c Conditions) Get(kind string) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// Holds reports whether a condition is True for the current generation.
-func (c Conditions) Holds(kind string) bool {
-	found := c.Get(kind)
-	return found.Status == metav1.ConditionTrue && found.ObservedGeneration == c.generation
-}
-
 // Failure returns the reason and message of a condition that is False.
 func (c Conditions) Failure(kind string) plan.Finding {
 	found := c.Get(kind)

@@ -16,7 +16,7 @@ var transientReasons = []string{
 	"Error", "SecretUnreadable", "LeaseUnavailable", "TemporalUnreachable", "TemporalBusy",
 	"PlatformError", "PlatformUnreachable", "LoginPending",
 	"ImageNotReady", "UploadStalled",
-	"CreateUnsettled", "CreateDelayed", "CreateSlow",
+	"CreateUnsettled", "CreateDelayed", "CreateSlow", "UpkeepSlow",
 }
 
 func isTransient(kind *hub.Kind, reason string) bool {

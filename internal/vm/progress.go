@@ -59,11 +59,13 @@ func setUpkeep(member *hub.Member, failure error) {
 
 func failApproval(member *hub.Member, err error) {
 	member.Status.Progress.AgentSetUp = false
+	member.Status.Progress.ApprovalFailure = findingOf(err)
 	status.OfVM(member).Fail(v1alpha1.ConditionAgentApproved, err)
 }
 
 func markAgentSetUp(member *hub.Member, reason, note string) {
 	member.Status.Progress.AgentSetUp = true
+	member.Status.Progress.ApprovalFailure = v1alpha1.Finding{}
 	status.OfVM(member).True(v1alpha1.ConditionAgentApproved, reason, note)
 }
 

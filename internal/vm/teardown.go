@@ -15,18 +15,13 @@ import (
 	"github.com/poolforge/poolforge/internal/status"
 )
 
-const (
-	// maxChanges is more than any teardown takes, unless someone keeps starting the VM or attaching disks to it.
-	maxChanges = 8
-	// changeTimeout is how long the platform may take over one change. The release then counts as stuck, and is retried.
-	changeTimeout = 5 * time.Minute
-)
+// changeTimeout is how long the platform may take over one change. The release then counts as stuck, and is retried.
+const changeTimeout = 5 * time.Minute
 
 // removal is a teardown that is under way.
 type removal struct {
 	*job
-	// stopped is the VM as it was before this attempt powered it off.
-	stopped *platform.VM
+	order platform.Removal
 	// detached has the files of the disks that this attempt has detached.
 	detached []string
 }
@@ -36,7 +31,7 @@ type removal struct {
 func (j *job) tearDown(ctx context.Context, vm *platform.VM) (string, error) {
 	r := &removal{job: j}
 	name := vm.Name
-	for range maxChanges {
+	for range platform.MaxChanges {
 		j.vmIsDown = vm.Trouble != nil
 		teardown, err := r.prepareChange(ctx, vm)
 		if err != nil {
@@ -54,7 +49,7 @@ func (j *job) tearDown(ctx context.Context, vm *platform.VM) (string, error) {
 			return "somebody else removed the VM " + name + " during its release", err
 		}
 	}
-	return "", problem.Config("VMKeepsChanging", "the VM is started or given disks as fast as it is taken apart; see who does that")
+	return "", platform.ErrKeepsChanging
 }
 
 // prepareChange records the VM as it is now, plans its teardown, and proves that it may go.
@@ -106,35 +101,30 @@ func (r *removal) commit(member *hub.Member, vm *platform.VM, teardown platform.
 func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform.Teardown) (destroyed bool, err error) {
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	// Not every platform powers off a suspended VM, so one try at that is enough.
-	mustStop := !vm.Stopped && (vm.PoweredOn || r.stopped == nil)
-	switch {
-	case mustStop:
-		r.stopped = vm
-		err = vm.PowerOff(limited)
-	case !teardown.Ready:
+	change := r.order.Next(vm, teardown)
+	if change == platform.Detach {
 		r.warnOfDoubtfulDisks(ctx, vm)
 		r.detached = append(r.detached, teardown.Detached...)
-		err = vm.Detach(limited, teardown)
-	default:
-		r.warn(ctx, "FilesLeftBehind", teardown.LeftBehind)
-		destroyed = true
-		err = vm.Destroy(limited, teardown)
 	}
+	if change == platform.Destroy {
+		r.warn(ctx, "FilesLeftBehind", teardown.LeftBehind)
+	}
+	err = r.order.Apply(limited, change, vm, teardown)
 	if err != nil && ranOut(ctx, limited) {
 		err = problem.Config("ReleaseStuck", "%s has not finished a change to the VM in %v; see the VM's tasks and its host there",
 			r.Pool.Kind.Platform, changeTimeout)
 	}
-	return destroyed, err
+	return change == platform.Destroy, err
 }
 
 // restartIfInUse powers the VM on again if a Machine took it while its power-off was waiting in the platform's queue.
 // If this attempt does not live to see that, a survey does it.
 func (r *removal) restartIfInUse(ctx context.Context) error {
-	if !r.vmIsInUse || r.stopped == nil || !r.stopped.PoweredOn {
+	stopped := r.order.WasRunning()
+	if !r.vmIsInUse || stopped == nil {
 		return nil
 	}
-	return r.restart(ctx, r.stopped)
+	return r.restart(ctx, stopped)
 }
 
 func (r *removal) warnOfDoubtfulDisks(ctx context.Context, vm *platform.VM) {

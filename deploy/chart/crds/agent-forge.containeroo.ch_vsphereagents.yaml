@@ -166,6 +166,16 @@ spec:
                     description: The Agent has been given its hostname, role, labels
                       and approval, or was bound without them.
                     type: boolean
+                  approvalFailure:
+                    description: Why the Agent cannot be set up, while that is so.
+                    properties:
+                      message:
+                        description: The cause and its remedy.
+                        type: string
+                      reason:
+                        description: The cause in one word, as in a condition.
+                        type: string
+                    type: object
                   boundAgent:
                     description: The Agent, as `namespace/name`, that was last seen
                       bound with no Machine. If it vanishes, the VM counts as in use.

@@ -133,7 +133,8 @@ func (s *Server) Create(object client.Object) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	kind := reflect.TypeOf(object)
-	if _, err := s.objects.find(kind, client.ObjectKeyFromObject(object)); err == nil {
+	_, err := s.objects.find(kind, client.ObjectKeyFromObject(object))
+	if err == nil {
 		return apierrors.NewAlreadyExists(resourceOf(kind), object.GetName())
 	}
 	s.serial++

@@ -289,7 +289,8 @@ func (r *run) recreatePool(ctx context.Context) error {
 		return err
 	}
 	r.linger()
-	if latest, err := r.Pool(ctx); err == nil {
+	latest, err := r.Pool(ctx)
+	if err == nil {
 		r.forsaken = append(r.forsaken, isoFiles(latest)...)
 	}
 	if err := client.IgnoreNotFound(r.Hub.Patch(ctx, old, `{"metadata":{"finalizers":null}}`)); err != nil {

@@ -155,7 +155,8 @@ func isoFiles(pool *v1alpha1.VsphereAgentPool) (files []string) {
 	for _, version := range pool.Status.ISO.History {
 		files = append(files, isoStore+version.Path)
 	}
-	if pending := pool.Status.ISO.Pending; pending != nil {
+	pending := pool.Status.ISO.Pending
+	if pending != nil {
 		files = append(files, isoStore+pending.Path)
 	}
 	return files

@@ -11,7 +11,8 @@ const maxReplicas = 6
 // steer does what the pool's owner might: it scales, and now and then edits the pool.
 func (r *run) steer(ctx context.Context) error {
 	spec := r.spec.DeepCopy()
-	switch roll := r.script.IntN(20); {
+	roll := r.script.IntN(20)
+	switch {
 	case roll < 11:
 		return r.scale(ctx, r.script.IntN(maxReplicas+1))
 	case roll < 13:
