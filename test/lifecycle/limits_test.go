@@ -58,6 +58,15 @@ func TestAPlanForAFullPoolIsShownInBrief(t *testing.T) {
 	})
 }
 
+func TestAHugeLabelIsRefusedInAShortMessage(t *testing.T) {
+	run(t, func(w *world) {
+		w.scale(1)
+		w.apply(func(pool *poolResource) { pool.Spec.Agent.Labels["notes"] = strings.Repeat("x", 500<<10) })
+		w.requireRefusal(v1alpha1.ConditionDemandFound, "InvalidLabels", `spec.agent.labels: "notes"`, "correct it")
+		assert.Less(t, w.sizeOf(w.pool().Status), 16<<10)
+	})
+}
+
 // The API server in memory validates nothing, so the test applies the real one's rules.
 func TestTheLongestNamesGiveValidLabelsAndHostnames(t *testing.T) {
 	// A label value is cut at 63 characters, and these names have a dot or a hyphen wherever that may be.
