@@ -135,12 +135,8 @@ func (r *refresh) showProgress(ctx context.Context, stage string) (report iso.Pr
 	// Stopping does not cancel a write that is under way, whose outcome would then be unknown.
 	showing, stopShowing := context.WithCancel(ctx)
 	var shower sync.WaitGroup
-	shower.Go(func() {
-		_ = wait.PollUntilContextCancel(showing, time.Second, false, func(context.Context) (bool, error) {
-			show()
-			return false, nil
-		})
-	})
+	// The pause starts when a write has ended, so that a pass gets its turn at the status on a slow API server too.
+	shower.Go(func() { wait.UntilWithContext(showing, func(context.Context) { show() }, time.Second) })
 	report = func(bytes, totalBytes int64) {
 		done.Store(bytes)
 		total.Store(totalBytes)
