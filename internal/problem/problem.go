@@ -67,12 +67,14 @@ func All(err error) []Problem {
 	return all
 }
 
-// Clip shortens text to about limit bytes.
+// Clip shortens text to about limit bytes. It cuts out the middle, because a message starts with its cause and ends with its remedy.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	start := text[:limit/2]
+	end := text[len(text)-limit/2:]
+	return strings.ToValidUTF8(start+"…"+end, "")
 }
 
 // List joins the first few names and counts the rest.
