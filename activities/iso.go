@@ -3,10 +3,9 @@ package activities
 import (
 	"context"
 
-	"github.com/poolforge/poolforge/internal/problem"
-
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/images"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // CheckISO decides whether the discovery ISO must be downloaded. It transfers no content.

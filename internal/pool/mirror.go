@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/poolforge/poolforge/internal/vm"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +19,7 @@ import (
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/vm"
 )
 
 var errOvertaken = errors.New("the record changed since it was judged")

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/internal/hub"
-
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"

@@ -3,10 +3,9 @@ package vm
 import (
 	"cmp"
 
-	"github.com/poolforge/poolforge/internal/plan"
-
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
 )

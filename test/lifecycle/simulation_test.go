@@ -10,11 +10,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/poolforge/poolforge/internal/plan"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/poolforge/poolforge/internal/hub/memory"
+	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform/fake"
 )
 

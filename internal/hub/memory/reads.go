@@ -5,9 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // cache reads like the product's informers: with no request, and with objects that are shared.
