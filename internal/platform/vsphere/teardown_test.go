@@ -1,7 +1,6 @@
 package vsphere_test
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -35,25 +34,21 @@ func (s *site) plan(built vcenter.VM, keepDirectory bool) (*platform.VM, platfor
 
 // tearDown removes a VM one change at a time, as the lifecycle does, and returns the last plan.
 func (s *site) tearDown(built vcenter.VM) (platform.Teardown, error) {
-	ctx := s.t.Context()
+	var removal platform.Removal
 	keepDirectory := false
-	for range 5 {
+	for range platform.MaxChanges {
 		vm, teardown, err := s.plan(built, keepDirectory)
-		keepDirectory = teardown.KeepDirectory
-		switch {
-		case err != nil:
-		case !vm.Stopped:
-			err = vm.PowerOff(ctx)
-		case !teardown.Ready:
-			err = vm.Detach(ctx, teardown)
-		default:
-			return teardown, vm.Destroy(ctx, teardown)
-		}
 		if err != nil {
 			return teardown, err
 		}
+		keepDirectory = teardown.KeepDirectory
+		change := removal.Next(vm, teardown)
+		err = removal.Apply(s.t.Context(), change, vm, teardown)
+		if err != nil || change == platform.Destroy {
+			return teardown, err
+		}
 	}
-	return platform.Teardown{}, errors.New("the teardown gets nowhere")
+	return platform.Teardown{}, platform.ErrKeepsChanging
 }
 
 func (s *site) useVSAN() {
