@@ -31,13 +31,14 @@ func reportAttempt(ctx context.Context) error {
 		return err
 	}
 	// A workflow that has ended and an attempt that has timed out get the same answer. Only the workflow tells them apart.
-	run, err := activity.GetClient(ctx).DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
+	described, err := activity.GetClient(ctx).DescribeWorkflow(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
 	if isNotFound(err) {
 		return errNotWanted
 	}
 	if err != nil {
 		return err
 	}
+	run := described.RawResponse
 	running := run.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 	awaited := slices.ContainsFunc(run.PendingActivities, func(pending *workflowapi.PendingActivityInfo) bool {
 		return pending.ActivityId == info.ActivityID && !pending.Paused && pending.State != enums.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
