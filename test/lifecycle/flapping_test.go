@@ -4,14 +4,16 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/hub/memory"
 	"github.com/poolforge/poolforge/internal/platform/fake"
 )
@@ -56,8 +58,14 @@ func (w *world) flap(dice *rand.Rand) {
 // the pool could withdraw its approval.
 func (w *world) deleteMachinesThatLostTheirBinding() {
 	for _, member := range w.members() {
-		if member.Status.VM.Reason == "BindingLost" {
-			w.api.Delete(find[*hub.Machine](w, member.Status.VM.MachineRef.Name))
+		ready := meta.FindStatusCondition(member.Status.Conditions, v1alpha1.ConditionReady)
+		if ready.Reason != "BindingLost" {
+			continue
+		}
+		for _, machine := range w.machines() {
+			if slices.Contains(strings.Fields(ready.Message), machine.Name) {
+				w.api.Delete(machine)
+			}
 		}
 	}
 }
