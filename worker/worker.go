@@ -47,7 +47,8 @@ type Worker struct {
 	TaskQueue string
 	Hub       *hub.Clients
 	Events    record.EventRecorder
-	Drivers   platform.Drivers
+	// Drivers is a pointer because a map would make Worker incomparable, which the first release's was not.
+	Drivers *platform.Drivers
 	// Namespace holds the Leases of ISO transfers.
 	Namespace string
 }
@@ -65,7 +66,7 @@ func (w *Worker) Start(ctx context.Context) error {
 	steps := &activities.Activities{
 		Hub:            w.Hub,
 		Status:         status.Writer{Client: w.Hub.Live, Events: w.Events},
-		Drivers:        w.Drivers,
+		Drivers:        *w.Drivers,
 		Turns:          &vm.Turns{PerServer: w.VSphereConcurrency},
 		Images:         &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
 		LeaseNamespace: w.Namespace,

@@ -71,7 +71,7 @@ func (c *Config) Run(ctx context.Context) error {
 			TaskQueue: c.taskQueue,
 			Hub:       clients,
 			Events:    events,
-			Drivers:   drivers,
+			Drivers:   &drivers,
 			Namespace: c.systemNamespace,
 		})
 		if err != nil {
