@@ -22,9 +22,9 @@ generate: tools
 demo chaos bench: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge bin/poolforge-sandbox $@ $(ARGS)
 
-# These tests start no server and no process.
+# These tests start no server and no process. The commands' tests are left to `test`, because linking them takes a fifth of the time.
 unit:
-	go test $$(go list ./activities ./starter ./workflows ./test/lifecycle ./internal/... | grep -v -e /sandbox -e /platform/vsphere)
+	go test $$(go list ./test/lifecycle ./activities ./starter ./workflows ./internal/... | grep -vE '/(sandbox|vsphere|cli|service|preflight|verify)')
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest package starts first.
 test: tools build

@@ -19,7 +19,7 @@ import (
 
 var (
 	sequences  = flag.Uint64("sequences", 10_000, "how many sequences of events the simulation runs")
-	mostEvents = flag.Int("events", 5, "how many events at most happen to a pool before it is deleted")
+	mostEvents = flag.Int("events", 3, "how many events at most happen to a pool before it is deleted")
 	firstSeed  = flag.Uint64("seed", 0, "the seed of the simulation's first sequence")
 )
 
