@@ -253,3 +253,22 @@ func TestDiskWithANewUUIDKeepsItsFileAndSlot(t *testing.T) {
 	assert.Zero(t, vm.Disks[0].Slot)
 	assert.Equal(t, []string{original.File}, teardown.Detached)
 }
+
+func TestOurDisksGoOnceTheSnapshotThatHeldThemIsDeleted(t *testing.T) {
+	s := newSite(t)
+	s.spec.Template.AdditionalDisks = []v1alpha1.AdditionalDisk{{SizeGiB: 10}}
+	vm := s.running()
+	held, err := s.SnapshotThenDetachVolume(t.Context(), vm)
+	s.must(err)
+	beside, err := s.LeaveVolumeInDirectory(t.Context(), s.now(vm))
+	s.must(err)
+	s.must(s.RemoveSnapshots(t.Context(), vm))
+
+	s.releases(vm)
+
+	assert.True(t, s.HasFile(held))
+	assert.True(t, s.HasFile(beside))
+	for _, own := range vm.Disks() {
+		assert.False(t, s.HasFile(own.File), own.File)
+	}
+}

@@ -58,6 +58,8 @@ func (c *call) RemoveAllSnapshotsTask(req *types.RemoveAllSnapshots_Task) soap.H
 		}
 		c.replaceBackings(withoutDelta)
 		return delegate(c, req.This, func(vm *simulator.VirtualMachine, ctx *simulator.Context) soap.HasFault {
+			// The simulator deletes a snapshot's files by keys that it has since given to other files, such as a disk's data.
+			vm.LayoutEx.Snapshot = nil
 			return vm.RemoveAllSnapshotsTask(ctx, req)
 		})
 	})
