@@ -54,6 +54,8 @@ type VsphereAgentStatus struct {
 	Record VMRecord `json:"record,omitzero"`
 	// How far the VM's steps have come, and which of them fail.
 	Progress VMProgress `json:"progress,omitzero"`
+	// What has happened to the VM, at most 30 entries. `poolforge describe` tells it as a story.
+	Milestones []Milestone `json:"milestones,omitempty"`
 	// The format of this status. Where it is unset, `progress` is filled once from the conditions.
 	Format int32 `json:"format,omitempty"`
 	// `Ready` and the conditions it derives from.
@@ -121,6 +123,8 @@ type VMRecord struct {
 	AgentNamespace string `json:"agentNamespace,omitempty"`
 	// The VM's failure domain.
 	FailureDomain string `json:"failureDomain,omitempty"`
+	// The VM's hardware.
+	Size VMSize `json:"size,omitzero"`
 	// A hash of the template and placement that the VM was made from.
 	TemplateHash string `json:"templateHash,omitempty"`
 	// A hash of the URL of the ISO that the VM booted.

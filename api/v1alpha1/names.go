@@ -24,6 +24,8 @@ const (
 const (
 	// AnnotationPoolUID on a VsphereAgent tells it from one restored or taken over, whose VM may exist unrecorded.
 	AnnotationPoolUID = prefix + "pool-uid"
+	// AnnotationRequestedBecause on a VsphereAgent says in words why its pool asked for the VM.
+	AnnotationRequestedBecause = prefix + "requested-because"
 	// AnnotationManual marks a VsphereAgent that a person created. It is never removed as surplus.
 	AnnotationManual = prefix + "manual"
 	// AnnotationAppliedLabels on an Agent lists the label keys that came from the pool.

@@ -43,6 +43,10 @@ type SurveyStatus struct {
 	StalledGeneration int64 `json:"stalledGeneration,omitempty"`
 	// Some VMs carry the pool's marker and have no record.
 	StrayVMs bool `json:"strayVMs,omitempty"`
+	// The resourceVersion of the Secret that was last read. When it changes, work that has failed is tried again at once.
+	SecretVersion string `json:"secretVersion,omitempty"`
+	// A marker or an anti-affinity rule on the platform needs mending.
+	Drifted bool `json:"drifted,omitempty"`
 }
 
 // Counts are the pool's demand and supply.

@@ -155,6 +155,34 @@ spec:
                   is filled once from the conditions.
                 format: int32
                 type: integer
+              milestones:
+                description: What has happened to the VM, at most 30 entries. `poolforge
+                  describe` tells it as a story.
+                items:
+                  description: Milestone is something that happened to a VM. It is
+                    for people to read, and no decision depends on it.
+                  properties:
+                    at:
+                      description: When Poolforge did or saw it. Unset if it happened
+                        before milestones were kept.
+                      format: date-time
+                      type: string
+                    note:
+                      description: What happened, in words.
+                      type: string
+                    subject:
+                      description: The Agent, Machine or node that it is about, or
+                        the reason of a fault.
+                      type: string
+                    type:
+                      description: '`Created`, `AgentRegistered`, `AgentApproved`,
+                        `Usable`, `Bound`, `Joined`, `Stopped`, `Recovered`, `Failed`,
+                        `Released` or `Destroyed`.'
+                      type: string
+                  required:
+                  - type
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation last acted on.
                 format: int64
@@ -326,6 +354,23 @@ spec:
                     description: The address of the vCenter. Only this vCenter can
                       prove that the VM is gone.
                     type: string
+                  size:
+                    description: The VM's hardware.
+                    properties:
+                      cpus:
+                        description: Virtual CPUs.
+                        format: int32
+                        type: integer
+                      diskBytes:
+                        description: The capacity of the disks that the VM was made
+                          with. Volumes of others do not count.
+                        format: int64
+                        type: integer
+                      memoryMiB:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                    type: object
                   templateHash:
                     description: A hash of the template and placement that the VM
                       was made from.

@@ -993,11 +993,19 @@ spec:
               survey:
                 description: What the last look at the platform found.
                 properties:
+                  drifted:
+                    description: A marker or an anti-affinity rule on the platform
+                      needs mending.
+                    type: boolean
                   readyGeneration:
                     description: The generation for which the login worked and every
                       name was found. Unset while something is wrong.
                     format: int64
                     type: integer
+                  secretVersion:
+                    description: The resourceVersion of the Secret that was last read.
+                      When it changes, work that has failed is tried again at once.
+                    type: string
                   stalledGeneration:
                     description: The generation for which the login or a name failed
                       in a way that needs a person. Unset otherwise.
