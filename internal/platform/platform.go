@@ -35,6 +35,15 @@ type Platform interface {
 	// Server is the cloud's address. IDs mean something only on the server that gave them out.
 	Server() string
 
+	// Login is the same for all pools that share a login, and differs for any other credentials. It holds no secret.
+	// It means something only in this process.
+	Login() string
+
+	// Watch calls changed for each VM that the login sees, and again whenever its Summary changes, until ctx ends or
+	// the watch breaks. vm is nil for a VM that is gone. It always returns an error. Like a Listing, it proves nothing.
+	// It is about the login, not the pool.
+	Watch(ctx context.Context, changed func(id string, vm *Summary)) error
+
 	// Check logs in and finds everything that the pool's spec names. It changes nothing, and its error joins
 	// every problem found. A service that only the upkeep needs, such as that for tags, may be down.
 	Check(ctx context.Context) (Site, error)

@@ -19,6 +19,8 @@ type Spread struct {
 	Owned []string
 	// ReadOnly asks only whether the VMs fit.
 	ReadOnly bool
+	// Drifted, if set, is called by a ReadOnly KeepApart that finds that a writing one would change something on the platform.
+	Drifted func()
 
 	// Recorded is what Record was last given, or nil.
 	Recorded *v1alpha1.AntiAffinityStatus

@@ -1,9 +1,6 @@
 package platform
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // Marker is the note on a VM that says whose it is. Copies of the VM carry it too.
 type Marker struct {
@@ -39,17 +36,6 @@ type Summary struct {
 	// Trouble says why the VM does not run, with one of the reasons of this package. It is nil for one that runs.
 	Trouble error
 }
-
-// Listing is the VMs of a platform at one time. Pools share it, so nobody changes it.
-type Listing struct {
-	// TakenAt is a time before the read began.
-	TakenAt time.Time
-	// VMs are by ID.
-	VMs map[string]*Summary
-}
-
-// Predates reports whether the listing may have been taken before an event whose time was stored in whole seconds.
-func (l *Listing) Predates(stored time.Time) bool { return stored.Add(time.Second).After(l.TakenAt) }
 
 // VM is a VM as it was just read.
 type VM struct {

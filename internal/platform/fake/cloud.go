@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -21,7 +19,7 @@ import (
 const ImageStore = "images"
 
 // Cloud is a platform in memory. Its exported fields and the VMs that it returns may be changed between calls, and
-// from inside its hooks.
+// from inside its hooks. While a Watch runs, such a change goes through Edit.
 type Cloud struct {
 	// Before, if set, is called ahead of each call, and an error fails the call. After is called once a change has
 	// taken effect, and an error stands for a lost reply.
@@ -51,6 +49,9 @@ type Cloud struct {
 	apart   map[hub.PoolKey]map[string]string
 	listing *platform.Listing
 	calls   []Call
+	// credentials has each content that a Secret was opened with, and logins the index of each Secret's last one.
+	credentials []string
+	logins      map[string]int
 }
 
 // Call describes a call to the platform.
@@ -82,20 +83,8 @@ func New() *Cloud {
 		images:   map[string]int64{},
 		partials: map[upload]bool{},
 		apart:    map[hub.PoolKey]map[string]string{},
+		logins:   map[string]int{},
 	}
-}
-
-// Open implements platform.Driver. Any credentials will do.
-func (c *Cloud) Open(pool *hub.Pool, _ *corev1.Secret) (platform.Platform, error) {
-	return poolView{cloud: c, pool: pool}, nil
-}
-
-// Reopen implements platform.Driver.
-func (c *Cloud) Reopen(pool *hub.Pool) platform.Platform {
-	if c.LoginLost {
-		return nil
-	}
-	return poolView{cloud: c, pool: pool}
 }
 
 // VMs returns the VMs that exist, oldest first.

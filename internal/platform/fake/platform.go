@@ -17,6 +17,7 @@ import (
 type poolView struct {
 	cloud *Cloud
 	pool  *hub.Pool
+	login int
 }
 
 func (p poolView) Server() string { return p.cloud.Address }
@@ -31,9 +32,9 @@ func (p poolView) List(ctx context.Context, maxAge time.Duration) (listing *plat
 	err = c.read(ctx, Call{Method: "List"}, func() error {
 		// An old listing is handed out for as long as it may be, so that tests meet stale ones.
 		if c.listing == nil || time.Since(c.listing.TakenAt) >= maxAge {
-			c.listing = &platform.Listing{TakenAt: time.Now(), VMs: map[string]*platform.Summary{}}
+			c.listing = platform.NewListing(time.Now())
 			for _, vm := range c.vms {
-				c.listing.VMs[vm.ID] = new(vm.summary())
+				c.listing.Add(vm.summary())
 			}
 		}
 		listing = c.listing
@@ -163,6 +164,9 @@ func (p poolView) KeepApart(ctx context.Context, spread platform.Spread) (crowde
 	ids := slices.Sorted(maps.Keys(spread.VMs))
 	if len(ids) > p.cloud.Hosts {
 		crowded = fmt.Sprintf("%d VMs share %d hosts", len(ids), p.cloud.Hosts)
+	}
+	if spread.ReadOnly && spread.Drifted != nil && p.hubWasRenamed(ids) {
+		spread.Drifted()
 	}
 	if spread.ReadOnly || (!spread.Changed() && !p.hubWasRenamed(ids)) {
 		return crowded, nil

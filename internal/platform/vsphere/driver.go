@@ -53,6 +53,8 @@ func newPoolDriver(session *Session, pool *hub.Pool) *poolDriver {
 
 func (d *poolDriver) Server() string { return d.session.Server() }
 
+func (d *poolDriver) Login() string { return d.session.name }
+
 func (d *poolDriver) Check(ctx context.Context) (platform.Site, error) {
 	site, err := d.site(ctx)
 	if err != nil {

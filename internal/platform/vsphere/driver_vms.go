@@ -13,7 +13,11 @@ func (d *poolDriver) List(ctx context.Context, maxAge time.Duration) (*platform.
 	if err != nil {
 		return nil, err
 	}
-	return &inv.listing, nil
+	return inv.listing, nil
+}
+
+func (d *poolDriver) Watch(context.Context, func(id string, vm *platform.Summary)) error {
+	return problem.Transient("VCenterError", "VMs cannot be watched yet")
 }
 
 func (d *poolDriver) Get(ctx context.Context, id string) (*platform.VM, error) {

@@ -22,7 +22,7 @@ type Inventory struct {
 	// remembered has the IDs of the VMs whose summary shows a UUID, even if vCenter cannot read them.
 	remembered map[vmUUID][]string
 	// listing has the same VMs in the words of the package platform.
-	listing platform.Listing
+	listing *platform.Listing
 }
 
 // Inventory returns the inventory, read anew if the last one is older than maxAge.
@@ -121,7 +121,7 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 		TakenAt:    takenAt,
 		nodes:      make(map[moRef]*node, len(objects)),
 		remembered: map[vmUUID][]string{},
-		listing:    platform.Listing{TakenAt: takenAt, VMs: map[string]*platform.Summary{}},
+		listing:    platform.NewListing(takenAt),
 	}
 	// Every node must exist before any is linked to its parent. An answer can hold an object twice.
 	var distinct []types.ObjectContent
@@ -150,5 +150,5 @@ func (inv *Inventory) addVM(content types.ObjectContent) {
 		inv.remember(vm.ID, property)
 	}
 	inv.VMs = append(inv.VMs, vm)
-	inv.listing.VMs[vm.ID] = new(vm.summary())
+	inv.listing.Add(vm.summary())
 }

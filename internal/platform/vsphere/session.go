@@ -3,6 +3,7 @@ package vsphere
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,8 @@ type moRef = types.ManagedObjectReference
 // Session is a login to one vCenter that renews itself when vCenter ends it.
 // There is no liveness check, so it needs no privilege for one and costs no call.
 type Session struct {
+	// name tells the session from every other of this process. A digest of the credentials would let a password be guessed.
+	name   string
 	creds  Credentials
 	gate   LoginGate
 	soap   *soap.Client
@@ -66,6 +69,9 @@ type Session struct {
 	invalidated atomic.Pointer[Inventory]
 }
 
+// sessionCount numbers the sessions of this process.
+var sessionCount atomic.Int64
+
 func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
 	client := soap.NewClient(&url.URL{Scheme: "https", Host: creds.Server, Path: vim25.Path}, false)
 	client.UserAgent = "poolforge"
@@ -75,6 +81,7 @@ func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
 	transport.DialTLSContext = nil
 	transport.MaxIdleConnsPerHost = 2 * concurrency
 	s := &Session{creds: creds, gate: gate, soap: client}
+	s.name = fmt.Sprintf("%s#%d", creds.Server, sessionCount.Add(1))
 	s.soapLogin.logIn = s.loginSOAP
 	s.restLogin.logIn = s.loginREST
 	s.tasks.session = s
