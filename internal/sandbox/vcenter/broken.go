@@ -39,6 +39,7 @@ func (v *VCenter) SetConnectionState(ctx context.Context, vm VM, state types.Vir
 			source.Config = &types.VirtualMachineConfigInfo{}
 		}
 	})
+	v.watches.touch(vm.Ref)
 	return nil
 }
 

@@ -75,7 +75,7 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 			f.noteLogin(f.soapLogins, cookie.Value, true)
 		}
 	case method == "Logout":
-		f.noteLogin(f.soapLogins, cookieValue(r, soap.SessionCookieName), false)
+		f.noteSOAPLogout(cookieValue(r, soap.SessionCookieName))
 	case strings.HasSuffix(method, "_Task") && !strings.HasPrefix(method, "Search"), slices.Contains(writesWithoutTask, method):
 		f.wrote(method+" "+target, reply)
 	}

@@ -103,11 +103,7 @@ func (vm VM) MACs() []string {
 func (v *VCenter) VMs() []VM {
 	var vms []VM
 	for _, entity := range v.registry.All("VirtualMachine") {
-		// A VM is in the registry before it is configured, and its folder stays locked until then.
-		parent := entity.Entity().Parent
-		if parent != nil {
-			inspect(v, *parent, func(mo.Reference) {})
-		}
+		v.awaitConfigured(entity)
 		vm, ok := v.describe(entity.Reference())
 		if ok {
 			vms = append(vms, vm)
@@ -115,6 +111,14 @@ func (v *VCenter) VMs() []VM {
 	}
 	slices.SortFunc(vms, func(a, b VM) int { return cmp.Compare(a.Name, b.Name) })
 	return vms
+}
+
+// awaitConfigured waits for a new VM. It is in the registry before it is configured, and its folder stays locked until then.
+func (v *VCenter) awaitConfigured(vm mo.Entity) {
+	parent := vm.Entity().Parent
+	if parent != nil {
+		inspect(v, *parent, func(mo.Reference) {})
+	}
 }
 
 // VM returns the first VM with the given name or BIOS UUID.

@@ -39,7 +39,7 @@ var intercepted = []string{
 }
 
 func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (mo.Reference, types.BaseMethodFault) {
-	if ctx.Session == nil || v.registry.Get(method.This) == nil {
+	if ctx.Session == nil || !v.exists(ctx.Session, method.This) {
 		return nil, nil // The simulator has the right fault for these.
 	}
 	// The simulator calls itself in a session without a user.
@@ -49,6 +49,9 @@ func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (m
 		if fault != nil {
 			return nil, fault
 		}
+	}
+	if method.This.Type == collectorType {
+		return v.interceptCollector(ctx, method), nil
 	}
 	if req, ok := method.Body.(*types.SetEntityPermissions); ok {
 		v.notePermissions(req)
@@ -65,6 +68,13 @@ func (v *VCenter) intercept(ctx *simulator.Context, method *simulator.Method) (m
 	// The simulator prefers whatever the session finds under This to the handler that we return.
 	method.This = types.ManagedObjectReference{}
 	return c, nil
+}
+
+const collectorType = "PropertyCollector"
+
+// exists reports whether an object is in the registry, or is one of the session's own collectors.
+func (v *VCenter) exists(session *simulator.Session, ref moRef) bool {
+	return v.registry.Get(ref) != nil || (ref.Type == collectorType && session.Get(ref) != nil)
 }
 
 // refuse returns the fault with which one of the product's calls is answered before any task starts, or nil.

@@ -57,9 +57,15 @@ func (v *VCenter) ExpireSOAPSessions(ctx context.Context) error {
 			return err
 		}
 		// In this order, a file transfer is never refused in a session that SOAP still accepts.
-		v.noteLogin(v.soapLogins, key, false)
+		v.noteSOAPLogout(key)
 	}
 	return nil
+}
+
+// noteSOAPLogout also ends the session's watches.
+func (v *VCenter) noteSOAPLogout(key string) {
+	v.noteLogin(v.soapLogins, key, false)
+	v.watches.endSession(key)
 }
 
 // ExpireRESTSessions ends the product's REST sessions on the server.

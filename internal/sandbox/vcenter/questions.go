@@ -57,6 +57,7 @@ func (v *VCenter) showQuestion(ref moRef, info *types.VirtualMachineQuestionInfo
 		vm.Runtime.Question = info
 		vm.Summary.Runtime.Question = info
 	})
+	v.watches.touch(ref)
 }
 
 // takeQuestion removes a VM's question, and reports whether it had one.

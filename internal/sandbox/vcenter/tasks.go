@@ -104,6 +104,8 @@ func delegate[T mo.Reference](c *call, ref types.ManagedObjectReference, method 
 	task := reflect.ValueOf(body).Elem().FieldByName("Res").Elem().FieldByName("Returnval").Interface().(types.ManagedObjectReference)
 	// The simulator's task holds the object's lock until its work is done.
 	c.context().WithLock(object, func() {})
+	// The simulator does not announce all that its tasks change.
+	c.vcenter.watches.touch(ref)
 	return c.vcenter.awaitTask(task.Value, time.Minute)
 }
 

@@ -73,6 +73,7 @@ type VCenter struct {
 	registry   *simulator.Registry
 	datacenter *object.Datacenter
 	adminLogin *url.Userinfo
+	watches    *watches
 	back       *simulator.Server
 	front      *wire.Server
 	calls      wire.Counter
@@ -116,6 +117,7 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 		guests:     guests,
 		model:      simulator.VPX(),
 		adminLogin: url.UserPassword(adminUser, rand.Text()),
+		watches:    newWatches(),
 		closed:     make(chan struct{}),
 		username:   "poolforge@vsphere.local",
 		password:   "pw-" + rand.Text(),
@@ -184,6 +186,7 @@ func (v *VCenter) startSimulator() error {
 	}
 	v.registry = m.Service.Context.Map
 	v.registry.Handler = v.intercept
+	v.registry.AddHandler(v.watches)
 	v.registry.SessionManager().ValidLogin = v.validLogin
 	m.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: v.adminLogin}
 	m.Service.RegisterEndpoints = true
