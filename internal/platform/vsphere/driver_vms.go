@@ -16,8 +16,8 @@ func (d *poolDriver) List(ctx context.Context, maxAge time.Duration) (*platform.
 	return inv.listing, nil
 }
 
-func (d *poolDriver) Watch(context.Context, func(id string, vm *platform.Summary)) error {
-	return problem.Transient("VCenterError", "VMs cannot be watched yet")
+func (d *poolDriver) Watch(ctx context.Context, changed func(id string, vm *platform.Summary)) error {
+	return d.session.Watch(ctx, changed)
 }
 
 func (d *poolDriver) Get(ctx context.Context, id string) (*platform.VM, error) {

@@ -12,7 +12,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/poolforge/poolforge/internal/metrics"
-	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // login serialises the logins to one API, so that a burst of expired calls causes one.
@@ -106,8 +105,8 @@ func (s *Session) loginREST(ctx context.Context) error {
 
 // tryLogin sends a login if the session is still open and the gate allows it.
 func (s *Session) tryLogin(ctx context.Context, api string, login func() error) error {
-	if s.closed.Load() {
-		return problem.Transient("SessionClosed", "the session with vCenter %s was closed", s.creds.Server)
+	if s.isClosed() {
+		return s.closedProblem()
 	}
 	return s.gate.Try(ctx, s.creds, func() error {
 		err := metrics.Logins.Count(api, login())

@@ -11,26 +11,28 @@ import (
 	"github.com/poolforge/poolforge/internal/platform"
 )
 
-// Mark writes the marker into a VM's notes.
+// Mark writes the marker into the notes of a VM that Get or Find has read.
 func (s *Session) Mark(ctx context.Context, vm *VM, marker platform.Marker) error {
-	err := s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: withMarker(vm.notes, marker)})
+	notes := withMarker(vm.detail.Config.Annotation, marker)
+	err := s.reconfigure(ctx, vm.ID, types.VirtualMachineConfigSpec{Annotation: notes})
 	return s.explain("marking the VM", err)
 }
 
 // parseMarker reads the marker from the words of the form key=value in a VM's notes.
+// It copies the values, so that the marker does not keep all the notes in memory.
 func parseMarker(notes string) platform.Marker {
 	var m platform.Marker
 	for word := range strings.FieldsSeq(notes) {
 		key, value, _ := strings.Cut(word, "=")
 		switch key {
 		case v1alpha1.MarkerUID:
-			m.UID = value
+			m.UID = strings.Clone(value)
 		case v1alpha1.MarkerName:
-			m.Name = value
+			m.Name = strings.Clone(value)
 		case v1alpha1.MarkerPool:
-			m.Pool = value
+			m.Pool = strings.Clone(value)
 		case v1alpha1.MarkerHub:
-			m.Hub = value
+			m.Hub = strings.Clone(value)
 		case v1alpha1.MarkerDisks:
 			// A count that cannot be read becomes zero, which means unknown.
 			m.Disks, _ = strconv.Atoi(value)

@@ -29,12 +29,12 @@ func (s *Session) retrieve(ctx context.Context, spec types.PropertyFilterSpec) (
 
 // showsExpiredLogin looks for the fault inside a successful answer, which is where vCenter reports it for a read.
 func showsExpiredLogin(content types.ObjectContent) bool {
-	for _, missing := range content.MissingSet {
-		if _, expired := missing.Fault.Fault.(*types.NotAuthenticated); expired {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(content.MissingSet, missingForExpiredLogin)
+}
+
+func missingForExpiredLogin(missing types.MissingProperty) bool {
+	_, expired := missing.Fault.Fault.(*types.NotAuthenticated)
+	return expired
 }
 
 // traversalAttempts repeats a read of many objects at once. An object that is destroyed during such a read fails all of it.

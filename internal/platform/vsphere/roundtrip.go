@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/vmware/govmomi/vim25/soap"
 
@@ -14,11 +15,22 @@ import (
 type counted struct{ next soap.RoundTripper }
 
 func (c counted) RoundTrip(ctx context.Context, req, res soap.HasFault) error {
+	return send(ctx, c.next, callTimeout, req, res)
+}
+
+// longPoll is counted for a request that vCenter is meant to sit on.
+type longPoll struct{ next soap.RoundTripper }
+
+func (l longPoll) RoundTrip(ctx context.Context, req, res soap.HasFault) error {
+	return send(ctx, l.next, watchTimeout, req, res)
+}
+
+func send(ctx context.Context, next soap.RoundTripper, timeout time.Duration, req, res soap.HasFault) error {
 	method := strings.TrimSuffix(reflect.TypeOf(req).Elem().Name(), "Body")
 	metrics.Calls.WithLabelValues(method).Inc()
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return c.next.RoundTrip(ctx, req, res)
+	return next.RoundTrip(ctx, req, res)
 }
 
 // renewing repeats a SOAP request that met an expired login. vCenter has not acted on such a request.

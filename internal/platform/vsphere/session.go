@@ -17,9 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// callTimeout bounds one request. Tasks and uploads take as long as they take.
+// callTimeout bounds one request. Tasks, uploads and watches take as long as they take.
 const callTimeout = time.Minute
 
 const logoutTimeout = 5 * time.Second
@@ -30,11 +31,13 @@ type moRef = types.ManagedObjectReference
 // There is no liveness check, so it needs no privilege for one and costs no call.
 type Session struct {
 	// name tells the session from every other of this process. A digest of the credentials would let a password be guessed.
-	name   string
-	creds  Credentials
-	gate   LoginGate
-	soap   *soap.Client
-	closed atomic.Bool
+	name  string
+	creds Credentials
+	gate  LoginGate
+	soap  *soap.Client
+	// lifetime ends when the session is closed.
+	lifetime    context.Context
+	endLifetime context.CancelFunc
 
 	// vim and rest are set by the first SOAP login.
 	vim       *vim25.Client
@@ -63,6 +66,8 @@ type Session struct {
 	holders sync.Map
 	// rulesChecked has the last ruleCheck of each pool, by UID.
 	rulesChecked sync.Map
+	// leftovers has the watchObjects that could not be destroyed, as its keys.
+	leftovers sync.Map
 	// latest is the last inventory that was read, however old.
 	latest atomic.Pointer[Inventory]
 	// invalidated is the last inventory that was given up because of a fault.
@@ -82,6 +87,7 @@ func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
 	transport.MaxIdleConnsPerHost = 2 * concurrency
 	s := &Session{creds: creds, gate: gate, soap: client}
 	s.name = fmt.Sprintf("%s#%d", creds.Server, sessionCount.Add(1))
+	s.lifetime, s.endLifetime = context.WithCancel(context.Background())
 	s.soapLogin.logIn = s.loginSOAP
 	s.restLogin.logIn = s.loginREST
 	s.tasks.session = s
@@ -107,9 +113,9 @@ func (s *Session) dial(ctx context.Context) error {
 	return nil
 }
 
-// close logs out of both APIs, and refuses any later login.
+// close ends any watch, logs out of both APIs, and refuses any later login.
 func (s *Session) close() {
-	s.closed.Store(true)
+	s.endLifetime()
 	s.tagService.endOutage()
 	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
 	defer cancel()
@@ -123,6 +129,12 @@ func (s *Session) close() {
 		log.Log.Info("Could not log out of vCenter", "server", s.creds.Server, "error", err.Error())
 	}
 	s.soap.CloseIdleConnections()
+}
+
+func (s *Session) isClosed() bool { return s.lifetime.Err() != nil }
+
+func (s *Session) closedProblem() error {
+	return problem.Transient("SessionClosed", "the session with vCenter %s was closed", s.creds.Server)
 }
 
 // Unverified reports whether the session accepts any certificate.

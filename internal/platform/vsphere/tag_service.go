@@ -119,7 +119,7 @@ func (s *Session) probeTags(ctx context.Context) {
 	pause := wait.Backoff{Duration: firstProbe, Factor: 2, Cap: slowestProbe, Steps: math.MaxInt}.DelayFunc()
 	// The only error is the end of the context, which also ends the outage.
 	_ = pause.Until(ctx, immediate, sliding, func(ctx context.Context) (done bool, _ error) {
-		if s.closed.Load() {
+		if s.isClosed() {
 			return true, nil
 		}
 		err := s.requestTags(ctx, slowestProbe, "FindTag", list)

@@ -24,7 +24,6 @@ type VM struct {
 	suspended    bool
 	connection   types.VirtualMachineConnectionState
 	question     *types.VirtualMachineQuestionInfo
-	notes        string
 	pool, host   moRef
 	// detail is set by Get and Find.
 	detail *mo.VirtualMachine
@@ -36,9 +35,11 @@ var vmProperties = []string{
 	"datastore",
 }
 
-func vmRef(id string) moRef { return moRef{Type: "VirtualMachine", Value: id} }
+const vmType = "VirtualMachine"
 
-// set stores one of the inventoryProperties.
+func vmRef(id string) moRef { return moRef{Type: vmType, Value: id} }
+
+// set stores one of the inventoryProperties. One without a value is unset.
 func (vm *VM) set(p types.DynamicProperty) {
 	text, _ := p.Val.(string)
 	switch p.Name {
@@ -49,7 +50,6 @@ func (vm *VM) set(p types.DynamicProperty) {
 	case "config.instanceUuid":
 		vm.instanceUUID = strings.ToLower(text)
 	case "config.annotation":
-		vm.notes = text
 		vm.Marker = parseMarker(text)
 	case "runtime.powerState":
 		vm.PoweredOn = p.Val == types.VirtualMachinePowerStatePoweredOn
@@ -57,7 +57,9 @@ func (vm *VM) set(p types.DynamicProperty) {
 	case "runtime.connectionState":
 		vm.connection, _ = p.Val.(types.VirtualMachineConnectionState)
 	case "runtime.question":
-		if question, ok := p.Val.(types.VirtualMachineQuestionInfo); ok {
+		vm.question = nil
+		question, ok := p.Val.(types.VirtualMachineQuestionInfo)
+		if ok {
 			vm.question = &question
 		}
 	case "runtime.host":
@@ -90,8 +92,7 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 	}
 	vm.UUID = strings.ToLower(detail.Config.Uuid)
 	vm.instanceUUID = strings.ToLower(detail.Config.InstanceUuid)
-	vm.notes = detail.Config.Annotation
-	vm.Marker = parseMarker(vm.notes)
+	vm.Marker = parseMarker(detail.Config.Annotation)
 	if detail.ResourcePool != nil {
 		vm.pool = *detail.ResourcePool
 	}
