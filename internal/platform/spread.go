@@ -20,7 +20,11 @@ type Spread struct {
 	// ReadOnly asks only whether the VMs fit.
 	ReadOnly bool
 	// Drifted, if set, is called by a ReadOnly KeepApart that finds that a writing one would change something on the platform.
+	// A platform may look only now and then, and not at all while nothing is Recorded.
 	Drifted func()
+	// Recheck has the platform look at what it keeps for the wish, however lately it did. The repair of a drift needs
+	// this, because another process may have found it.
+	Recheck bool
 
 	// Recorded is what Record was last given, or nil.
 	Recorded *v1alpha1.AntiAffinityStatus

@@ -2,12 +2,9 @@ package fake
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -158,57 +155,4 @@ func (p poolView) Await(ctx context.Context, attempt platform.Attempt) error {
 	case <-time.After(longest):
 		return nil
 	}
-}
-
-func (p poolView) KeepApart(ctx context.Context, spread platform.Spread) (crowded string, err error) {
-	ids := slices.Sorted(maps.Keys(spread.VMs))
-	if len(ids) > p.cloud.Hosts {
-		crowded = fmt.Sprintf("%d VMs share %d hosts", len(ids), p.cloud.Hosts)
-	}
-	if spread.ReadOnly && spread.Drifted != nil && p.hubWasRenamed(ids) {
-		spread.Drifted()
-	}
-	if spread.ReadOnly || (!spread.Changed() && !p.hubWasRenamed(ids)) {
-		return crowded, nil
-	}
-	if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{}); err != nil {
-		return crowded, err
-	}
-	err = p.cloud.change(ctx, Call{Method: "KeepApart"}, func() error {
-		p.setApart(ids, spread.Owned)
-		return nil
-	})
-	if err != nil {
-		return crowded, err
-	}
-	if len(ids) == 0 {
-		return crowded, spread.Record(ctx, nil)
-	}
-	return crowded, spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Members: platform.MembersHash(ids)})
-}
-
-// hubWasRenamed reports whether any of the VMs is kept apart under another hub ID.
-func (p poolView) hubWasRenamed(ids []string) bool {
-	p.cloud.mu.Lock()
-	defer p.cloud.mu.Unlock()
-	return slices.ContainsFunc(ids, func(id string) bool {
-		hubID, kept := p.cloud.apart[p.pool.Key()][id]
-		return kept && hubID != hub.IDOf(p.pool)
-	})
-}
-
-// setApart replaces the pool's VMs, and keeps those of pools of its name on other hubs.
-func (p poolView) setApart(ids, owned []string) {
-	ourHub := hub.IDOf(p.pool)
-	apart := map[string]string{}
-	for id, hubID := range p.cloud.apart[p.pool.Key()] {
-		ours := slices.Contains(owned, id) || (hubID != "" && hubID == ourHub)
-		if !ours {
-			apart[id] = hubID
-		}
-	}
-	for _, id := range ids {
-		apart[id] = ourHub
-	}
-	p.cloud.apart[p.pool.Key()] = apart
 }

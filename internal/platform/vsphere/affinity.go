@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
@@ -20,6 +21,8 @@ type Cluster struct {
 	Hosts      int
 	HostsKnown bool
 }
+
+func (c Cluster) ref() moRef { return moRef{Type: clusterType, Value: c.ID} }
 
 // ClusterOf returns the cluster that runs vm, if the inventory has it.
 func (inv *Inventory) ClusterOf(vm *VM) (Cluster, bool) {
@@ -44,29 +47,35 @@ type apartRule = types.ClusterAntiAffinityRuleSpec
 // made for its pool under another name. DRS refuses to start a VM whose rule has a running VM on every host, so no
 // rule gets more VMs than there are hosts: the rest go to "name (2)" and so on.
 func (s *Session) SetAntiAffinity(ctx context.Context, cluster Cluster, owner RuleOwner, vmIDs []string) error {
-	ref := moRef{Type: clusterType, Value: cluster.ID}
-	config, err := s.clusterConfig(ctx, ref)
+	changes, err := s.planRules(ctx, cluster, owner, vmIDs, 0)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	target := object.NewClusterComputeResource(s.vim, cluster.ref())
+	err = s.runTask(ctx, func() (*object.Task, error) {
+		return target.Reconfigure(ctx, &types.ClusterConfigSpecEx{RulesSpec: changes}, true)
+	})
+	return s.explain("writing the DRS rule "+owner.ruleName(), err)
+}
+
+// planRules returns what SetAntiAffinity would change in the rules as they were at most maxAge ago.
+func (s *Session) planRules(ctx context.Context, cluster Cluster, owner RuleOwner, vmIDs []string, maxAge time.Duration) ([]types.ClusterRuleSpec, error) {
+	config, err := s.clusters.get(cluster.ref(), maxAge, func() (*types.ClusterConfigInfoEx, error) {
+		return s.clusterConfig(ctx, cluster.ref())
+	})
 	if isGone(err) {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return s.explain("reading DRS rules", err)
+		return nil, s.explain("reading DRS rules", err)
 	}
 	ruleSize := len(vmIDs)
 	if cluster.HostsKnown {
 		ruleSize = cluster.Hosts
 	}
-	name := owner.ruleName()
 	own, shared := owner.sortRules(config)
-	wanted := regroup(own, freeNames(name, shared), vmIDs, ruleSize)
-	changes := slices.Concat(owner.withdrawals(shared), ruleChanges(own, wanted))
-	if len(changes) == 0 {
-		return nil
-	}
-	err = s.runTask(ctx, func() (*object.Task, error) {
-		return object.NewClusterComputeResource(s.vim, ref).Reconfigure(ctx, &types.ClusterConfigSpecEx{RulesSpec: changes}, true)
-	})
-	return s.explain("writing the DRS rule "+name, err)
+	wanted := regroup(own, freeNames(owner.ruleName(), shared), vmIDs, ruleSize)
+	return slices.Concat(owner.withdrawals(shared), ruleChanges(own, wanted)), nil
 }
 
 // ruleSet has the sorted VM IDs of each rule, by name.

@@ -39,14 +39,19 @@ type layout struct {
 
 // KeepApart keeps DRS rules that hold the pool's VMs in each cluster.
 func (d *poolDriver) KeepApart(ctx context.Context, spread platform.Spread) (string, error) {
-	inv, err := d.session.Inventory(ctx, oldInventory)
+	maxAge := oldInventory
+	// The drift may be in the hosts or in where the VMs run, and may have been found with a newer inventory than ours.
+	if spread.Recheck && spread.Recorded != nil {
+		maxAge = freshInventory
+	}
+	inv, err := d.session.Inventory(ctx, maxAge)
 	if err != nil {
 		return "", err
 	}
 	layout := d.layout(inv, spread)
 	crowded := layout.crowded()
 	if spread.ReadOnly {
-		return crowded, nil
+		return crowded, d.reportDrift(ctx, spread, layout)
 	}
 	if !spread.Changed() && !d.rulesNeedRecheck(spread, layout) {
 		return crowded, nil
@@ -109,10 +114,17 @@ func (d *poolDriver) rulesNeedRecheck(spread platform.Spread, layout layout) boo
 	if spread.Recorded == nil {
 		return false
 	}
+	if spread.Recheck {
+		return true
+	}
 	// A new process has no last check, so its first survey takes over the rules of an earlier release.
 	stored, _ := d.session.rulesChecked.Load(d.pool.UID)
 	last, _ := stored.(ruleCheck)
 	return time.Since(last.at) > ruleRecheck || last.hubID != hub.IDOf(d.pool) || last.hosts != layout.hostCounts()
+}
+
+func (d *poolDriver) noteRulesChecked(layout layout) {
+	d.session.rulesChecked.Store(d.pool.UID, ruleCheck{at: time.Now(), hubID: hub.IDOf(d.pool), hosts: layout.hostCounts()})
 }
 
 // clustersWithRules returns the sorted IDs of the clusters, without the standalone hosts.
@@ -127,32 +139,47 @@ func (l layout) clustersWithRules() []string {
 	return ids
 }
 
-// writeRules brings the rules up to date in the clusters that have the pool's VMs, and in those that had some before.
-func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, layout layout) error {
-	current := layout.clustersWithRules()
-	var recorded []string
-	if spread.Recorded != nil {
-		recorded = spread.Recorded.Clusters
-	}
-	all := slices.Concat(current, recorded)
+// clustersToVisit returns the sorted IDs of the clusters that have the pool's VMs, and of those that had some before.
+func (l layout) clustersToVisit(spread platform.Spread) []string {
+	all := slices.Concat(l.clustersWithRules(), recordedClusters(spread))
 	slices.Sort(all)
-	all = slices.Compact(all)
+	return slices.Compact(all)
+}
 
-	// A cluster is recorded before it gets a rule, so that a crash cannot leave the rule behind.
-	if len(all) > len(recorded) {
-		if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: all}); err != nil {
-			return err
-		}
+func recordedClusters(spread platform.Spread) []string {
+	if spread.Recorded == nil {
+		return nil
 	}
-	owner := RuleOwner{
+	return spread.Recorded.Clusters
+}
+
+// cluster gives a cluster that the VMs have left no VMs, which removes its rules.
+func (l layout) cluster(id string) clusterVMs {
+	cluster := l.clusters[id]
+	cluster.ID = id
+	return cluster
+}
+
+func (d *poolDriver) ruleOwner(spread platform.Spread) RuleOwner {
+	return RuleOwner{
 		Hub:  hub.IDOf(d.pool),
 		Pool: d.pool.Namespace + "." + d.pool.Name,
 		VMs:  slices.AppendSeq(slices.Clone(spread.Owned), maps.Keys(spread.VMs)),
 	}
+}
+
+// writeRules brings the pool's rules up to date.
+func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, layout layout) error {
+	all := layout.clustersToVisit(spread)
+	// A cluster is recorded before it gets a rule, so that a crash cannot leave the rule behind.
+	if len(all) > len(recordedClusters(spread)) {
+		if err := spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: all}); err != nil {
+			return err
+		}
+	}
+	owner := d.ruleOwner(spread)
 	for _, id := range all {
-		// A cluster that the VMs have left is not in the layout. It gets no VMs, which removes its rules.
-		cluster := layout.clusters[id]
-		cluster.ID = id
+		cluster := layout.cluster(id)
 		if err := d.session.SetAntiAffinity(ctx, cluster.Cluster, owner, cluster.vmIDs); err != nil {
 			return fmt.Errorf("spec.vsphere.antiAffinity: %w", err)
 		}
@@ -162,6 +189,6 @@ func (d *poolDriver) writeRules(ctx context.Context, spread platform.Spread, lay
 		d.session.rulesChecked.Delete(d.pool.UID)
 		return spread.Record(ctx, nil)
 	}
-	d.session.rulesChecked.Store(d.pool.UID, ruleCheck{at: time.Now(), hubID: owner.Hub, hosts: layout.hostCounts()})
-	return spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: current, Members: platform.MembersHash(layout.known)})
+	d.noteRulesChecked(layout)
+	return spread.Record(ctx, &v1alpha1.AntiAffinityStatus{Clusters: layout.clustersWithRules(), Members: platform.MembersHash(layout.known)})
 }

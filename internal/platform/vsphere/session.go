@@ -57,6 +57,7 @@ type Session struct {
 	folders    memo[folderKey, moRef]
 	files      memo[File, int64]
 	namespaces memo[File, string]
+	clusters   memo[moRef, *types.ClusterConfigInfoEx]
 	automated  memo[moRef, bool]
 	versions   memo[moRef, []versionOffer]
 	guests     memo[guestKey, []string]
