@@ -18,19 +18,27 @@ const burstAge = 10 * time.Minute
 // that are on their way, and would send them all to one place.
 type spreader struct {
 	mu     sync.Mutex
-	recent map[vmKey]spot
+	recent map[vmKey]sentVM
 }
 
 type vmKey struct{ pool, name string }
 
-// spot is where a VM was sent, and what it takes there.
+// spot is where a VM is to go.
 type spot struct {
-	at        time.Time
 	datastore *node
 	// host is nil if DRS chooses.
-	host          *node
-	space, memory int64
+	host *node
 }
+
+// sentVM is where a VM was sent, and what it takes there. It has no node, which would keep a whole inventory in memory.
+type sentVM struct {
+	at time.Time
+	// host is the zero value if DRS chooses.
+	datastore, host moRef
+	space, memory   int64
+}
+
+func (v sentVM) hasHost() bool { return v.host != moRef{} }
 
 // spotRequest asks the spreader for the spot of one VM.
 type spotRequest struct {
@@ -46,18 +54,20 @@ func (s *spreader) choose(p *Placement, request spotRequest) (spot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.recent == nil {
-		s.recent = map[vmKey]spot{}
+		s.recent = map[vmKey]sentVM{}
 	}
-	maps.DeleteFunc(s.recent, func(key vmKey, old spot) bool { return key == request.vm || time.Since(old.at) > burstAge })
-	chosen := spot{at: time.Now(), datastore: s.chooseDatastore(p, request.advice), space: p.spaceNeeded(), memory: p.memory()}
+	maps.DeleteFunc(s.recent, func(key vmKey, old sentVM) bool { return key == request.vm || time.Since(old.at) > burstAge })
+	chosen := spot{datastore: s.chooseDatastore(p, request.advice)}
 	if chosen.datastore == nil {
 		return spot{}, problem.Transient(platform.ReasonNoCapacity, "%v has no datastore with the %d GiB that a VM needs to start; free some space",
 			p.storage, p.spaceNeeded()/gib)
 	}
+	sent := sentVM{at: time.Now(), datastore: chosen.datastore.ref, space: p.spaceNeeded(), memory: p.memory()}
 	if request.needsHost {
 		chosen.host = s.chooseHost(p, request.vm.pool, chosen.datastore)
+		sent.host = chosen.host.ref
 	}
-	s.recent[request.vm] = chosen
+	s.recent[request.vm] = sent
 	return chosen, nil
 }
 
@@ -68,9 +78,9 @@ func (s *spreader) chooseDatastore(p *Placement, advice []moRef) *node {
 	// unseen is the space of the VMs that were sent after the inventory was read.
 	unseen := map[moRef]int64{}
 	for _, earlier := range s.recent {
-		sent[earlier.datastore.ref]++
+		sent[earlier.datastore]++
 		if earlier.at.After(p.inv.TakenAt) {
-			unseen[earlier.datastore.ref] += earlier.space
+			unseen[earlier.datastore] += earlier.space
 		}
 	}
 	roomy := filter(p.datastores, func(store *node) bool { return store.datastore.FreeSpace-unseen[store.ref] >= p.spaceNeeded() })
@@ -105,8 +115,8 @@ func (s *spreader) chooseHost(p *Placement, pool string, datastore *node) *node 
 func (s *spreader) unseenMemory(inv *Inventory) map[moRef]int64 {
 	unseen := map[moRef]int64{}
 	for _, earlier := range s.recent {
-		if earlier.host != nil && earlier.at.After(inv.TakenAt) {
-			unseen[earlier.host.ref] += earlier.memory
+		if earlier.hasHost() && earlier.at.After(inv.TakenAt) {
+			unseen[earlier.host] += earlier.memory
 		}
 	}
 	return unseen
@@ -116,14 +126,12 @@ func (s *spreader) unseenMemory(inv *Inventory) map[moRef]int64 {
 func (s *spreader) vmsPerHost(inv *Inventory, pool string) map[moRef]int {
 	hostOf := map[string]moRef{}
 	for key, earlier := range s.recent {
-		if earlier.host != nil && key.pool == pool {
-			hostOf[key.name] = earlier.host.ref
+		if earlier.hasHost() && key.pool == pool {
+			hostOf[key.name] = earlier.host
 		}
 	}
-	for _, vm := range inv.VMs {
-		if vm.Marker.Pool == pool {
-			hostOf[vm.Name] = vm.host
-		}
+	for _, vm := range inv.vmsOfPool[pool] {
+		hostOf[vm.Name] = vm.host
 	}
 	counts := map[moRef]int{}
 	for _, host := range hostOf {

@@ -67,10 +67,9 @@ func (d *poolDriver) layout(inv *Inventory, spread platform.Spread) layout {
 			found.known = append(found.known, id)
 		}
 	}
-	pool := d.pool.Key().String()
-	for _, vm := range inv.VMs {
+	for _, vm := range inv.vmsOfPool[d.pool.Key().String()] {
 		_, wanted := spread.VMs[vm.ID]
-		if !wanted || vm.Marker.Pool != pool {
+		if !wanted {
 			continue
 		}
 		cluster, ok := inv.ClusterOf(vm)

@@ -42,14 +42,13 @@ type query struct {
 
 // find returns the one object that a query names. Its error offers the nearest names, or the objects to choose from.
 func (inv *Inventory) find(q query) (*node, error) {
-	candidates := inv.candidates(q)
-	matches := q.preferReachable(q.matches(candidates))
+	matches := q.preferReachable(inv.matches(q))
 	switch len(matches) {
 	case 1:
 		return matches[0], nil
 	case 0:
 		var names []string
-		for _, n := range candidates {
+		for _, n := range q.candidates(inv.ofType) {
 			names = append(names, n.shortName())
 		}
 		return nil, notFound(q.kind, q.field, tidy(q.typed), names)
@@ -61,34 +60,48 @@ func (inv *Inventory) find(q query) (*node, error) {
 	return nil, ambiguous(q.kind, q.field, tidy(q.typed), paths)
 }
 
-// candidates returns the objects of the query's kind in its datacenter.
-func (inv *Inventory) candidates(q query) []*node {
+// lookUp returns some of the inventory's objects of a type.
+type lookUp func(objectType string) []*node
+
+// candidates returns what a look-up finds of the query's kind in its datacenter.
+func (q query) candidates(find lookUp) []*node {
 	var candidates []*node
-	for _, n := range inv.nodes {
-		if slices.Contains(q.kind.types, n.ref.Type) && (q.within == nil || n.datacenter() == q.within) {
-			candidates = append(candidates, n)
+	for _, objectType := range q.kind.types {
+		for _, n := range find(objectType) {
+			if q.within == nil || n.datacenter() == q.within {
+				candidates = append(candidates, n)
+			}
 		}
 	}
 	return candidates
 }
 
-// matches tries the readings of the typed value, the most literal first, until one fits a candidate.
-func (q query) matches(candidates []*node) []*node {
+// matches tries the readings of the typed value, the most literal first, until one fits an object.
+func (inv *Inventory) matches(q query) []*node {
 	text := tidy(q.typed)
-	readings := []func(*node) bool{
-		func(n *node) bool { return n.answersTo(q.typed) },
-		func(n *node) bool { return n.answersTo(text) },
-		func(n *node) bool { return n.hasID(text) },
-		// govc cleans a path, so the OpenShift installer gets away with "/dc/host/cluster//Resources".
-		func(n *node) bool { return n.answersTo(path.Clean(text)) },
-	}
-	for _, fits := range readings {
-		matches := filter(candidates, fits)
+	// govc cleans a path, so the OpenShift installer gets away with "/dc/host/cluster//Resources".
+	readings := []lookUp{inv.byPath(q.typed), inv.byPath(text), inv.byID(text), inv.byPath(path.Clean(text))}
+	for _, reading := range readings {
+		matches := q.candidates(reading)
 		if len(matches) > 0 {
 			return matches
 		}
 	}
 	return nil
+}
+
+func (inv *Inventory) byPath(text string) lookUp {
+	return func(objectType string) []*node { return inv.withPath(objectType, text) }
+}
+
+func (inv *Inventory) byID(id string) lookUp {
+	return func(objectType string) []*node {
+		n := inv.withID(objectType, id)
+		if n == nil {
+			return nil
+		}
+		return []*node{n}
+	}
 }
 
 // preferReachable narrows several matches to those that the query's compute resource reaches, if it reaches any.

@@ -13,6 +13,8 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
+const folderType = "Folder"
+
 // folderPath is a VM folder: the deepest part that exists, and the names to create below it.
 type folderPath struct {
 	existing *node
@@ -35,7 +37,7 @@ func (inv *Inventory) findFolder(dc *node, typed string) (folderPath, error) {
 	if err != nil {
 		return folderPath{}, err
 	}
-	found := descend(root, relative)
+	found := inv.descend(root, relative)
 	// A single word that is not the name of a folder may be the ID of one.
 	if found.existing == root && len(found.missing) == 1 {
 		byID := inv.folderWithID(root, text)
@@ -70,20 +72,19 @@ func pathBelow(root *node, text string) (string, error) {
 
 // folderWithID returns the folder at or below root that has an ID, or nil.
 func (inv *Inventory) folderWithID(root *node, id string) *node {
-	for _, n := range inv.nodes {
-		if n.ref.Type == "Folder" && n.hasID(id) && strings.HasPrefix(n.path()+"/", root.path()+"/") {
-			return n
-		}
+	folder := inv.withID(folderType, id)
+	if folder == nil || !strings.HasPrefix(folder.path()+"/", root.path()+"/") {
+		return nil
 	}
-	return nil
+	return folder
 }
 
 // descend follows a path that ends in a slash as far as its folders exist.
-func descend(from *node, relative string) folderPath {
+func (inv *Inventory) descend(from *node, relative string) folderPath {
 	relative = strings.TrimLeft(relative, "/")
-	next, remaining := firstFolderOf(from, relative)
+	next, remaining := inv.firstFolderOf(from, relative)
 	if next != nil {
-		return descend(next, remaining)
+		return inv.descend(next, remaining)
 	}
 	found := folderPath{existing: from}
 	for name := range strings.SplitSeq(relative, "/") {
@@ -96,21 +97,14 @@ func descend(from *node, relative string) folderPath {
 
 // firstFolderOf returns the child folder with which a path begins, if any, and the rest of the path. The longest name
 // wins, so that a folder "a/b" is not read as two.
-func firstFolderOf(parent *node, relative string) (first *node, remaining string) {
-	remaining = relative
-	for _, child := range parent.children {
-		if child.ref.Type != "Folder" {
-			continue
-		}
-		for _, name := range []string{displayed(child.name), child.name} {
-			after, begins := strings.CutPrefix(relative, name+"/")
-			if begins && len(after) < len(remaining) {
-				first = child
-				remaining = after
-			}
+func (inv *Inventory) firstFolderOf(parent *node, relative string) (first *node, remaining string) {
+	for end := strings.LastIndex(relative, "/"); end >= 0; end = strings.LastIndex(relative[:end], "/") {
+		child := inv.subfolders[subfolder{parent: parent, name: relative[:end]}]
+		if child != nil {
+			return child, relative[end+1:]
 		}
 	}
-	return first, remaining
+	return nil, relative
 }
 
 // EnsureFolder creates what is missing of the placement's folder and returns its ID.
@@ -135,7 +129,7 @@ func (s *Session) ensureChildFolder(ctx context.Context, parent moRef, name stri
 	return s.folders.get(folderKey{parent: parent, name: name}, time.Minute, func() (moRef, error) {
 		created, err := object.NewFolder(s.vim, parent).CreateFolder(ctx, name)
 		duplicate, nameTaken := faultOf(err).(*types.DuplicateName)
-		if nameTaken && duplicate.Object.Type == "Folder" {
+		if nameTaken && duplicate.Object.Type == folderType {
 			return duplicate.Object, nil
 		}
 		if err != nil {

@@ -19,6 +19,11 @@ type Inventory struct {
 	VMs []*VM
 
 	nodes map[moRef]*node
+	// These indexes keep the work for one pool from growing with the number of pools and VMs.
+	byType     map[string]*typeIndex
+	subfolders map[subfolder]*node
+	// vmsOfPool is by the pool that the marker names.
+	vmsOfPool map[string][]*VM
 	// remembered has the IDs of the VMs whose summary shows a UUID, even if vCenter cannot read them.
 	remembered map[vmUUID][]string
 	// listing has the same VMs in the words of the package platform.
@@ -120,6 +125,8 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 	inv := &Inventory{
 		TakenAt:    takenAt,
 		nodes:      make(map[moRef]*node, len(objects)),
+		byType:     map[string]*typeIndex{},
+		vmsOfPool:  map[string][]*VM{},
 		remembered: map[vmUUID][]string{},
 		listing:    platform.NewListing(takenAt),
 	}
@@ -127,7 +134,7 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 	var distinct []types.ObjectContent
 	for _, content := range objects {
 		if inv.nodes[content.Obj] == nil {
-			inv.nodes[content.Obj] = &node{ref: content.Obj}
+			inv.addNode(content.Obj)
 			distinct = append(distinct, content)
 		}
 	}
@@ -136,10 +143,11 @@ func newInventory(takenAt time.Time, objects []types.ObjectContent) *Inventory {
 		for _, property := range content.PropSet {
 			n.set(property, inv)
 		}
-		if content.Obj.Type == "VirtualMachine" {
+		if content.Obj.Type == vmType {
 			inv.addVM(content)
 		}
 	}
+	inv.indexFolders()
 	return inv
 }
 
@@ -150,5 +158,9 @@ func (inv *Inventory) addVM(content types.ObjectContent) {
 		inv.remember(vm.ID, property)
 	}
 	inv.VMs = append(inv.VMs, vm)
+	pool := vm.Marker.Pool
+	if pool != "" {
+		inv.vmsOfPool[pool] = append(inv.vmsOfPool[pool], vm)
+	}
 	inv.listing.Add(vm.summary())
 }

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -20,7 +21,7 @@ func (n *node) answersTo(text string) bool {
 	if n.parent == nil {
 		return text == ""
 	}
-	for _, name := range []string{displayed(n.name), norm.NFC.String(n.name)} {
+	for _, name := range n.spellings() {
 		if text == name {
 			return true
 		}
@@ -32,4 +33,7 @@ func (n *node) answersTo(text string) bool {
 	return false
 }
 
-func (n *node) hasID(text string) bool { return text == n.ref.Value || text == n.ref.String() }
+// spellings are the ways to write n's name: as it is shown, and as it is stored.
+func (n *node) spellings() []string {
+	return slices.Compact([]string{displayed(n.name), norm.NFC.String(n.name)})
+}

@@ -2,7 +2,6 @@ package vsphere
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/vmware/govmomi/vim25/types"
 
@@ -62,10 +61,5 @@ func (inv *Inventory) networkBacking(field string, network *node) (types.BaseVir
 }
 
 func (inv *Inventory) anyHostHas(network *node) bool {
-	for _, n := range inv.nodes {
-		if slices.Contains(n.networks, network.ref) {
-			return true
-		}
-	}
-	return false
+	return anyHas(inv.ofType("HostSystem"), network)
 }

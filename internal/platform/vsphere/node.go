@@ -6,7 +6,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// node is an inventory object. Which fields are set depends on its type.
+// node is an inventory object.
 type node struct {
 	ref moRef
 	// name is as vCenter stores it, with %2f for a slash.
@@ -14,6 +14,11 @@ type node struct {
 	parent   *node
 	children []*node
 
+	*details
+}
+
+// details are the rest of a node. Which fields are set depends on its type.
+type details struct {
 	// A datacenter has this.
 	vmFolder moRef
 
@@ -47,20 +52,38 @@ type node struct {
 	opaque *types.OpaqueNetworkSummary
 }
 
+// noDetails is shared by VMs and folders, which are most of an inventory and have none. Nothing writes to it.
+var noDetails = &details{}
+
+func newNode(ref moRef) *node {
+	if ref.Type == vmType || ref.Type == folderType {
+		return &node{ref: ref, details: noDetails}
+	}
+	return &node{ref: ref, details: &details{}}
+}
+
 // set stores one of the inventoryProperties.
 func (n *node) set(p types.DynamicProperty, inv *Inventory) {
+	switch {
+	case p.Name == "name":
+		n.name, _ = p.Val.(string)
+	case p.Name == "parent":
+		parent, _ := p.Val.(moRef)
+		n.setParent(inv.nodes[parent])
+	case n.details != noDetails:
+		n.setDetail(p)
+	}
+}
+
+func (n *node) setDetail(p types.DynamicProperty) {
 	text, _ := p.Val.(string)
 	ref, _ := p.Val.(moRef)
 	refs, _ := p.Val.(types.ArrayOfManagedObjectReference)
 	switch p.Name {
-	case "name":
-		n.name = text
 	case "key":
 		n.portgroupKey = text
 	case "uuid":
 		n.switchUUID = text
-	case "parent":
-		n.setParent(inv.nodes[ref])
 	case "vmFolder":
 		n.vmFolder = ref
 	case "resourcePool":

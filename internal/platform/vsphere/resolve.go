@@ -162,10 +162,10 @@ func (r *resolver) findPool(p *Placement, field, typed string) {
 	}
 	// The account may see neither the root pool nor the cluster, so a node that has only the ID stands in.
 	if pool.ref.Type != "ResourcePool" {
-		pool = cmp.Or(r.inv.nodes[pool.rootPool], &node{ref: pool.rootPool, owner: pool.ref})
+		pool = cmp.Or(r.inv.nodes[pool.rootPool], &node{ref: pool.rootPool, details: &details{owner: pool.ref}})
 	}
 	p.pool = pool
-	p.compute = cmp.Or(r.inv.nodes[pool.owner], &node{ref: pool.owner})
+	p.compute = cmp.Or(r.inv.nodes[pool.owner], newNode(pool.owner))
 }
 
 // domainSpec is one entry of spec.vsphere.failureDomains.
