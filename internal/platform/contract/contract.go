@@ -18,6 +18,8 @@ type Harness interface {
 	Open(pool string) platform.Platform
 	// OpenOnHub is Open for the pool of that name on a hub with an ID.
 	OpenOnHub(hubID, pool string) platform.Platform
+	// OpenWithOtherPassword is Open for a pool of its own, whose credentials differ only in the password.
+	OpenWithOtherPassword() platform.Platform
 	// Reopen calls the driver's Reopen for the pool of that name.
 	Reopen(pool string) platform.Platform
 	// ForgetLogins leaves the driver as a new process has it.
@@ -72,6 +74,8 @@ type Harness interface {
 	Hosts() int
 	// KeptApart returns the IDs of the VMs that the cloud keeps apart for a pool, whatever its hub.
 	KeptApart(pool string) []string
+	// StopKeepingApart deletes what keeps a pool's VMs apart, behind its back.
+	StopKeepingApart(pool string)
 }
 
 // Notes is implemented by the Harness of a cloud on which people can write beside a VM's marker.
@@ -108,6 +112,7 @@ type check struct {
 func Run(t *testing.T, newHarness func(*testing.T) Harness) {
 	groups := [][]check{
 		siteChecks, createChecks, readChecks, identityChecks, diskChecks, controlChecks, tagChecks, destroyChecks, imageChecks, spreadChecks,
+		watchChecks,
 	}
 	for _, group := range groups {
 		for _, c := range group {

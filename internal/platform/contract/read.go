@@ -14,6 +14,7 @@ var readChecks = []check{
 	{"a deleted VM is found nowhere", deletedVM},
 	{"Find returns every VM with the BIOS UUID", findCopies},
 	{"List shows the VMs of every pool", listAllPools},
+	{"OfPool has the VMs whose marker names the pool", listOfPool},
 	{"List is no older than maxAge and never changes", listAge},
 	{"a suspended VM is neither stopped nor powered on", suspendedVM},
 	{"a VM that awaits an answer takes no change", haltedVM},
@@ -54,6 +55,19 @@ func listAllPools(t *testing.T, f *fixture) {
 	require.Contains(t, listed, theirs.ID)
 	assert.Equal(t, theirs.Marker, listed[theirs.ID].Marker)
 	assertReason(t, listed[theirs.ID].Trouble, platform.ReasonPoweredOff)
+}
+
+func listOfPool(t *testing.T, f *fixture) {
+	first := f.stoppedVM("first")
+	second := f.stoppedVM("second")
+	theirs := f.neighbour().stoppedVM("theirs")
+
+	listing, err := f.platform.List(t.Context(), 0)
+
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []*platform.Summary{&first.Summary, &second.Summary}, listing.OfPool(Namespace+"/"+ourPool))
+	assert.Equal(t, []*platform.Summary{&theirs.Summary}, listing.OfPool(Namespace+"/"+otherPool))
+	assert.Empty(t, listing.OfPool("elsewhere/"+ourPool))
 }
 
 func listAge(t *testing.T, f *fixture) {

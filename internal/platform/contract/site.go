@@ -12,6 +12,7 @@ import (
 
 var siteChecks = []check{
 	{"pools on one cloud have one server", oneServer},
+	{"Login is the same for the same credentials, and only for those", oneLogin},
 	{"Check changes nothing", checkChangesNothing},
 	{"Check joins every problem", checkJoinsProblems},
 	{"Open makes no call", openMakesNoCall},
@@ -22,6 +23,15 @@ var siteChecks = []check{
 func oneServer(t *testing.T, f *fixture) {
 	assert.NotEmpty(t, f.platform.Server())
 	assert.Equal(t, f.platform.Server(), f.neighbour().platform.Server())
+}
+
+func oneLogin(t *testing.T, f *fixture) {
+	login := f.platform.Login()
+
+	assert.NotEmpty(t, login)
+	assert.Equal(t, login, f.Open(otherPool).Login())
+	assert.NotEqual(t, login, f.OpenWithOtherPassword().Login())
+	assert.Equal(t, login, f.Reopen(f.pool).Login())
 }
 
 func checkChangesNothing(t *testing.T, f *fixture) {

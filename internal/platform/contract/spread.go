@@ -22,6 +22,8 @@ var spreadChecks = []check{
 	{"KeepApart records before it makes anything and again after", keepApartRecords},
 	{"KeepApart makes nothing that it could not record", keepApartUnrecorded},
 	{"KeepApart says when VMs must share a host", keepApartCrowded},
+	{"KeepApart reports a drift until Recheck has repaired it", keepApartDrift},
+	{"KeepApart reports an earlier hub name as a drift", keepApartDriftAfterRenaming},
 }
 
 // wish is one pool's wish over several calls, with what the pool's status would keep of it.
@@ -172,4 +174,54 @@ func keepApartCrowded(t *testing.T, f *fixture) {
 	assert.Nil(t, w.recorded)
 
 	assert.NotEmpty(t, w.keepApart(w.spread(tooMany)))
+}
+
+// driftedOn reports whether a ReadOnly call finds a drift. It must record nothing.
+func (w *wish) driftedOn(p platform.Platform, ids []string) (drifted bool) {
+	w.t.Helper()
+	spread := w.spread(ids)
+	spread.ReadOnly = true
+	spread.Drifted = func() { drifted = true }
+	spread.Record = func(context.Context, *v1alpha1.AntiAffinityStatus) error {
+		assert.Fail(w.t, "a ReadOnly call has recorded something")
+		return nil
+	}
+	_, err := p.KeepApart(w.t.Context(), spread)
+	require.NoError(w.t, err)
+	return drifted
+}
+
+// inNewProcess opens the pool's platform with no memory of earlier calls.
+func (f *fixture) inNewProcess() platform.Platform {
+	f.ForgetLogins()
+	return f.Open(f.pool)
+}
+
+func keepApartDrift(t *testing.T, f *fixture) {
+	ids := f.listedVMs(2)
+	w := &wish{fixture: f}
+	w.keepApart(w.spread(ids))
+	assert.False(t, w.driftedOn(f.inNewProcess(), ids))
+
+	f.StopKeepingApart(f.pool)
+
+	watcher := f.inNewProcess()
+	assert.True(t, w.driftedOn(watcher, ids))
+	assert.True(t, w.driftedOn(watcher, ids), "the first report may have been lost")
+	assert.Empty(t, f.KeptApart(f.pool))
+
+	repair := w.spread(ids)
+	repair.Recheck = true
+	w.keepApart(repair)
+	assert.ElementsMatch(t, ids, f.KeptApart(f.pool))
+	assert.False(t, w.driftedOn(watcher, ids))
+}
+
+func keepApartDriftAfterRenaming(t *testing.T, f *fixture) {
+	ids := f.listedVMs(2)
+	w := &wish{fixture: f.onHub("east")}
+	w.keepApart(w.spread(ids))
+
+	assert.False(t, w.driftedOn(w.platform, ids))
+	assert.True(t, w.driftedOn(f.onHub("west").platform, ids))
 }

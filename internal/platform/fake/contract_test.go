@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -40,6 +41,14 @@ func (h harness) OpenOnHub(hubID, name string) platform.Platform {
 	return opened
 }
 
+func (h harness) OpenWithOtherPassword() platform.Platform {
+	pool := poolNamed("other-password")
+	pool.Spec.Secret.Name = pool.Name
+	opened, err := h.cloud.Open(pool, &corev1.Secret{Data: map[string][]byte{"password": []byte("other")}})
+	require.NoError(h.t, err)
+	return opened
+}
+
 func (h harness) Reopen(pool string) platform.Platform { return h.cloud.Reopen(poolNamed(pool)) }
 func (h harness) ForgetLogins()                        { h.cloud.LoginLost = true }
 
@@ -51,10 +60,11 @@ func (h harness) OpenMistaken() platform.Platform {
 }
 
 func (h harness) SetReachable(reachable bool) {
-	h.cloud.Before = nil
+	var before func(fake.Call) error
 	if !reachable {
-		h.cloud.Before = func(fake.Call) error { return fake.Unreachable() }
+		before = func(fake.Call) error { return fake.Unreachable() }
 	}
+	h.cloud.Edit(func() { h.cloud.Before = before })
 }
 
 func (h harness) SetTagsAvailable(available bool) {
@@ -91,11 +101,14 @@ func (h harness) DeleteVM(id string)                 { h.cloud.Remove(h.vm(id)) 
 func (h harness) StoredFiles() int                   { return len(h.cloud.Images()) }
 func (h harness) Hosts() int                         { return h.cloud.Hosts }
 func (h harness) KeptApart(pool string) []string     { return h.cloud.KeptApart(poolNamed(pool).Key()) }
+func (h harness) StopKeepingApart(pool string)       { h.cloud.StopKeepingApart(poolNamed(pool).Key()) }
 
 func (h harness) Break(id, reason string) bool {
 	vm := h.vm(id)
-	vm.Trouble = reason
-	vm.PoweredOn = reason == platform.ReasonAwaitsAnswer || reason == platform.ReasonHostDisconnected
+	h.cloud.Edit(func() {
+		vm.Trouble = reason
+		vm.PoweredOn = reason == platform.ReasonAwaitsAnswer || reason == platform.ReasonHostDisconnected
+	})
 	return true
 }
 

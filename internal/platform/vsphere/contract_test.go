@@ -90,6 +90,15 @@ func (h *harness) Reopen(pool string) platform.Platform {
 
 func (h *harness) Open(pool string) platform.Platform { return h.open(poolWith(pool, h.site.spec)) }
 
+func (h *harness) OpenWithOtherPassword() platform.Platform {
+	pool := poolWith("other-password", h.site.spec)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: pool.Namespace, Name: pool.Name}, Data: secretData(h.site.VCenter)}
+	secret.Data["password"] = []byte("other")
+	opened, err := h.driver.Open(pool, secret)
+	h.site.must(err)
+	return opened
+}
+
 func (h *harness) OpenMistaken() platform.Platform {
 	spec := h.site.spec
 	spec.VSphere.Network = "no such network"
@@ -247,6 +256,14 @@ func (h *harness) KeptApart(pool string) []string {
 		}
 	}
 	return ids
+}
+
+func (h *harness) StopKeepingApart(pool string) {
+	for name := range h.site.rules() {
+		if strings.Contains(name, contract.Namespace+"."+pool) {
+			h.site.must(h.site.RemoveRule(h.t.Context(), vcenter.ClusterA, name))
+		}
+	}
 }
 
 func (h *harness) AddNote(id, line string) {

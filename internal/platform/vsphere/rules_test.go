@@ -106,3 +106,31 @@ func TestLongRuleNamesFitAndAreRecognised(t *testing.T) {
 	}
 	assert.Len(t, names, 8)
 }
+
+func TestLookingForDriftCostsFewCalls(t *testing.T) {
+	s := newSite(t)
+	vms := s.burst(2)
+	spread := platform.Spread{VMs: map[string]time.Time{vms[0].Ref.Value: {}, vms[1].Ref.Value: {}}, ReadOnly: true}
+	spread.Drifted = func() { t.Error("nothing has drifted") }
+	s.must(s.AddRule(t.Context(), vcenter.ClusterA, "poolforge-demo.workers", vms...))
+	_, err := s.session.Inventory(t.Context(), 0)
+	require.NoError(t, err)
+	callsFor := func(name string, spread platform.Spread) int {
+		pool := poolWith(name, s.spec)
+		pool.Namespace = "demo"
+		before := s.Calls()
+		_, err := s.session.Driver(pool).KeepApart(t.Context(), spread)
+		require.NoError(t, err)
+		return s.Calls().Since(before).Total()
+	}
+
+	assert.Zero(t, callsFor("workers", spread), "no rule is recorded")
+	spread.Recorded = &v1alpha1.AntiAffinityStatus{Clusters: []string{s.ref("/DC0/host/" + vcenter.ClusterA).Value}}
+	newer := spread
+	newer.VMs = map[string]time.Time{"vm-new": time.Now()}
+	assert.Zero(t, callsFor("workers", newer), "the inventory is too old to judge by")
+	assert.Equal(t, 1, callsFor("workers", spread))
+	assert.Zero(t, callsFor("workers", spread), "the rules were read lately")
+	spread.VMs = nil
+	assert.Zero(t, callsFor("others", spread), "pools share the read")
+}

@@ -2,6 +2,7 @@ package vcenter
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/vmware/govmomi/simulator"
@@ -16,6 +17,26 @@ func (v *VCenter) AddRule(ctx context.Context, cluster, name string, vms ...VM) 
 	}
 	addition := types.ClusterRuleSpec{ArrayUpdateSpec: types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationAdd}, Info: rule}
 	return v.reconfigureCluster(ctx, cluster, &types.ClusterConfigSpecEx{RulesSpec: []types.ClusterRuleSpec{addition}})
+}
+
+// RemoveRule deletes a cluster's rule by its name.
+func (v *VCenter) RemoveRule(ctx context.Context, cluster, name string) error {
+	found, err := v.Finder.ClusterComputeResource(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	config, err := found.Configuration(ctx)
+	if err != nil {
+		return err
+	}
+	for _, rule := range config.Rule {
+		info := rule.GetClusterRuleInfo()
+		if info.Name == name {
+			removal := types.ArrayUpdateSpec{Operation: types.ArrayUpdateOperationRemove, RemoveKey: info.Key}
+			return v.reconfigureCluster(ctx, cluster, &types.ClusterConfigSpecEx{RulesSpec: []types.ClusterRuleSpec{{ArrayUpdateSpec: removal}}})
+		}
+	}
+	return fmt.Errorf("the cluster %s has no rule %q", cluster, name)
 }
 
 // leaveRules takes a VM that has left the inventory out of its cluster's rules, which the simulator does not.
