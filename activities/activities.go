@@ -12,20 +12,23 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/images"
 	"github.com/poolforge/poolforge/internal/iso"
+	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/pool"
 	"github.com/poolforge/poolforge/internal/status"
 	"github.com/poolforge/poolforge/internal/step"
 	"github.com/poolforge/poolforge/internal/vm"
+	"github.com/poolforge/poolforge/internal/watch"
 )
 
 // Activities holds what the steps depend on. The worker package builds it.
 type Activities struct {
-	Hub     *hub.Clients
-	Status  status.Writer
-	Drivers platform.Drivers
-	Turns   *vm.Turns
-	Images  *iso.Cache
+	Hub       *hub.Clients
+	Status    status.Writer
+	Drivers   platform.Drivers
+	Turns     *vm.Turns
+	Images    *iso.Cache
+	Directory *observe.Directory
 	// LeaseNamespace holds a Lease for each ISO transfer that is under way.
 	LeaseNamespace string
 
@@ -33,7 +36,7 @@ type Activities struct {
 	NoDeletions, AnySecret bool
 	// HubID names this hub in markers and anti-affinity rules. It may be empty.
 	HubID string
-	// SurveyInterval is how often a healthy pool's VMs are looked at.
+	// SurveyInterval is how often all of a healthy pool's VMs are read again.
 	SurveyInterval time.Duration
 }
 
@@ -53,11 +56,16 @@ func (a *Activities) pools() pool.Manager {
 		Env:            a.env(),
 		VMs:            a.vms(),
 		Images:         a.images(),
+		Directory:      a.Directory,
 		HubID:          a.HubID,
 		SurveyInterval: a.SurveyInterval,
 		Parallelism:    memberParallelism,
 	}
 }
+
+// Watch runs the watcher with all that the steps depend on, until ctx ends. It is no method, because the SDK takes
+// each exported method for an activity.
+func Watch(ctx context.Context, a *Activities) { watch.New(a.pools()).Run(ctx) }
 
 func (r PoolRef) key() (hub.PoolKey, error) {
 	kind, err := hub.KindNamed(r.Kind)

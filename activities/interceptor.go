@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -17,7 +18,7 @@ import (
 const (
 	// HeartbeatInterval is how often a running activity reports. A shorter activity sends no heartbeat at all.
 	HeartbeatInterval = 5 * time.Second
-	// personDelay spaces the retries of a step that waits for a person.
+	// personDelay spaces the retries of a pool's step that waits for a person.
 	personDelay = 20 * time.Second
 )
 
@@ -37,6 +38,9 @@ type activityInterceptor struct {
 }
 
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if activity.GetInfo(ctx).IsLocalActivity {
+		return i.Next.ExecuteActivity(ctx, in)
+	}
 	ctx = withLogger(ctx, in)
 	ctx = step.WithHeartbeat(ctx, earlierHeartbeat(ctx))
 	result, err := i.execute(ctx, in)
@@ -46,11 +50,29 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	failure := problem.Of(err)
 	log.FromContext(ctx).Info("Step failed", "reason", failure.Reason, "error", failure.Message, "attempt", activity.GetInfo(ctx).Attempt)
 	options := temporal.ApplicationErrorOptions{NonRetryable: step.IsFinal(err)}
-	if failure.NeedsPerson {
+	_, ofVM := in.Args[0].(VMRef)
+	if failure.NeedsPerson && ofVM && !options.NonRetryable {
+		// The workflow repeats the step, because a signal can end its wait and cannot end Temporal's.
+		options.NonRetryable = true
+		options.Details = []any{needsPersonDetail}
+	} else if failure.NeedsPerson {
 		options.NextRetryDelay = personDelay
 	}
 	// Only the vetted message enters history, not the chain of causes.
 	return nil, temporal.NewApplicationErrorWithOptions(failure.Message, failure.Reason, options)
+}
+
+// needsPersonDetail marks the failure of a step that is worth repeating once a person has acted.
+const needsPersonDetail = "needs a person"
+
+// NeedsPerson reports whether a VM's step has failed for a cause that a person must mend, and gives its reason.
+func NeedsPerson(err error) (reason string, needsPerson bool) {
+	failure, ofStep := errors.AsType[*temporal.ApplicationError](err)
+	var detail string
+	if !ofStep || failure.Details(&detail) != nil {
+		return "", false
+	}
+	return failure.Type(), detail == needsPersonDetail
 }
 
 // withLogger gives the activity a logger that names its workflow, its pool and its VM.

@@ -51,15 +51,20 @@ type PlanInput struct {
 	Surveyed Survey `json:"surveyed,omitzero"`
 	// RefreshSignal identifies a refresh-iso signal that is not yet recorded on the pool.
 	RefreshSignal string `json:"refreshSignal,omitempty"`
-	// FirstOfRun asks whether the search attributes are registered.
+	// Changes are those that the plan should see.
+	Changes *Changes `json:"changes,omitempty"`
+	// FirstOfRun asks which search attributes are registered. A long run asks again from time to time.
 	FirstOfRun bool `json:"firstOfRun,omitempty"`
 }
 
-// Survey identifies a look at the platform.
+// Survey identifies a survey of the platform, by what it was run for.
 type Survey struct {
-	// Cause changes when there is a new reason to look.
+	// Cause changes with the pool's spec.
 	Cause string    `json:"cause"`
 	At    time.Time `json:"at"`
+	// Chores identifies the upkeep that was wanted. Repeats counts the surveys before it that left just that undone.
+	Chores  string `json:"chores,omitempty"`
+	Repeats int    `json:"repeats,omitempty"`
 }
 
 // PlanResult is what PoolWorkflow does next.
@@ -68,19 +73,46 @@ type PlanResult struct {
 	Gone   bool `json:"gone,omitempty"`
 	Finish bool `json:"finish,omitempty"`
 
-	Tasks      []Task `json:"tasks,omitempty"`
-	RefreshISO bool   `json:"refreshISO,omitempty"`
-	Survey     Survey `json:"survey,omitzero"`
+	// Decision is the plan in one line.
+	Decision string `json:"decision,omitempty"`
+
+	Tasks      []Task      `json:"tasks,omitempty"`
+	Dismissals []Dismissal `json:"dismissals,omitempty"`
+	RefreshISO bool        `json:"refreshISO,omitempty"`
+	Survey     Survey      `json:"survey,omitzero"`
 
 	// Announced marks how far the ApproveAgents that only wait have been asked for.
 	Announced time.Time `json:"announced,omitzero"`
 
-	// Rest is the least time until the next plan. WakeAfter, if set, is the most.
-	Rest      time.Duration `json:"rest,omitempty"`
-	WakeAfter time.Duration `json:"wakeAfter,omitempty"`
+	// Circumstances changes when work that has failed deserves another try at once.
+	Circumstances string `json:"circumstances,omitempty"`
 
-	SearchAttributes bool        `json:"searchAttributes,omitempty"`
-	Summary          PoolSummary `json:"summary,omitzero"`
+	// WakeAfter, if set, is when the next plan is due although nothing has changed. WakeFor says why.
+	WakeAfter time.Duration `json:"wakeAfter,omitempty"`
+	WakeFor   string        `json:"wakeFor,omitempty"`
+	// Retry says what the plan has failed to do, and CacheBehind that it has not seen all of its input's Changes.
+	// Either has it repeated after a back-off.
+	Retry       string `json:"retry,omitempty"`
+	CacheBehind bool   `json:"cacheBehind,omitempty"`
+	// Rest is the least time until the next plan. Only the first release set it.
+	Rest time.Duration `json:"rest,omitempty"`
+
+	// Attributes are the search attributes that are registered, if the input asked. SearchAttributes says that
+	// those of the pool and the VM are among them.
+	Attributes       []string `json:"attributes,omitempty"`
+	SearchAttributes bool     `json:"searchAttributes,omitempty"`
+	// RunID is the run of the workflow that asked for the plan.
+	RunID   string      `json:"runID,omitempty"`
+	Summary PoolSummary `json:"summary,omitzero"`
+}
+
+// Dismissal tells a VM's child, which may be waiting, that the VM has just been given up.
+type Dismissal struct {
+	// Kind is "provision" or "approve".
+	Kind string `json:"kind"`
+	VM   string `json:"vm"`
+	// Fault is empty if the VM is merely not needed.
+	Fault v1alpha1.Finding `json:"fault,omitzero"`
 }
 
 // Task asks for a VM's child workflow to be running.
@@ -97,6 +129,9 @@ type Task struct {
 	Why string `json:"why,omitempty"`
 	// EndsApproval says that the VM's ApproveAgent may still be waiting.
 	EndsApproval bool `json:"endsApproval,omitempty"`
+	// Machine and FailureDomain are the VM's, if it has them.
+	Machine       string `json:"machine,omitempty"`
+	FailureDomain string `json:"failureDomain,omitempty"`
 }
 
 // PoolSummary is a pool in brief.
@@ -128,8 +163,16 @@ type Predecessors struct {
 	Signal string `json:"signal"`
 }
 
-// Names of the search attributes, both of type Keyword.
+// Names of the search attributes, all of type Keyword.
 const (
-	SearchAttributePool = "PoolforgePool"
-	SearchAttributeVM   = "PoolforgeVM"
+	SearchAttributePool          = "PoolforgePool"
+	SearchAttributeVM            = "PoolforgeVM"
+	SearchAttributeMachine       = "PoolforgeMachine"
+	SearchAttributePhase         = "PoolforgePhase"
+	SearchAttributeFailureDomain = "PoolforgeFailureDomain"
 )
+
+// SearchAttributeNames returns the names of all the search attributes.
+func SearchAttributeNames() []string {
+	return []string{SearchAttributePool, SearchAttributeVM, SearchAttributeMachine, SearchAttributePhase, SearchAttributeFailureDomain}
+}

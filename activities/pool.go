@@ -2,15 +2,14 @@ package activities
 
 import (
 	"context"
-	"errors"
+	"slices"
 
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/pool"
 	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/temporalconn"
 )
 
 // PlanPool observes the pool, applies the rules, records the intent and the status, and says which children to run.
@@ -19,12 +18,18 @@ func (a *Activities) PlanPool(ctx context.Context, in PlanInput) (PlanResult, er
 	if err != nil {
 		return PlanResult{}, err
 	}
+	cacheBehind := a.cacheIsBehind(ctx, in.Changes)
 	next, err := a.pools().Pass(ctx, key, pool.Memory{Announced: in.Announced, Surveyed: pool.Survey(in.Surveyed), RefreshSignal: in.RefreshSignal})
 	if err != nil || next.Pool == nil {
 		return PlanResult{Gone: next.Gone}, err
 	}
 	result := planResult(next)
-	result.SearchAttributes = in.FirstOfRun && searchAttributesRegistered(ctx)
+	result.CacheBehind = cacheBehind
+	result.RunID = activity.GetInfo(ctx).WorkflowExecution.RunID
+	if in.FirstOfRun {
+		result.Attributes = registeredAttributes(ctx)
+		result.SearchAttributes = slices.Contains(result.Attributes, SearchAttributePool) && slices.Contains(result.Attributes, SearchAttributeVM)
+	}
 	return result, nil
 }
 
@@ -42,12 +47,15 @@ func (a *Activities) FinishPool(ctx context.Context, ref PoolRef) (Outcome, erro
 func planResult(next pool.Next) PlanResult {
 	ready := status.OfPool(next.Pool).Get(v1alpha1.ConditionReady)
 	result := PlanResult{
-		Finish:     next.Finish,
-		RefreshISO: next.RefreshISO,
-		Survey:     Survey(next.Survey),
-		Announced:  next.Announced,
-		Rest:       next.Rest,
-		WakeAfter:  next.WakeAfter,
+		Finish:        next.Finish,
+		RefreshISO:    next.RefreshISO,
+		Survey:        Survey(next.Survey),
+		Announced:     next.Announced,
+		Decision:      next.Decision,
+		Circumstances: next.Circumstances,
+		Retry:         next.Retry,
+		WakeFor:       next.WakeFor,
+		WakeAfter:     next.WakeAfter,
 		Summary: PoolSummary{
 			ObservedAt: next.ObservedAt,
 			Resource:   next.Pool.Kind.PoolShortName,
@@ -59,27 +67,27 @@ func planResult(next pool.Next) PlanResult {
 	}
 	for _, task := range next.Tasks {
 		result.Tasks = append(result.Tasks, Task{
-			Kind:         string(task.Kind),
-			VM:           task.VM.Name,
-			UID:          string(task.VM.UID),
-			Due:          task.Due,
-			Deadline:     task.Deadline,
-			Why:          task.Why,
-			EndsApproval: task.EndsApproval,
+			Kind:          string(task.Kind),
+			VM:            task.VM.Name,
+			UID:           string(task.VM.UID),
+			Due:           task.Due,
+			Deadline:      task.Deadline,
+			Why:           task.Why,
+			EndsApproval:  task.EndsApproval,
+			Machine:       task.Machine,
+			FailureDomain: task.FailureDomain,
 		})
+	}
+	for _, dismissal := range next.Dismissals {
+		result.Dismissals = append(result.Dismissals, Dismissal{Kind: string(dismissal.Kind), VM: dismissal.VM, Fault: v1alpha1.Finding(dismissal.Fault)})
 	}
 	return result
 }
 
-// searchAttributesRegistered needs only the right to list workflows. Using an attribute that is not registered would
-// block the workflow, so any doubt means no.
-func searchAttributesRegistered(ctx context.Context) bool {
-	_, err := activity.GetClient(ctx).CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{
-		Query: SearchAttributePool + " = 'none' AND " + SearchAttributeVM + " = 'none'",
-	})
-	_, unregistered := errors.AsType[*serviceerror.InvalidArgument](err)
-	if err != nil && !unregistered {
+func registeredAttributes(ctx context.Context) []string {
+	registered, err := temporalconn.Registered(ctx, activity.GetClient(ctx), SearchAttributeNames())
+	if err != nil {
 		activity.GetLogger(ctx).Info("Going without search attributes", "error", err.Error())
 	}
-	return err == nil
+	return registered
 }

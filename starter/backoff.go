@@ -20,8 +20,8 @@ type pace struct {
 
 var paces = map[temporalconn.Shortage]pace{
 	temporalconn.WorkflowBusy: {firstPause: time.Second, longestPause: time.Second, grace: time.Minute},
-	temporalconn.Overloaded:   {firstPause: 2 * time.Second, longestPause: resync, grace: 15 * time.Second},
-	temporalconn.LimitReached: {firstPause: resync, longestPause: resync},
+	temporalconn.Overloaded:   {firstPause: 2 * time.Second, longestPause: checkInterval, grace: 15 * time.Second},
+	temporalconn.LimitReached: {firstPause: checkInterval, longestPause: checkInterval},
 }
 
 // pauseJitter keeps pools that were refused together from coming back together.

@@ -54,13 +54,13 @@ func TestEveryCauseHasItsPaceAndItsReason(t *testing.T) {
 				assert.Greater(t, unreported, 40)
 				assert.Equal(t, "TemporalBusy", said.Reason)
 			case enums.RESOURCE_EXHAUSTED_CAUSE_PERSISTENCE_STORAGE_LIMIT, enums.RESOURCE_EXHAUSTED_CAUSE_WORKER_DEPLOYMENT_LIMITS:
-				assert.GreaterOrEqual(t, first, resync)
+				assert.GreaterOrEqual(t, first, checkInterval)
 				assert.Zero(t, unreported)
 				assert.Equal(t, "TemporalLimitReached", said.Reason)
 				assert.True(t, said.NeedsPerson)
 			default:
 				assert.Less(t, first, 3*time.Second)
-				assert.GreaterOrEqual(t, last, resync)
+				assert.GreaterOrEqual(t, last, checkInterval)
 				assert.Positive(t, unreported)
 				assert.Equal(t, "TemporalBusy", said.Reason)
 			}

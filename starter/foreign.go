@@ -3,8 +3,9 @@ package starter
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/poolforge/poolforge/internal/hub"
@@ -27,33 +28,41 @@ const foreignQuery = `ExecutionStatus = "Running" AND WorkflowId STARTS_WITH "po
 
 // findForeignRuns costs one call for all pools together, unless the answer has several pages.
 func (s *Starter) findForeignRuns(ctx context.Context) ([]foreignRun, error) {
-	owners, err := s.poolsByWorkflowID(ctx)
-	if err != nil || len(owners) == 0 {
-		return nil, err
-	}
 	var runs []foreignRun
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(foreignQuery, s.TaskQueue)}
+	err := s.forEachWorkflow(ctx, fmt.Sprintf(foreignQuery, s.TaskQueue), func(listed *workflow.WorkflowExecutionInfo) {
+		run := foreignRun{id: listed.GetExecution().GetWorkflowId(), runID: listed.GetExecution().GetRunId(), taskQueue: listed.GetTaskQueue()}
+		// The query says this too, but a termination must not rest on how a server's search compares texts.
+		if run.taskQueue != "" && run.taskQueue != s.TaskQueue {
+			runs = append(runs, run)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the workflows of other task queues: %w", err)
+	}
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	owners, err := s.poolsByWorkflowID(ctx)
+	for i := range runs {
+		runs[i].pool = owners[runs[i].id]
+	}
+	return slices.DeleteFunc(runs, func(run foreignRun) bool { return run.pool == nil }), err
+}
+
+// forEachWorkflow visits all the workflows that a query selects.
+func (s *Starter) forEachWorkflow(ctx context.Context, query string, visit func(*workflow.WorkflowExecutionInfo)) error {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query}
 	for {
 		page, err := s.listWorkflows(ctx, request)
 		if err != nil {
-			return nil, fmt.Errorf("listing the workflows of other task queues: %w", err)
+			return err
 		}
 		for _, listed := range page.GetExecutions() {
-			run := foreignRun{
-				id:        listed.GetExecution().GetWorkflowId(),
-				runID:     listed.GetExecution().GetRunId(),
-				taskQueue: listed.GetTaskQueue(),
-				pool:      owners[listed.GetExecution().GetWorkflowId()],
-			}
-			// The query says this too, but a termination must not rest on how a server's search compares texts.
-			onOtherQueue := run.taskQueue != "" && run.taskQueue != s.TaskQueue
-			if onOtherQueue && run.pool != nil {
-				runs = append(runs, run)
-			}
+			visit(listed)
 		}
 		request.NextPageToken = page.GetNextPageToken()
 		if len(request.NextPageToken) == 0 {
-			return runs, nil
+			return nil
 		}
 	}
 }
@@ -84,25 +93,10 @@ func (s *Starter) poolsByWorkflowID(ctx context.Context) (map[string]*hub.Pool, 
 		owners[workflows.PoolID(ref)] = pool
 		owners[workflows.ISOID(ref)] = pool
 		for _, member := range members {
-			for _, kind := range []string{workflows.KindProvision, workflows.KindApprove, workflows.KindRelease} {
+			for _, kind := range []string{workflows.KindProvision, workflows.KindApprove, workflows.KindRelease, workflows.KindLife} {
 				owners[workflows.VMID(ref, member.Name, kind)] = pool
 			}
 		}
 	}
 	return owners, nil
-}
-
-// hasPoolforgeWorkers reports whether some installation serves a task queue. It asks about the companion queue for
-// vSphere, because the workers of any program may poll the queue itself.
-func (s *Starter) hasPoolforgeWorkers(ctx context.Context, taskQueue string) (bool, error) {
-	companion := workflows.VSphereQueue(taskQueue)
-	var described *workflowservice.DescribeTaskQueueResponse
-	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) (err error) {
-		described, err = s.Temporal.DescribeTaskQueue(ctx, companion, enums.TASK_QUEUE_TYPE_ACTIVITY)
-		return err
-	})
-	if err != nil {
-		return false, fmt.Errorf("asking who polls the task queue %q: %w", companion, err)
-	}
-	return len(described.GetPollers()) > 0, nil
 }

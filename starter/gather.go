@@ -4,66 +4,57 @@ import (
 	"sync"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/internal/hub"
 )
 
-// Changes are gathered before a signal, since each plan costs several Temporal steps.
-const (
-	urgentGather  = 50 * time.Millisecond
-	routineGather = 700 * time.Millisecond
-
-	// A large pool's plans cost more, so it gathers longer.
-	gatherPerVM   = 4 * time.Millisecond
-	maxSizeGather = 2 * time.Second
-
-	// While many pools are busy, mere progress waits, and leaves Temporal to the steps that make VMs.
-	gatherPerPool = 200 * time.Millisecond
-	maxBusyGather = 15 * time.Second
-)
-
-// isUrgent reports whether a change can start or end a VM, or comes from a person. The rest is progress.
-func isUrgent(object client.Object) bool {
-	switch object := object.(type) {
-	case *v1alpha1.VsphereAgentPool:
-		return true
-	case *hub.AgentMachine:
-		return object.Waiting()
-	case *hub.Machine:
-		return object.DeletionTimestamp != nil
+// gatherTime is how long a change waits for others to share its signal. Each plan costs several Temporal steps, and
+// more in a large pool. Mere progress also leaves Temporal to the other pools that are busy.
+func gatherTime(urgent bool, vms int32, otherPools int) time.Duration {
+	forSize := min(time.Duration(vms)*4*time.Millisecond, 2*time.Second)
+	if urgent {
+		return forSize + 50*time.Millisecond
 	}
-	return false
+	forOthers := min(time.Duration(otherPools)*200*time.Millisecond, 15*time.Second)
+	return forSize + forOthers + 700*time.Millisecond
 }
 
-// changes holds the pools that an event has touched since their last signal.
+// changes holds what has happened to each pool since its last signal.
 type changes struct {
 	mu    sync.Mutex
-	pools map[hub.PoolKey]bool
+	pools map[hub.PoolKey]*activities.Changes
 }
 
-// add notes a change and returns how long its signal may wait.
-func (c *changes) add(pool hub.PoolKey, vms int32, urgent bool) time.Duration {
+// add notes changes, and returns how many other pools have some.
+func (c *changes) add(pool hub.PoolKey, later *activities.Changes) (otherPools int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pools == nil {
-		c.pools = map[hub.PoolKey]bool{}
+		c.pools = map[hub.PoolKey]*activities.Changes{}
 	}
-	c.pools[pool] = true
-	delay := min(time.Duration(vms)*gatherPerVM, maxSizeGather)
-	if urgent {
-		return delay + urgentGather
-	}
-	otherPools := len(c.pools) - 1
-	return delay + routineGather + min(time.Duration(otherPools)*gatherPerPool, maxBusyGather)
+	c.pools[pool] = c.pools[pool].With(later)
+	return len(c.pools) - 1
 }
 
-// take reports whether the pool had a change, and forgets it.
-func (c *changes) take(pool hub.PoolKey) bool {
+// of returns a pool's changes, or nil if it has none.
+func (c *changes) of(pool hub.PoolKey) *activities.Changes {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	changed := c.pools[pool]
-	delete(c.pools, pool)
-	return changed
+	return c.pools[pool]
+}
+
+// signalled forgets a pool's changes, unless more have come since they were read.
+func (c *changes) signalled(pool hub.PoolKey, sent *activities.Changes) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pools[pool] == sent {
+		delete(c.pools, pool)
+	}
+}
+
+// busyPools counts the pools that have changes.
+func (c *changes) busyPools() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.pools)
 }

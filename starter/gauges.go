@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
 )
 
 func poolGauge(name, help string, labels ...string) *prometheus.Desc {
@@ -16,13 +17,16 @@ func poolGauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	cpuGauge       = poolGauge("vm_cpu_cores", "Virtual CPUs of one VM of the pool.")
-	memoryGauge    = poolGauge("vm_memory_bytes", "Memory of one VM of the pool.")
-	diskGauge      = poolGauge("vm_disk_bytes", "Disks of one VM of the pool.")
-	capacityGauge  = poolGauge("capacity", "Demand and supply of the pool.", "state")
-	phaseGauge     = poolGauge("vms", "VMs of the pool by phase.", "phase")
-	conditionGauge = poolGauge("condition", "1 if the pool's condition is True.", "type", "reason")
-	ageGauge       = poolGauge("last_observation_age_seconds", "Time since the pool's workflow was last known to observe it.")
+	cpuGauge             = poolGauge("vm_cpu_cores", "Virtual CPUs of one VM of the pool.")
+	memoryGauge          = poolGauge("vm_memory_bytes", "Memory of one VM of the pool.")
+	diskGauge            = poolGauge("vm_disk_bytes", "Disks of one VM of the pool.")
+	allocatedCPUGauge    = poolGauge("allocated_cpu_cores", "Virtual CPUs of all the pool's VMs, as they are.")
+	allocatedMemoryGauge = poolGauge("allocated_memory_bytes", "Memory of all the pool's VMs, as they are.")
+	allocatedDiskGauge   = poolGauge("allocated_disk_bytes", "Capacity of the own disks of all the pool's VMs, as they are.")
+	capacityGauge        = poolGauge("capacity", "Demand and supply of the pool.", "state")
+	phaseGauge           = poolGauge("vms", "VMs of the pool by phase.", "phase")
+	conditionGauge       = poolGauge("condition", "1 if the pool's condition is True.", "type", "reason")
+	ageGauge             = poolGauge("last_observation_age_seconds", "Time since the pool's status was last known to be current.")
 )
 
 // gauges are computed from the cache at each scrape, so they cannot outlive what they count.
@@ -31,6 +35,7 @@ type gauges struct{ *Starter }
 func (gauges) Describe(out chan<- *prometheus.Desc) {
 	all := []*prometheus.Desc{
 		cpuGauge, memoryGauge, diskGauge, capacityGauge, phaseGauge, conditionGauge, ageGauge, stuckReleasesGauge, withoutPoolGauge,
+		allocatedCPUGauge, allocatedMemoryGauge, allocatedDiskGauge,
 	}
 	for _, desc := range all {
 		out <- desc
@@ -58,6 +63,7 @@ func (g gauges) collect(ctx context.Context, out chan<- prometheus.Metric) error
 		samples.emit(ageGauge, g.progress.age(poolRef(pool.Key())).Seconds())
 		samples.emit(stuckReleasesGauge, float64(countStuckReleases(members)))
 		samples.emitHardware()
+		samples.emitAllocated(members)
 		samples.emitPhases(phases)
 		samples.emitCapacity(phases)
 		samples.emitConditions()
@@ -99,6 +105,24 @@ func (s poolSamples) emitHardware() {
 	s.emit(cpuGauge, float64(template.NumCPUs))
 	s.emit(memoryGauge, float64(template.MemoryMiB)*(1<<20))
 	s.emit(diskGauge, diskGiB*(1<<30))
+}
+
+// emitAllocated leaves out the VMs that are gone and still have a record.
+func (s poolSamples) emitAllocated(members []*hub.Member) {
+	var total v1alpha1.VMSize
+	for _, member := range members {
+		progress := &member.Status.Progress
+		if progress.Release.Stage == v1alpha1.ReleaseDestroyed || progress.Trouble.Reason == plan.ReasonVMMissing {
+			continue
+		}
+		size := member.Status.Record.Size
+		total.CPUs += size.CPUs
+		total.MemoryMiB += size.MemoryMiB
+		total.DiskBytes += size.DiskBytes
+	}
+	s.emit(allocatedCPUGauge, float64(total.CPUs))
+	s.emit(allocatedMemoryGauge, float64(total.MemoryMiB)*(1<<20))
+	s.emit(allocatedDiskGauge, float64(total.DiskBytes))
 }
 
 func (s poolSamples) emitPhases(phases map[v1alpha1.Phase]int32) {

@@ -2,10 +2,12 @@ package starter
 
 import (
 	"context"
+	"fmt"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/poolforge/poolforge/activities"
@@ -13,61 +15,70 @@ import (
 	"github.com/poolforge/poolforge/workflows"
 )
 
-// monitor serves the pools' gauges and keeps asking their workflows, for as long as this starter leads.
+// The calls of this file need no worker, add nothing to a history, and are not billed.
+
+// monitor serves the pools' gauges and keeps asking whether workers poll, for as long as this starter leads.
 func (s *Starter) monitor(ctx context.Context) error {
 	collector := gauges{s}
 	if err := metrics.Registry.Register(collector); err != nil {
 		return err
 	}
 	defer metrics.Registry.Unregister(collector)
-	// The pause follows each round, so that a Temporal that answers slowly is not asked without a break.
-	const immediate, sliding = false, true
-	pause := wait.Backoff{Duration: resync}.DelayFunc()
-	// The only error is the end of the context, which is how a monitor stops.
-	_ = pause.Until(ctx, immediate, sliding, func(ctx context.Context) (done bool, _ error) {
-		if err := s.askWorkflows(ctx); err != nil {
-			log.FromContext(ctx).V(1).Info("A workflow did not answer the status query", "error", err.Error())
-		}
-		return false, nil
-	})
+	wait.UntilWithContext(ctx, func(ctx context.Context) { s.progress.notePoll(s.lastPoll(ctx, s.TaskQueue)) }, checkInterval/2)
 	return nil
 }
 
-func (s *Starter) askWorkflows(ctx context.Context) error {
-	keys, err := s.poolsWhere(ctx, anyPool)
-	if err != nil {
+// lastPoll returns when a Poolforge worker last polled a task queue, or zero if Temporal remembers none. It asks
+// about the companion queue for vSphere, because the workers of any program may poll the queue itself.
+func (s *Starter) lastPoll(ctx context.Context, taskQueue string) (time.Time, error) {
+	companion := workflows.VSphereQueue(taskQueue)
+	var described *workflowservice.DescribeTaskQueueResponse
+	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) (err error) {
+		described, err = s.Temporal.DescribeTaskQueue(ctx, companion, enums.TASK_QUEUE_TYPE_ACTIVITY)
 		return err
+	})
+	if err != nil {
+		return time.Time{}, fmt.Errorf("asking who polls the task queue %q: %w", companion, err)
 	}
-	exists := map[activities.PoolRef]bool{}
-	var group errgroup.Group
-	group.SetLimit(poolsAtOnce)
-	for _, key := range keys {
-		ref := poolRef(key)
-		exists[ref] = true
-		// This starts the clock of a pool that is new.
-		s.progress.age(ref)
-		group.Go(func() error { return s.askWorkflow(ctx, ref) })
+	var last time.Time
+	for _, poller := range described.GetPollers() {
+		polledAt := poller.GetLastAccessTime().AsTime()
+		if polledAt.After(last) {
+			last = polledAt
+		}
 	}
-	err = group.Wait()
-	s.progress.keepOnly(exists)
-	return err
+	return last, nil
 }
 
-func (s *Starter) askWorkflow(ctx context.Context, ref activities.PoolRef) error {
-	var summary activities.PoolSummary
-	err := temporalconn.Call(ctx, 2*signalTimeout, func(ctx context.Context) error {
-		answer, err := s.Temporal.QueryWorkflow(ctx, workflows.PoolID(ref), "", workflows.QueryStatus)
-		if err != nil {
-			return err
+// isRunning looks at a pool's workflow, and notes whether it keeps up. It reports false if it cannot tell.
+func (s *Starter) isRunning(ctx context.Context, ref activities.PoolRef) bool {
+	var described *workflowservice.DescribeWorkflowExecutionResponse
+	err := temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
+		description, err := s.Temporal.DescribeWorkflow(ctx, workflows.PoolID(ref), "")
+		if err == nil {
+			described = description.RawResponse
 		}
-		return answer.Get(&summary)
-	})
-	s.progress.noteAnswer(ref, err)
-	if err != nil {
 		return err
+	})
+	s.progress.noteCheck(ref, pendingStep(described), err)
+	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+}
+
+// pendingStep identifies the plan or the workflow task that a pool's workflow is waiting for, and is empty if there
+// is neither. A survey does not count, because the pool is planned beside it.
+func pendingStep(described *workflowservice.DescribeWorkflowExecutionResponse) string {
+	runID := described.GetWorkflowExecutionInfo().GetExecution().GetRunId()
+	task := described.GetPendingWorkflowTask()
+	if task.GetAttempt() > 1 {
+		return runID + " has a task that fails"
 	}
-	if !summary.ObservedAt.IsZero() {
-		s.progress.noteObservation(ref, summary.ObservedAt)
+	for _, pending := range described.GetPendingActivities() {
+		if pending.GetActivityType().GetName() == "PlanPool" {
+			return runID + " " + pending.GetActivityId()
+		}
 	}
-	return nil
+	if task != nil {
+		return runID + " " + task.GetOriginalScheduledTime().AsTime().String()
+	}
+	return ""
 }

@@ -36,7 +36,7 @@ func (s *Starter) reclaimIDs(ctx context.Context) error {
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Info("Cannot check the pools' workflow IDs", "error", err.Error())
 		}
-	}, resync)
+	}, checkInterval)
 	return nil
 }
 
@@ -51,12 +51,12 @@ func (r *reclaimer) round(ctx context.Context) error {
 	}
 	var errs []error
 	for taskQueue, runs := range byTaskQueue(runs) {
-		served, err := r.hasPoolforgeWorkers(ctx, taskQueue)
+		lastPoll, err := r.lastPoll(ctx, taskQueue)
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		if served {
+		if !lastPoll.IsZero() {
 			r.reportConflicts(runs)
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/poolforge/poolforge/activities"
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -17,7 +18,7 @@ import (
 	"github.com/poolforge/poolforge/workflows"
 )
 
-// reconcile makes sure that a pool has its finalizer, signals its workflow, and shows on the pool how that went.
+// reconcile makes sure that a pool has its finalizer, signals its workflow if there is a reason, and shows on the pool how that went.
 func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := poolKey(req.NamespacedName)
 	// A change must not cut a back-off short, or a burst would keep an overloaded Temporal busy.
@@ -25,19 +26,19 @@ func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconci
 	if pause > 0 {
 		return reconcile.Result{RequeueAfter: pause}, nil
 	}
-	changed := s.changes.take(key)
+	changes := s.changes.of(key)
 	pool, err := hub.GetPool(ctx, s.Hub.Cache, key)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if pool == nil || isFinalized(pool) {
-		return s.reconcileMissing(ctx, key)
+		return s.reconcileMissing(ctx, key, changes)
 	}
 	pool, err = pool.PatchMetadata(ctx, s.Hub.Live, addFinalizer)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	next, err := s.signalAndReport(ctx, pool, changed)
+	next, err := s.signalAndReport(ctx, pool, changes)
 	return reconcile.Result{RequeueAfter: next}, client.IgnoreNotFound(err)
 }
 
@@ -52,10 +53,25 @@ func addFinalizer(pool *hub.Pool) {
 	}
 }
 
-// signalAndReport returns how long it is until the pool's next signal is due.
-func (s *Starter) signalAndReport(ctx context.Context, pool *hub.Pool, changed bool) (time.Duration, error) {
+// signalIfNeeded signals a pool that has changes, and one whose workflow is not known to run. A reconcile without
+// changes comes from the clock.
+func (s *Starter) signalIfNeeded(ctx context.Context, key hub.PoolKey, changes *activities.Changes) error {
+	ref := poolRef(key)
+	checkDue := changes == nil || s.progress.untilCheck(ref) <= 0
+	if checkDue && s.isRunning(ctx, ref) && changes == nil {
+		return nil
+	}
+	if err := s.signal(ctx, ref, changes); err != nil {
+		return err
+	}
+	s.changes.signalled(key, changes)
+	return nil
+}
+
+// signalAndReport returns how long it is until the pool is to be looked at again.
+func (s *Starter) signalAndReport(ctx context.Context, pool *hub.Pool, changes *activities.Changes) (time.Duration, error) {
 	ref := poolRef(pool.Key())
-	err := s.signal(ctx, ref)
+	err := s.signalIfNeeded(ctx, pool.Key(), changes)
 	pause, inGrace := s.backoff.record(ref, err, time.Now())
 	if inGrace {
 		return pause, nil
@@ -64,16 +80,16 @@ func (s *Starter) signalAndReport(ctx context.Context, pool *hub.Pool, changed b
 		log.FromContext(ctx).Info("Cannot signal the pool's workflow", "pool", ref.String(), "workflowID", workflows.PoolID(ref), "error", err.Error())
 		return cmp.Or(pause, signalRetry), s.report(ctx, pool, explainSignal(err))
 	}
-	next := resync
-	if changed && !s.SharesCache {
-		next = secondSignal
-	}
-	return next, s.report(ctx, pool, s.progress.problem(ref, s.TaskQueue))
+	return checkInterval, s.report(ctx, pool, s.progress.problem(ref, s.TaskQueue))
 }
 
 // reconcileMissing is reconcile for a pool that is gone, and so has no status to report on.
-func (s *Starter) reconcileMissing(ctx context.Context, key hub.PoolKey) (reconcile.Result, error) {
-	err := s.signalMissing(ctx, key)
+func (s *Starter) reconcileMissing(ctx context.Context, key hub.PoolKey, changes *activities.Changes) (reconcile.Result, error) {
+	s.progress.forget(poolRef(key))
+	err := s.signalMissing(ctx, key, changes)
+	if err == nil {
+		s.changes.signalled(key, changes)
+	}
 	pause, _ := s.backoff.record(poolRef(key), err, time.Now())
 	if pause > 0 {
 		return reconcile.Result{RequeueAfter: pause}, nil

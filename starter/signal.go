@@ -16,7 +16,7 @@ import (
 )
 
 // signal tells the pool's workflow to look again, and starts it if it is not running.
-func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
+func (s *Starter) signal(ctx context.Context, ref activities.PoolRef, changes *activities.Changes) error {
 	if err := s.endPredecessor(ctx, ref); err != nil {
 		return err
 	}
@@ -24,10 +24,10 @@ func (s *Starter) signal(ctx context.Context, ref activities.PoolRef) error {
 	options := temporal.StartWorkflowOptions{
 		ID:            id,
 		TaskQueue:     s.TaskQueue,
-		StaticSummary: fmt.Sprintf("Keep the Machines of the pool `%s` supplied with VMs", ref),
+		StaticSummary: workflows.PoolSummaryLine(ref),
 	}
 	return temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
-		_, err := s.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalPoolChanged, nil, options, workflows.PoolWorkflow, workflows.PoolInput{Pool: ref})
+		_, err := s.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalPoolChanged, changes, options, workflows.PoolWorkflow, workflows.PoolInput{Pool: ref})
 		return err
 	})
 }
@@ -51,14 +51,14 @@ func (s *Starter) endPredecessor(ctx context.Context, ref activities.PoolRef) er
 
 // signalMissing lets the workflow of a missing pool end. It starts one only if the pool has left members, whose
 // records must say that it is gone.
-func (s *Starter) signalMissing(ctx context.Context, key hub.PoolKey) error {
+func (s *Starter) signalMissing(ctx context.Context, key hub.PoolKey, changes *activities.Changes) error {
 	ref := poolRef(key)
 	members, err := s.Hub.CachedMembers(ctx, key)
 	if err != nil {
 		return err
 	}
 	if len(members) > 0 {
-		return s.signal(ctx, ref)
+		return s.signal(ctx, ref, changes)
 	}
 	if err := s.endPredecessor(ctx, ref); err != nil {
 		return err

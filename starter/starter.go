@@ -1,5 +1,5 @@
 // Package starter is the thin controller: it adds each pool's finalizer, and tells its workflow to look
-// again whenever something changes. It decides nothing and never calls a platform.
+// again whenever something changes. It also keeps each VM's page. It decides nothing and never calls a platform.
 package starter
 
 import (
@@ -15,17 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/change"
 	"github.com/poolforge/poolforge/internal/hub"
 )
 
 const (
-	// resync is the longest a pool goes without a signal, which also restarts a lost workflow.
-	resync = 30 * time.Second
-	// secondSignal is when a change is signalled again, because a worker's cache may have been behind ours.
-	secondSignal  = 2 * time.Second
+	// checkInterval is how often each pool's workflow is looked at, and so how soon a lost one is started again.
+	checkInterval = 30 * time.Second
 	signalTimeout = 5 * time.Second
 	signalRetry   = 3 * time.Second
-	// poolsAtOnce bounds the pools that are being signalled, and those that are being queried.
+	// poolsAtOnce bounds the pools that are being signalled or looked at.
 	poolsAtOnce = 16
 )
 
@@ -35,23 +34,30 @@ type Starter struct {
 	TaskQueue string
 	Hub       *hub.Clients
 	Events    record.EventRecorder
-	// SharesCache says that a worker in this process reads the same cache, so that one signal for a change is enough.
+	// SharesCache has no effect. Each signal names the change, so a worker can tell whether its cache has that.
 	SharesCache bool
 
+	router   *change.Router
 	changes  changes
 	progress progress
 	backoff  backoff
 }
 
-// AddTo registers the controller, the pools' gauges and the check of their workflow IDs. All run on the leader only.
+// AddTo registers the controllers of the pools and of the pages, the pools' gauges and the check of their workflow IDs. All run on the leader only.
 func (s *Starter) AddTo(mgr manager.Manager) error {
 	options := controller.Options{
 		MaxConcurrentReconciles: poolsAtOnce,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, signalRetry),
 	}
 	pools := builder.ControllerManagedBy(mgr).Named("pool").WithOptions(options)
-	s.addWatches(pools)
+	s.router = &change.Router{Cache: s.Hub.Cache}
+	for _, kind := range change.Kinds() {
+		pools.Watches(kind, s.signalPools())
+	}
 	if err := pools.Complete(reconcile.Func(s.reconcile)); err != nil {
+		return err
+	}
+	if err := newPages(s).addTo(mgr); err != nil {
 		return err
 	}
 	if err := mgr.Add(manager.RunnableFunc(s.reclaimIDs)); err != nil {

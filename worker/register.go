@@ -12,4 +12,5 @@ func RegisterWorkflows(r Registry) {
 	r.RegisterWorkflow(workflows.ApproveAgent)
 	r.RegisterWorkflow(workflows.ReleaseVM)
 	r.RegisterWorkflow(workflows.RefreshISO)
+	r.RegisterWorkflow(workflows.VMLife)
 }

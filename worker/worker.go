@@ -11,9 +11,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/change"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/platform"
@@ -36,7 +38,7 @@ type Options struct {
 	ScratchDir string
 	// VSphereConcurrency bounds this worker's VM operations on each vCenter.
 	VSphereConcurrency int
-	// VSphereCheckInterval is how often a healthy pool's VMs are looked at.
+	// VSphereCheckInterval is how often all of a healthy pool's VMs are read again.
 	VSphereCheckInterval time.Duration
 }
 
@@ -49,8 +51,12 @@ type Worker struct {
 	Events    record.EventRecorder
 	// Drivers is a pointer because a map would make Worker incomparable, which the first release's was not.
 	Drivers *platform.Drivers
-	// Namespace holds the Leases of ISO transfers.
+	// Informers are those behind the Hub's cache.
+	Informers cache.Informers
+	// Namespace holds the Leases of the watcher and of ISO transfers.
 	Namespace string
+	// WatchesAlone says that the worker watches the platforms without waiting for the watcher's Lease.
+	WatchesAlone bool
 }
 
 // NeedLeaderElection is false: any number of workers share the work.
@@ -63,7 +69,12 @@ const (
 
 // Start works until ctx ends, and waits for Temporal whenever that is not there.
 func (w *Worker) Start(ctx context.Context) error {
+	router := &change.Router{Cache: w.Hub.Cache}
+	if err := router.Follow(ctx, w.Informers); err != nil {
+		return err
+	}
 	steps := &activities.Activities{
+		Directory:      &router.Directory,
 		Hub:            w.Hub,
 		Status:         status.Writer{Client: w.Hub.Live, Events: w.Events},
 		Drivers:        *w.Drivers,
@@ -75,6 +86,9 @@ func (w *Worker) Start(ctx context.Context) error {
 		HubID:          w.HubID,
 		SurveyInterval: w.VSphereCheckInterval,
 	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { w.watch(ctx, steps) })
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := w.poll(ctx, steps); err != nil {
 			log.Log.Info("Waiting for Temporal", "error", err.Error())

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
@@ -12,14 +13,28 @@ type childRequest struct {
 	fullID   string
 	workflow any
 	input    any
-	// summary describes the child in the Web UI, as Markdown.
+	// summary describes the child in the Web UI.
 	summary string
-	// vm is the name of the child's VM. It is empty for RefreshISO.
-	vm string
+	// searchable is what the child can be found by.
+	searchable searchable
 	// hasWork says that the child can make progress now. A child without work only waits.
 	hasWork bool
-	// supersedes is the full ID of another child, which is reminded when this one starts so that it stops waiting.
+	// supersedes is the full ID of an approval that the first release may have left waiting, which is signalled to end.
 	supersedes string
+}
+
+// start starts the child with those of its search attributes that are registered. The child is detached from the
+// pool's run, so that it survives that run's continue-as-new, cancellation and termination.
+func (r childRequest) start(ctx workflow.Context, id string, registered []string) workflow.ChildWorkflowFuture {
+	detached, _ := workflow.NewDisconnectedContext(ctx)
+	childCtx := workflow.WithChildOptions(detached, workflow.ChildWorkflowOptions{
+		WorkflowID:            id,
+		StaticSummary:         summaryOf(r.summary),
+		TypedSearchAttributes: r.searchable.atStart(registered),
+		ParentClosePolicy:     enums.PARENT_CLOSE_POLICY_ABANDON,
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+	})
+	return workflow.ExecuteChildWorkflow(childCtx, r.workflow, r.input)
 }
 
 // childRequests lists the children that a plan asks for, in the order in which they start.
@@ -48,20 +63,19 @@ func vmRequest(pool activities.PoolRef, task activities.Task) (childRequest, boo
 			Due:      task.Due,
 			Deadline: task.Deadline,
 		},
-		vm:      task.VM,
-		hasWork: task.Due,
+		searchable: searchable{pool: pool, vm: task.VM, machine: task.Machine, failureDomain: task.FailureDomain},
+		hasWork:    task.Due,
 	}
-	name := escapeMarkdown(task.VM)
 	switch task.Kind {
 	case KindProvision:
 		request.workflow = ProvisionVM
-		request.summary = "Create and boot the VM " + name
+		request.summary = "Create and boot the VM " + task.VM
 	case KindApprove:
 		request.workflow = ApproveAgent
-		request.summary = "Approve the Agent of " + name
+		request.summary = "Approve the Agent of " + task.VM
 	case KindRelease:
 		request.workflow = ReleaseVM
-		request.summary = "Release the VM " + name + " (" + escapeMarkdown(task.Why) + ")"
+		request.summary = "Release the VM " + task.VM + " (" + task.Why + ")"
 		if task.EndsApproval {
 			request.supersedes = fullVMID(pool, task.VM, KindApprove)
 		}
@@ -73,10 +87,11 @@ func vmRequest(pool activities.PoolRef, task activities.Task) (childRequest, boo
 
 func isoRequest(pool activities.PoolRef) childRequest {
 	return childRequest{
-		fullID:   fullISOID(pool),
-		workflow: RefreshISO,
-		input:    pool,
-		summary:  "Bring the discovery ISO up to date",
-		hasWork:  true,
+		fullID:     fullISOID(pool),
+		workflow:   RefreshISO,
+		input:      pool,
+		summary:    "Bring the discovery ISO up to date",
+		hasWork:    true,
+		searchable: searchable{pool: pool},
 	}
 }

@@ -1,35 +1,38 @@
 package workflows
 
 import (
-	"slices"
+	"errors"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
 )
 
-// children starts a pool's child workflows, reminds those that run, and follows them to their end. It does so
-// whenever it is asked; the pacer decides how often that is.
+// unseenEnd is how soon a pool plans again for a child's end that no signal may report. That is the end of an earlier
+// run's child, and a success that leaves the same work to do.
+const unseenEnd = 30 * time.Second
+
+// children starts a pool's child workflows, tells those that run of new work, and follows them to their end.
 //
-// It knows only the children that this run of the pool has started. It finds a child of an earlier run when
+// It follows only the children that this run of the pool has started. It finds a child of an earlier run when
 // Temporal refuses to start another under the same ID.
 type children struct {
 	pool activities.PoolRef
-	// onEnd is called when a child of this run has ended. A child has succeeded if its result is Done.
-	onEnd func(ctx workflow.Context, id string, succeeded bool)
-	// useSearchAttributes says that the server has the search attributes registered.
-	useSearchAttributes bool
+	// planNow asks the pool for a plan.
+	planNow func()
+	// attributes are the names of the search attributes that the server has registered.
+	attributes []string
+	handover   handover
 
-	byID         map[string]*child
-	runningCount int
-	// unconfirmedIDs lists the children whose start Temporal has yet to confirm.
-	unconfirmedIDs []string
-	// lostChild says that a child has gone without its end being reported, as happens after a reset.
-	// Only a new run of the pool can start it again.
-	lostChild bool
+	// known has the children that run, and those that the last plan asked for. byID has the same.
+	known []*child
+	byID  map[string]*child
+	// running and unconfirmed count the children that have not ended, and those whose start Temporal has yet to confirm.
+	running, unconfirmed int
+	// changed says that nextLook may give another answer.
+	changed bool
 }
 
 // child is what this run knows of the child under one workflow ID.
@@ -37,113 +40,143 @@ type child struct {
 	id string
 	// running is true from this run's request to start the child until the child ends or the start is refused.
 	running bool
-	// hasWork and requestedAt describe the latest call of startOrRemind for the child.
-	hasWork     bool
-	requestedAt time.Time
-	// missedReminders counts the reminders that found no workflow while the child was thought to be running.
-	missedReminders int
+	// asked says that the last plan named the child. work identifies what it is to do, and is empty if it only waits.
+	asked bool
+	work  string
+	// ends counts how often the child has ended with that work still wanted. It is not started again before notBefore.
+	ends      int
+	notBefore time.Time
+	// look is when the pool plans again for the child's sake, unless the child runs.
+	look wakeUp
 }
 
-func newChildren(pool activities.PoolRef, onEnd func(ctx workflow.Context, id string, succeeded bool)) *children {
-	return &children{pool: pool, onEnd: onEnd, byID: map[string]*child{}}
+func newChildren(pool activities.PoolRef, planNow func()) *children {
+	return &children{pool: pool, planNow: planNow, handover: handover{pool: pool, vacantIDs: map[string]bool{}}, byID: map[string]*child{}}
 }
 
-// startOrRemind starts the requested child under that ID. A child that runs already is reminded if it has work.
-func (c *children) startOrRemind(ctx workflow.Context, id string, request childRequest) {
+// dispatch starts or signals the children that a plan asks for, and forgets the others once they have ended.
+func (c *children) dispatch(ctx workflow.Context, plan activities.PlanResult) {
+	requests := childRequests(ctx, c.pool, plan)
+	c.handover.findPredecessors(ctx, requests)
+	for _, dismissal := range plan.Dismissals {
+		sendDismissal(ctx, VMID(c.pool, dismissal.VM, dismissal.Kind), dismissal.Fault)
+	}
+
+	for _, child := range c.known {
+		child.asked = false
+	}
+	for _, request := range requests {
+		c.startOrSignal(ctx, request, plan.Circumstances)
+	}
+	var kept []*child
+	for _, child := range c.known {
+		if !child.asked {
+			child.work = ""
+		}
+		if child.asked || child.running {
+			kept = append(kept, child)
+		} else {
+			delete(c.byID, child.id)
+		}
+	}
+	c.known = kept
+}
+
+func (c *children) startOrSignal(ctx workflow.Context, request childRequest, circumstances string) {
+	child := c.childWith(shorten(request.fullID))
+	child.asked = true
+	work := ""
+	if request.hasWork {
+		work = "due " + circumstances
+	}
+	isNews := work != child.work
+	if isNews {
+		child.work = work
+		child.ends = 0
+		child.notBefore = time.Time{}
+	}
+
+	now := workflow.Now(ctx)
+	switch {
+	case child.running && isNews && request.hasWork:
+		sendLookAgain(ctx, child.id)
+	case child.running:
+	case c.handover.hasPredecessor(request.fullID):
+		child.look = wakeUp{at: now.Add(predecessorRetry), why: "a workflow of the first release may have ended"}
+	case now.Before(child.notBefore):
+		child.look = wakeUp{at: child.notBefore, why: "the back-off of " + child.id + " ends"}
+	default:
+		c.start(ctx, child, request)
+	}
+}
+
+func (c *children) childWith(id string) *child {
 	if c.byID[id] == nil {
 		c.byID[id] = &child{id: id}
+		c.known = append(c.known, c.byID[id])
 	}
-	child := c.byID[id]
-	child.hasWork = request.hasWork
-	child.requestedAt = workflow.Now(ctx)
-
-	switch {
-	case !child.running:
-		c.start(ctx, child, request)
-	case child.hasWork:
-		c.remind(ctx, child)
-	}
+	return c.byID[id]
 }
 
 // start asks Temporal to start the child, and returns without waiting for the answer.
 func (c *children) start(ctx workflow.Context, child *child, request childRequest) {
-	childCtx := c.childContext(ctx, child.id, request)
-	future := workflow.ExecuteChildWorkflow(childCtx, request.workflow, request.input)
-
+	future := request.start(ctx, child.id, c.attributes)
 	child.running = true
-	child.missedReminders = 0
-	c.runningCount++
-	c.unconfirmedIDs = append(c.unconfirmedIDs, child.id)
-	workflow.Go(ctx, func(ctx workflow.Context) { c.follow(ctx, child, future) })
-}
-
-// childContext returns the context in which to start a child. The child is detached from this run, so that it
-// survives the pool's continue-as-new, cancellation and termination.
-func (c *children) childContext(ctx workflow.Context, id string, request childRequest) workflow.Context {
-	options := workflow.ChildWorkflowOptions{
-		WorkflowID:            id,
-		StaticSummary:         request.summary,
-		ParentClosePolicy:     enums.PARENT_CLOSE_POLICY_ABANDON,
-		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
-	}
-	if c.useSearchAttributes {
-		options.TypedSearchAttributes = childAttributes(c.pool, request.vm)
-	}
-	detached, _ := workflow.NewDisconnectedContext(ctx)
-	return workflow.WithChildOptions(detached, options)
-}
-
-// follow waits until the child has ended or its start has been refused.
-func (c *children) follow(ctx workflow.Context, child *child, future workflow.ChildWorkflowFuture) {
-	err := future.GetChildWorkflowExecution().Get(ctx, nil)
-	c.unconfirmedIDs = slices.DeleteFunc(c.unconfirmedIDs, func(id string) bool { return id == child.id })
-
-	var outcome activities.Outcome
-	if err == nil {
-		err = future.Get(ctx, &outcome)
-	}
-	child.running = false
-	c.runningCount--
-
-	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
-		// The child of an earlier run holds the ID, so the work goes to that child.
-		if child.hasWork {
-			c.remind(ctx, child)
-		}
-		return
-	}
-	succeeded := err == nil && outcome.Result == activities.Done
-	c.onEnd(ctx, child.id, succeeded)
-}
-
-// remind tells the child to look again, and notices if it has gone.
-func (c *children) remind(ctx workflow.Context, child *child) {
-	delivery := sendReminder(ctx, child.id)
+	c.running++
+	c.unconfirmed++
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		err := delivery.Get(ctx, nil)
-		if err == nil || !child.running {
-			return
+		err := future.GetChildWorkflowExecution().Get(ctx, nil)
+		c.unconfirmed--
+		var outcome activities.Outcome
+		if err == nil {
+			err = future.Get(ctx, &outcome)
 		}
-		// A single miss proves nothing, because the child may have ended just as the reminder was sent.
-		child.missedReminders++
-		if child.missedReminders > 1 {
-			c.lostChild = true
-		}
+		child.running = false
+		c.running--
+		c.changed = true
+		c.ended(ctx, child, outcome, err)
 	})
 }
 
+// ended decides when the child may start again, and when the pool looks whether it should.
+func (c *children) ended(ctx workflow.Context, child *child, outcome activities.Outcome, err error) {
+	now := workflow.Now(ctx)
+	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+		if child.work != "" {
+			sendLookAgain(ctx, child.id)
+		}
+		child.notBefore = now.Add(unseenEnd)
+		child.look = wakeUp{at: child.notBefore, why: "a child of an earlier run may have ended"}
+		return
+	}
+
+	// That a person has ended the child says nothing about its work.
+	_, terminated := errors.AsType[*temporal.TerminatedError](err)
+	if terminated || temporal.IsCanceledError(err) {
+		child.ends = 0
+	}
+	child.notBefore = now.Add(backoff(time.Second, child.ends))
+	child.ends++
+	child.look = wakeUp{at: child.notBefore, why: "the back-off of " + child.id + " ends"}
+	switch {
+	case child.id == ISOID(c.pool):
+		c.planNow()
+	case err == nil && outcome.Result == activities.Done:
+		// The child has changed a resource, so a signal almost always comes first.
+		child.look = wakeUp{at: now.Add(unseenEnd), why: "the work of the children is checked"}
+	}
+}
+
+// nextLook returns when the pool must plan again because work that it wants has no child.
+func (c *children) nextLook() wakeUp {
+	var next wakeUp
+	for _, child := range c.known {
+		if child.work != "" && !child.running {
+			next = next.orSooner(child.look)
+		}
+	}
+	return next
+}
+
 // isRunning reports whether a child of this run holds that ID.
-func (c *children) isRunning(id string) bool {
-	child := c.byID[id]
-	return child != nil && child.running
-}
-
-// isRefreshingISO reports whether this run's RefreshISO is running, under either form of its ID.
-func (c *children) isRefreshingISO() bool {
-	return c.isRunning(ISOID(c.pool)) || c.isRunning(fullISOID(c.pool))
-}
-
-// isStarting reports whether a child's start is unconfirmed, and the child was last requested after that time.
-func (c *children) isStarting(id string, requestedAfter time.Time) bool {
-	return slices.Contains(c.unconfirmedIDs, id) && c.byID[id].requestedAt.After(requestedAfter)
-}
+func (c *children) isRunning(id string) bool { return c.byID[id] != nil && c.byID[id].running }

@@ -14,6 +14,9 @@ const (
 	KindRelease   = "release"
 )
 
+// KindLife is the kind of a VM's page, which is no child.
+const KindLife = "life"
+
 // PoolID is the ID of a pool's PoolWorkflow. Like every ID, it is shortened if it has over 255 characters.
 func PoolID(pool activities.PoolRef) string { return shorten(FullPoolID(pool)) }
 
@@ -31,7 +34,7 @@ func ISOID(pool activities.PoolRef) string { return shorten(fullISOID(pool)) }
 
 func fullISOID(pool activities.PoolRef) string { return FullPoolID(pool) + "/iso" }
 
-// VMID is the ID of a VM's child workflow of one kind.
+// VMID is the ID of a VM's workflow of one kind.
 func VMID(pool activities.PoolRef, vm, kind string) string {
 	return shorten(fullVMID(pool, vm, kind))
 }

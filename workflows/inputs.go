@@ -17,12 +17,14 @@ type PoolInput struct {
 	Surveyed activities.Survey `json:"surveyed,omitzero"`
 	// RefreshSignal is the time of a SignalRefreshISO that no plan has recorded on the pool yet.
 	RefreshSignal string `json:"refreshSignal,omitempty"`
+	// Changes are those that the starter has signalled and that no plan has seen yet.
+	Changes *activities.Changes `json:"changes,omitempty"`
 }
 
 // VMInput is the input of a VM's workflows.
 type VMInput struct {
 	VM activities.VMRef `json:"vm"`
-	// Due tells ApproveAgent that the Agent is there already.
+	// Due says that there is work already, such as an Agent to approve.
 	Due bool `json:"due,omitempty"`
 	// Deadline ends ApproveAgent's wait for the Agent.
 	Deadline time.Time `json:"deadline,omitzero"`

@@ -8,7 +8,8 @@ import (
 
 // RefreshISO brings a pool's discovery ISO on the platform up to date.
 func RefreshISO(ctx workflow.Context, pool activities.PoolRef) (activities.Outcome, error) {
-	defer discardReminders(ctx)
+	// The SDK logs a warning about signals that were never received.
+	defer drainSignals(workflow.GetSignalChannel(ctx, SignalLookAgain))
 
 	// The check runs on the platform's queue, so that it never waits for one of the few slots that transfers share.
 	var check activities.ISOCheck

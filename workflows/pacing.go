@@ -1,56 +1,64 @@
 package workflows
 
-import "time"
+import (
+	"time"
 
-const (
-	// reminderInterval is the time between two reminders to a child that plans keep asking for.
-	reminderInterval = 15 * time.Second
-	// restartDelay follows a child that failed or achieved nothing. It prevents restarts in a tight loop.
-	restartDelay = 3 * time.Second
-	// cacheDelay follows a child that did its work. It gives the caches that a plan reads time to show that work.
-	cacheDelay = time.Second
+	"go.temporal.io/sdk/workflow"
 )
 
-// pacer limits how often a child is started or reminded. Plans can follow each other closely and ask for the same
-// children each time, and every start and signal adds to the pool's history.
-//
-// A pacer only keeps times. It does not call Temporal, and does not know which children run.
-type pacer struct {
-	byID map[string]pace
+// One rule paces every workflow: work is tried when something about it changes, and otherwise after a back-off that
+// doubles with each try that achieved nothing.
+
+const longestBackoff = 5 * time.Minute
+
+// backoff is the wait after a first try and that many more.
+func backoff(first time.Duration, retries int) time.Duration {
+	// Nine doublings take a second past the limit, and cannot overflow.
+	return min(first<<min(retries, 9), longestBackoff)
 }
 
-// pace is what the pacer remembers of one child. Its zero value holds nothing back.
-type pace struct {
-	// notBefore is the earliest time for the next start or reminder.
-	notBefore time.Time
-	// idle says that the child had no work when it was last started or reminded, and has not ended since.
-	idle bool
+// wakeUp is a time at which a pool plans without a signal. Its zero value is never.
+type wakeUp struct {
+	at time.Time
+	// why says what happens then, such as "the pause ends".
+	why string
 }
 
-func newPacer() *pacer {
-	return &pacer{byID: map[string]pace{}}
-}
-
-// delay returns how long a start or a reminder of the child must be held back, or zero if it may go ahead.
-func (p *pacer) delay(id string, hasWork bool, now time.Time) time.Duration {
-	pace := p.byID[id]
-	if pace.idle && hasWork {
-		// A child is told of new work at once, because a Machine may be waiting for it.
-		return 0
+func (w wakeUp) orSooner(other wakeUp) wakeUp {
+	if w.at.IsZero() || (!other.at.IsZero() && other.at.Before(w.at)) {
+		return other
 	}
-	return max(pace.notBefore.Sub(now), 0)
+	return w
 }
 
-// recordRequest notes that a start or a reminder of the child went ahead.
-func (p *pacer) recordRequest(id string, hasWork bool, now time.Time) {
-	p.byID[id] = pace{notBefore: now.Add(reminderInterval), idle: !hasWork}
+// alarm is the one timer with which a pool waits. Its summary in the Web UI says what the pool waits for.
+type alarm struct {
+	wakeUp
+	cancel workflow.CancelFunc
 }
 
-// recordEnd notes that the child has ended, and whether it did its work.
-func (p *pacer) recordEnd(id string, succeeded bool, now time.Time) {
-	delay := restartDelay
-	if succeeded {
-		delay = cacheDelay
+// sameDeadline is how far apart two plans may put one deadline, since each gives it as a delay.
+const sameDeadline = time.Second
+
+// set replaces the timer, unless that is running for the same time already.
+func (a *alarm) set(ctx workflow.Context, next wakeUp, ring func()) {
+	if next.why == a.why && next.at.Sub(a.at).Abs() < sameDeadline {
+		return
 	}
-	p.byID[id] = pace{notBefore: now.Add(delay)}
+	if !a.at.IsZero() {
+		a.cancel()
+	}
+	a.wakeUp = next
+	if next.at.IsZero() {
+		return
+	}
+	ctx, a.cancel = workflow.WithCancel(ctx)
+	options := workflow.TimerOptions{Summary: summaryOf("Wait for a change, or until " + next.why)}
+	timer := workflow.NewTimerWithOptions(ctx, max(next.at.Sub(workflow.Now(ctx)), time.Millisecond), options)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		if timer.Get(ctx, nil) == nil && a.wakeUp == next {
+			a.wakeUp = wakeUp{}
+			ring()
+		}
+	})
 }

@@ -1,10 +1,8 @@
 package workflows
 
 import (
-	"fmt"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
@@ -13,61 +11,61 @@ import (
 const (
 	// idleHistoryLimit is the number of events after which an idle pool continues as new, to keep replays short.
 	idleHistoryLimit = 600
-	// finishRetry is how soon the clean-up of a deleted pool is tried again.
-	finishRetry = 10 * time.Second
+	// routineInterval is how often a pool is planned although nothing has changed, in case a change went unnoticed.
+	routineInterval = 6 * time.Hour
+	// attributesAge is how long a run relies on what it has learned of the search attributes.
+	attributesAge = time.Hour
+	// maxCacheRetries ends the wait for a cache to show an object, which may have been deleted since.
+	maxCacheRetries = 8
 )
 
 // poolRun is the state of one run of PoolWorkflow. Only the PoolInput is carried over to the next run.
 type poolRun struct {
 	PoolInput
-
-	changedSignals workflow.ReceiveChannel
-	refreshSignals workflow.ReceiveChannel
-
+	inbox
 	children *children
-	pacer    *pacer
-	handover *handover
+	alarm    alarm
 
-	// hasObserved says that a plan of this run has observed the pool.
-	hasObserved bool
-	// surveying says that a survey of the platform is under way.
+	// planDue says that the next plan waits for no signal.
+	planDue bool
+	// wake is the time that the last plan named for the next.
+	wake wakeUp
+	// retries counts the plans in a row that left something of their own undone.
+	retries   int
 	surveying bool
-	// planOutdated says that a child or a survey has ended since the last plan began.
-	planOutdated bool
-	// wakeAfter is the longest that the next wait may last. Zero means no limit.
-	wakeAfter time.Duration
-}
-
-func newPoolRun(ctx workflow.Context, in PoolInput) *poolRun {
-	run := &poolRun{
-		PoolInput:      in,
-		changedSignals: workflow.GetSignalChannel(ctx, SignalPoolChanged),
-		refreshSignals: workflow.GetSignalChannel(ctx, SignalRefreshISO),
-		pacer:          newPacer(),
-		handover:       newHandover(in.Pool),
-	}
-	run.children = newChildren(in.Pool, run.childEnded)
-	return run
+	// decision is the last one that was noted in the history.
+	decision string
+	// attributesAskedAt is when a plan last said which search attributes are registered.
+	attributesAskedAt time.Time
+	// runID is the run in which the last plan was made. It changes only if the workflow is reset.
+	runID    string
+	wasReset bool
 }
 
 // PoolWorkflow lives as long as its pool: whenever something changes it plans, and starts or signals children.
 func PoolWorkflow(ctx workflow.Context, in PoolInput) error {
-	run := newPoolRun(ctx, in)
+	if !isLive(ctx, "quiet-pool") {
+		return replayFirstRelease(ctx, in)
+	}
+	run := &poolRun{PoolInput: in, inbox: newInbox(ctx)}
+	run.children = newChildren(in.Pool, func() { run.planDue = true })
 	if err := workflow.SetQueryHandler(ctx, QueryStatus, run.status); err != nil {
 		return err
 	}
+	run.showDetails(ctx)
+	workflow.Go(ctx, run.planRoutinely)
 
 	for {
-		run.receiveSignals(ctx)
+		run.receive(ctx, &run.PoolInput)
 		if run.shouldContinueAsNew(ctx) {
 			return run.continueAsNew(ctx)
 		}
 
 		plan, err := run.plan(ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
 			// The next attempt needs no pause, because the step has been retried for minutes already.
 			continue
 		}
@@ -78,7 +76,10 @@ func PoolWorkflow(ctx workflow.Context, in PoolInput) error {
 			return nil
 		}
 
-		if err := run.waitForNextPlan(ctx, plan.Rest); err != nil {
+		if run.wasReset {
+			continue
+		}
+		if err := run.waitForNextPlan(ctx); err != nil {
 			return err
 		}
 	}
@@ -89,151 +90,129 @@ func (p *poolRun) status() (activities.PoolSummary, error) {
 	return p.Summary, nil
 }
 
-func (p *poolRun) hasSignals() bool {
-	return p.changedSignals.Len() > 0 || p.refreshSignals.Len() > 0
-}
-
-// receiveSignals takes all the signals that have come, because one plan answers them all. A request to refresh the
-// ISO is remembered until a plan has recorded it.
-func (p *poolRun) receiveSignals(ctx workflow.Context) {
-	drainSignals(p.changedSignals)
-	refreshRequested := drainSignals(p.refreshSignals)
-	if refreshRequested {
-		p.RefreshSignal = workflow.Now(ctx).UTC().Format(time.RFC3339Nano)
+func (p *poolRun) planRoutinely(ctx workflow.Context) {
+	options := workflow.TimerOptions{Summary: "Plan once in six hours, in case a change went unnoticed"}
+	for workflow.NewTimerWithOptions(ctx, routineInterval, options).Get(ctx, nil) == nil {
+		p.planDue = true
 	}
 }
 
-// plan asks what to do next, and keeps what the step has observed for the query, the Web UI and the next plan.
+// plan asks what to do next, and notes a new decision in the history.
 func (p *poolRun) plan(ctx workflow.Context) (activities.PlanResult, error) {
-	p.planOutdated = false
-	input := activities.PlanInput{
-		Pool:          p.Pool,
-		Announced:     p.Announced,
-		Surveyed:      p.Surveyed,
-		RefreshSignal: p.RefreshSignal,
-		FirstOfRun:    !p.hasObserved,
-	}
-	var plan activities.PlanResult
-	planCtx := onHubQueue(ctx, "Observe the pool, plan, and update its status")
-	err := workflow.ExecuteActivity(planCtx, steps.PlanPool, input).Get(ctx, &plan)
-	if err != nil {
+	p.planDue = false
+	askForAttributes := workflow.Now(ctx).Sub(p.attributesAskedAt) > attributesAge
+	plan, err := runPlan(ctx, &p.PoolInput, askForAttributes)
+	if err != nil || plan.Summary.ObservedAt.IsZero() {
 		return plan, err
 	}
-	if plan.Summary.ObservedAt.IsZero() {
-		// The step has observed and recorded nothing, because the pool is gone or has no finalizer yet.
+
+	p.wasReset = p.runID != "" && p.runID != plan.RunID
+	p.runID = plan.RunID
+	if plan.Decision != p.decision {
+		p.decision = plan.Decision
+		note(ctx, plan.Decision)
+	}
+	if !askForAttributes {
 		return plan, nil
 	}
-
-	p.hasObserved = true
-	p.Summary = plan.Summary
-	p.Announced = plan.Announced
-	p.RefreshSignal = ""
-	workflow.SetCurrentDetails(ctx, poolDetails(p.Pool, p.Summary))
-	if plan.SearchAttributes {
-		p.children.useSearchAttributes = true
-		err = workflow.UpsertTypedSearchAttributes(ctx, poolAttribute(p.Pool))
-	}
-	return plan, err
+	p.attributesAskedAt = workflow.Now(ctx)
+	p.children.attributes = plan.Attributes
+	return plan, updateAttributes(ctx, plan.Attributes, searchable{pool: p.Pool})
 }
 
 // carryOut does what the plan says, and reports whether the pool is gone.
 func (p *poolRun) carryOut(ctx workflow.Context, plan activities.PlanResult) (gone bool) {
-	if plan.Finish {
-		p.planWithin(finishRetry)
-		return p.finish(ctx)
-	}
-	p.planWithin(plan.WakeAfter)
 	if plan.Gone {
 		return true
 	}
-
-	p.dispatch(ctx, plan)
-	if plan.Survey.Cause != "" && !p.surveying {
-		p.startSurvey(ctx, plan.Survey)
+	undone := plan.Retry
+	if plan.Finish {
+		p.children.dispatch(ctx, activities.PlanResult{})
+		undone = p.finish(ctx)
+		gone = undone == ""
+	} else {
+		p.children.dispatch(ctx, plan)
+		p.survey(ctx, plan.Survey)
 	}
-	return false
+	p.setWake(ctx, plan, undone)
+	return gone
 }
 
-// startSurvey looks at the platform beside the loop, so that a slow platform cannot keep the status from being mirrored.
-func (p *poolRun) startSurvey(ctx workflow.Context, survey activities.Survey) {
+func (p *poolRun) survey(ctx workflow.Context, survey activities.Survey) {
+	if survey.Cause == "" || p.surveying {
+		return
+	}
 	p.surveying = true
-	surveyCtx := onPlatformQueue(ctx, p.Pool, "Check the login, the inventory and the VMs")
-	future := workflow.ExecuteActivity(surveyCtx, steps.SurveyVSphere, p.Pool)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		err := future.Get(ctx, nil)
-		if err != nil && !temporal.IsCanceledError(err) {
-			workflow.GetLogger(ctx).Warn("The survey failed", "error", err)
-		}
+	startSurvey(ctx, p.Pool, func() {
 		p.Surveyed = survey
 		p.surveying = false
-		p.planOutdated = true
+		p.planDue = true
 	})
 }
 
-// finish cleans up after a deleted pool, and reports whether that is complete. It does nothing during a survey or
-// an ISO refresh, because either could still add something to the platform.
-func (p *poolRun) finish(ctx workflow.Context) bool {
-	if p.surveying || p.children.isRefreshingISO() {
-		return false
+// finish cleans up after a deleted pool, and returns what is left to do. It does nothing during a survey or an ISO
+// refresh, because either could still add something to the platform.
+func (p *poolRun) finish(ctx workflow.Context) (undone string) {
+	if p.surveying || p.children.isRunning(ISOID(p.Pool)) {
+		return "the clean-up waits for work on the platform"
 	}
-	finishCtx := onPlatformQueue(ctx, p.Pool, "Remove what the pool left on the platform, and its finalizer")
-	finished, err := runStep(finishCtx, steps.FinishPool, p.Pool)
-	return err == nil && finished.Result == activities.Done
+	return runFinish(ctx, p.Pool)
 }
 
-// waitForNextPlan first rests, so that changes gather, and then waits until there is a reason to plan or
-// wakeAfter has passed. The rest counts toward wakeAfter.
-func (p *poolRun) waitForNextPlan(ctx workflow.Context, rest time.Duration) error {
-	wakeAfter := p.wakeAfter
-	p.wakeAfter = 0
+// setWake takes the time that the plan names, or the end of a back-off if something is undone and that comes first.
+func (p *poolRun) setWake(ctx workflow.Context, plan activities.PlanResult, undone string) {
+	now := workflow.Now(ctx)
+	p.wake = wakeUp{}
+	if plan.WakeAfter > 0 {
+		p.wake = wakeUp{at: now.Add(plan.WakeAfter), why: plan.WakeFor}
+	}
+	if !plan.CacheBehind || p.retries >= maxCacheRetries {
+		p.Changes = nil
+	} else if undone == "" {
+		undone = "the worker has yet to see the last change"
+	}
+	if undone == "" {
+		p.retries = 0
+		return
+	}
+	p.wake = p.wake.orSooner(wakeUp{at: now.Add(backoff(time.Second, p.retries)), why: "a back-off ends (" + undone + ")"})
+	p.retries++
+}
 
-	if rest > 0 {
-		timer := workflow.NewTimerWithOptions(ctx, rest, workflow.TimerOptions{Summary: "Let changes gather"})
-		if err := timer.Get(ctx, nil); err != nil {
+// waitForNextPlan waits for a signal, or until the plan or one of its children needs another.
+func (p *poolRun) waitForNextPlan(ctx workflow.Context) error {
+	for !p.planDue && !p.hasSignals() {
+		next := p.children.nextLook().orSooner(p.wake)
+		p.alarm.set(ctx, next, func() { p.planDue = true })
+		p.showDetails(ctx)
+
+		p.children.changed = false
+		err := workflow.Await(ctx, func() bool { return p.planDue || p.hasSignals() || p.children.changed })
+		if err != nil {
 			return err
 		}
 	}
+	return nil
+}
 
-	needsPlan := func() bool { return p.planOutdated || p.hasSignals() }
-	if wakeAfter == 0 {
-		// This wait needs no timer, because the starter signals at least once a minute.
-		return workflow.Await(ctx, needsPlan)
-	}
-	if wakeAfter <= rest {
-		return nil
-	}
-	summary := fmt.Sprintf("Look again in %v", wakeAfter.Round(time.Second))
-	return awaitAtMost(ctx, wakeAfter-rest, summary, needsPlan)
+func (p *poolRun) showDetails(ctx workflow.Context) {
+	workflow.SetCurrentDetails(ctx, poolDetails(p.Pool, p.Summary, p.decision, p.alarm.wakeUp))
 }
 
 // shouldContinueAsNew reports whether this run should make way for a new one. It prefers a moment when the pool is
-// idle, because a new run is not told when the children and the survey of this one end.
+// idle, because a new run is not told when the children and the survey of this one end. After a reset it cannot wait
+// for that, because it may believe in children that ended long ago.
 func (p *poolRun) shouldContinueAsNew(ctx workflow.Context) bool {
 	info := workflow.GetInfo(ctx)
-	if info.GetContinueAsNewSuggested() || p.children.lostChild {
-		return true
-	}
-	idle := p.children.runningCount == 0 && !p.surveying
-	return idle && info.GetCurrentHistoryLength() > idleHistoryLimit
+	idle := p.children.running == 0 && !p.surveying
+	return info.GetContinueAsNewSuggested() || p.wasReset || (idle && info.GetCurrentHistoryLength() > idleHistoryLimit)
 }
 
 // continueAsNew ends this run and leaves its children running. It first waits for their starts to be confirmed,
 // because a child that has not started by the end of the run never starts.
 func (p *poolRun) continueAsNew(ctx workflow.Context) error {
-	if err := workflow.Await(ctx, p.allStartsConfirmed); err != nil {
+	if err := workflow.Await(ctx, func() bool { return p.children.unconfirmed == 0 }); err != nil {
 		return err
 	}
-	p.receiveSignals(ctx)
-	return workflow.NewContinueAsNewError(ctx, PoolWorkflow, p.PoolInput)
-}
-
-// allStartsConfirmed reports whether no start is left to wait for. A start under a retired long ID does not count,
-// because a SQL store never confirms it.
-func (p *poolRun) allStartsConfirmed() bool {
-	for _, id := range p.children.unconfirmedIDs {
-		if !p.handover.isRetired(id) {
-			return false
-		}
-	}
-	return true
+	return p.continueWith(ctx, p.PoolInput)
 }

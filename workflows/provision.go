@@ -8,14 +8,15 @@ import (
 
 // ProvisionVM makes one VM and boots it into discovery. Each step stops if the VM is no longer wanted.
 func ProvisionVM(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
-	defer discardReminders(ctx)
+	run := newVMRun(ctx, in)
+	outcome, err := run.provision(ctx)
+	return run.end(ctx, outcome, err)
+}
 
-	createCtx := onPlatformQueue(ctx, in.VM.Pool, "Place and create the VM")
-	created, err := runStep(createCtx, steps.CreateVM, in.VM)
+func (r *vmRun) provision(ctx workflow.Context) (activities.Outcome, error) {
+	created, err := r.step(onPlatformQueue(ctx, r.vm.Pool, "Place and create the VM"), steps.CreateVM)
 	if err != nil || created.Result != activities.Done {
 		return created, err
 	}
-
-	powerOnCtx := onPlatformQueue(ctx, in.VM.Pool, "Finish setting up the VM and power it on")
-	return runStep(powerOnCtx, steps.PowerOnVM, in.VM)
+	return r.step(onPlatformQueue(ctx, r.vm.Pool, "Finish setting up the VM and power it on"), steps.PowerOnVM)
 }

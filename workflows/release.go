@@ -8,37 +8,38 @@ import (
 
 // ReleaseVM removes a VM once nothing uses it. Every step checks that again, and stops if something does.
 func ReleaseVM(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
-	defer discardReminders(ctx)
+	run := newVMRun(ctx, in)
+	outcome, err := run.release(ctx)
+	return run.end(ctx, outcome, err)
+}
 
-	fenced, err := fenceAgent(ctx, in.VM)
+func (r *vmRun) release(ctx workflow.Context) (activities.Outcome, error) {
+	fenced, err := r.fenceAgent(ctx)
 	if err != nil || fenced.Result != activities.Done {
 		return fenced, err
 	}
 
-	destroyCtx := onPlatformQueue(ctx, in.VM.Pool, "Power off, detach volumes and destroy the VM")
-	destroyed, err := runStep(destroyCtx, steps.DestroyVM, in.VM)
+	destroyed, err := r.step(onPlatformQueue(ctx, r.vm.Pool, "Power off, detach volumes and destroy the VM"), steps.DestroyVM)
 	if err != nil || destroyed.Result != activities.Done {
 		return destroyed, err
 	}
 
-	removeCtx := onHubQueue(ctx, "Delete the Agent and the VM's record")
-	return runStep(removeCtx, steps.RemoveRecords, in.VM)
+	return r.step(onHubQueue(ctx, "Delete the Agent and the VM's record"), steps.RemoveRecords)
 }
 
-// fenceAgent keeps any Machine from taking the VM's Agent. While the step has to wait, as it does during a drain,
-// it is repeated on each reminder. The outcome is still Waiting if that lasts longer than longestWait.
-func fenceAgent(ctx workflow.Context, vm activities.VMRef) (activities.Outcome, error) {
+// fenceAgent keeps any Machine from taking the VM's Agent. The step is repeated for as long as it has to wait, as it
+// does during a drain, but no longer than longestWait.
+func (r *vmRun) fenceAgent(ctx workflow.Context) (activities.Outcome, error) {
 	deadline := workflow.Now(ctx).Add(longestWait)
 	for {
-		fenceCtx := onHubQueue(ctx, "Keep any Machine from taking the Agent")
-		fenced, err := runStep(fenceCtx, steps.FenceAgent, vm)
-		if err != nil || fenced.Result == activities.Done || fenced.Result == activities.Stopped {
+		fenced, err := r.step(onHubQueue(ctx, "Keep any Machine from taking the Agent"), steps.FenceAgent)
+		if err != nil || fenced.Result != activities.Waiting {
 			return fenced, err
 		}
 
-		reminded, err := awaitReminder(ctx, deadline, escapeMarkdown(fenced.Note))
-		if err != nil || !reminded {
-			return fenced, err
+		inTime, err := r.await(ctx, deadline, fenced.Note)
+		if err != nil || !inTime {
+			return r.overdue(fenced, "ReleaseOverdue"), err
 		}
 	}
 }

@@ -1,25 +1,65 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
 )
 
-var (
-	poolAttributeKey = temporal.NewSearchAttributeKeyKeyword(activities.SearchAttributePool)
-	vmAttributeKey   = temporal.NewSearchAttributeKeyKeyword(activities.SearchAttributeVM)
-)
-
-// poolAttribute is the search attribute that all of a pool's workflows share.
-func poolAttribute(pool activities.PoolRef) temporal.SearchAttributeUpdate {
-	return poolAttributeKey.ValueSet(shorten(pool.String()))
+// searchable is what a workflow can be found by. All but the pool may be empty.
+type searchable struct {
+	pool                              activities.PoolRef
+	vm, machine, phase, failureDomain string
 }
 
-// childAttributes are the search attributes of a child. The VM's name is empty for RefreshISO.
-func childAttributes(pool activities.PoolRef, vm string) temporal.SearchAttributes {
-	if vm == "" {
-		return temporal.NewSearchAttributes(poolAttribute(pool))
+// attribute is a search attribute with its value.
+type attribute struct {
+	key   temporal.SearchAttributeKeyKeyword
+	value string
+}
+
+func keyword(name string) temporal.SearchAttributeKeyKeyword {
+	return temporal.NewSearchAttributeKeyKeyword(name)
+}
+
+// attributes returns those that are registered. Using any other would block the workflow.
+func (s searchable) attributes(registered []string) []attribute {
+	all := []attribute{
+		{keyword(activities.SearchAttributePool), shorten(s.pool.String())},
+		{keyword(activities.SearchAttributeVM), s.vm},
+		{keyword(activities.SearchAttributeMachine), s.machine},
+		{keyword(activities.SearchAttributePhase), s.phase},
+		{keyword(activities.SearchAttributeFailureDomain), shorten(s.failureDomain)},
 	}
-	return temporal.NewSearchAttributes(poolAttribute(pool), vmAttributeKey.ValueSet(vm))
+	return slices.DeleteFunc(all, func(a attribute) bool { return !slices.Contains(registered, a.key.GetName()) })
+}
+
+// atStart returns the attributes with which to start a workflow.
+func (s searchable) atStart(registered []string) temporal.SearchAttributes {
+	var updates []temporal.SearchAttributeUpdate
+	for _, wanted := range s.attributes(registered) {
+		if wanted.value != "" {
+			updates = append(updates, wanted.key.ValueSet(wanted.value))
+		}
+	}
+	return temporal.NewSearchAttributes(updates...)
+}
+
+// updateAttributes writes those of the running workflow's attributes that differ, because each write is billed.
+func updateAttributes(ctx workflow.Context, registered []string, s searchable) error {
+	current := workflow.GetTypedSearchAttributes(ctx)
+	var updates []temporal.SearchAttributeUpdate
+	for _, wanted := range s.attributes(registered) {
+		value, _ := current.GetKeyword(wanted.key)
+		if wanted.value != "" && wanted.value != value {
+			updates = append(updates, wanted.key.ValueSet(wanted.value))
+		}
+	}
+	if len(updates) == 0 {
+		return nil
+	}
+	return workflow.UpsertTypedSearchAttributes(ctx, updates...)
 }

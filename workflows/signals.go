@@ -4,11 +4,13 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 // Signals and the query of PoolWorkflow. Signals take any payload, or none.
 const (
-	// SignalPoolChanged means "look again".
+	// SignalPoolChanged means "look again". The starter sends activities.Changes with it.
 	SignalPoolChanged = "pool-changed"
 	// SignalRefreshISO forces a download of the discovery ISO.
 	SignalRefreshISO = "refresh-iso"
@@ -16,12 +18,9 @@ const (
 	QueryStatus = "status"
 )
 
-// SignalLookAgain ends the wait of ApproveAgent or ReleaseVM. The pool sends it as a reminder to a child that has work.
+// SignalLookAgain ends the wait of a VM's workflow. The pool sends it when there is new work for the child, and when
+// it has given the VM up. If that was for a fault, the payload is a v1alpha1.Finding.
 const SignalLookAgain = "look-again"
-
-// longestWait limits a wait for a reminder that has no deadline of its own. Giving up loses nothing, because the
-// pool starts the child again when there is work.
-const longestWait = 30 * time.Minute
 
 // drainSignals empties a signal channel, and reports whether it held any signal. It receives into nil, because
 // the SDK drops a signal whose payload does not fit the receiver's type.
@@ -33,29 +32,14 @@ func drainSignals(signals workflow.ReceiveChannel) bool {
 	return received
 }
 
-// sendReminder sends SignalLookAgain to whatever runs under the ID. The future fails if nothing does.
-func sendReminder(ctx workflow.Context, id string) workflow.Future {
+// sendLookAgain signals whatever runs under the ID. The future fails if nothing does.
+func sendLookAgain(ctx workflow.Context, id string) workflow.Future {
 	return workflow.SignalExternalWorkflow(ctx, id, "", SignalLookAgain, nil)
 }
 
-// awaitReminder waits for SignalLookAgain, and reports false if the deadline comes first. The summary, which is
-// Markdown, describes the wait in the Web UI.
-func awaitReminder(ctx workflow.Context, deadline time.Time, summary string) (bool, error) {
-	reminders := workflow.GetSignalChannel(ctx, SignalLookAgain)
-	timeLeft := deadline.Sub(workflow.Now(ctx))
-	if timeLeft > 0 {
-		reminded := func() bool { return reminders.Len() > 0 }
-		if err := awaitAtMost(ctx, timeLeft, summary, reminded); err != nil {
-			return false, err
-		}
-	}
-	return drainSignals(reminders), nil
-}
-
-// discardReminders drops the reminders that a child got while it was busy. Every child calls it as it ends,
-// because the SDK logs a warning about signals that were never received.
-func discardReminders(ctx workflow.Context) {
-	drainSignals(workflow.GetSignalChannel(ctx, SignalLookAgain))
+// sendDismissal tells whatever runs under the ID that its VM was given up, and for which fault if for any.
+func sendDismissal(ctx workflow.Context, id string, fault v1alpha1.Finding) {
+	workflow.SignalExternalWorkflow(ctx, id, "", SignalLookAgain, fault)
 }
 
 // awaitAtMost waits until the condition holds or the timeout passes. It fails only if the workflow is cancelled.
@@ -66,4 +50,10 @@ func awaitAtMost(ctx workflow.Context, timeout time.Duration, summary string, co
 	}
 	_, err := workflow.AwaitWithOptions(ctx, options, condition)
 	return err
+}
+
+// isLive reports whether the run takes the path of this release at a change, and is not replaying an earlier one's.
+// The first answer for a change holds for the rest of the run.
+func isLive(ctx workflow.Context, change string) bool {
+	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) == 1
 }

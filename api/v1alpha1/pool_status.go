@@ -15,6 +15,8 @@ type VsphereAgentPoolStatus struct {
 	OwnedVMs []VMStatus `json:"ownedVMs,omitempty"`
 	// The first 20 actions of the latest plan.
 	PlannedActions []PlannedAction `json:"plannedActions,omitempty"`
+	// The settings of the worker that made the latest plan.
+	PlannedWith string `json:"plannedWith,omitempty"`
 	// The active ISO and its predecessors.
 	ISO ISOStatus `json:"iso,omitzero"`
 	// The number from which the next VM's name derives.
@@ -47,6 +49,8 @@ type SurveyStatus struct {
 	SecretVersion string `json:"secretVersion,omitempty"`
 	// A marker or an anti-affinity rule on the platform needs mending.
 	Drifted bool `json:"drifted,omitempty"`
+	// When the watcher last found that `plannedWith` differs from its own settings, and so asked for a new plan.
+	PlanRequested string `json:"planRequested,omitempty"`
 }
 
 // Counts are the pool's demand and supply.

@@ -990,6 +990,9 @@ spec:
                   - type
                   type: object
                 type: array
+              plannedWith:
+                description: The settings of the worker that made the latest plan.
+                type: string
               survey:
                 description: What the last look at the platform found.
                 properties:
@@ -997,6 +1000,10 @@ spec:
                     description: A marker or an anti-affinity rule on the platform
                       needs mending.
                     type: boolean
+                  planRequested:
+                    description: When the watcher last found that `plannedWith` differs
+                      from its own settings, and so asked for a new plan.
+                    type: string
                   readyGeneration:
                     description: The generation for which the login worked and every
                       name was found. Unset while something is wrong.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 // Indexes of the cache.
@@ -19,7 +21,25 @@ const (
 	IndexNodePool = "nodePool"
 	// IndexPool finds members by "<namespace>/<pool>".
 	IndexPool = "pool"
+	// IndexVMID finds members by their VM's ID on its platform.
+	IndexVMID = "vmID"
+	// IndexHostedCluster finds pools by "<namespace>/<HostedCluster>".
+	IndexHostedCluster = "hostedCluster"
+	// IndexISO finds pools by the hash of their ISO's URL, and by the path of each ISO that they have.
+	IndexISO = "iso"
+	// IndexLabel finds Agents by one of LabelPairs, or by LabelFree.
+	IndexLabel = "label"
 )
+
+// LabelFree finds, in IndexLabel, the Agents that the provider would bind now.
+const LabelFree = "free"
+
+func labelsOf(agent *Agent) []string {
+	if agent.Free() {
+		return append(LabelPairs(agent.Labels), LabelFree)
+	}
+	return LabelPairs(agent.Labels)
+}
 
 func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, keys func(T) []string) error {
 	return indexer.IndexField(ctx, kind, name, func(object client.Object) []string {
@@ -31,6 +51,7 @@ func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, ki
 func AddIndexes(ctx context.Context, cache client.FieldIndexer) error {
 	errs := []error{
 		index(ctx, cache, &Agent{}, IndexUUID, (*Agent).UUIDs),
+		index(ctx, cache, &Agent{}, IndexLabel, labelsOf),
 		index(ctx, cache, &Machine{}, IndexAgent, func(m *Machine) []string { return []string{m.AgentName()} }),
 		index(ctx, cache, &AgentMachine{}, IndexAgent, func(m *AgentMachine) []string { return []string{m.AgentName()} }),
 		index(ctx, cache, &AgentMachine{}, IndexNodePool, func(m *AgentMachine) []string { return []string{m.Annotations[AnnotationNodePool]} }),
@@ -45,6 +66,11 @@ func (k *Kind) addIndexes(ctx context.Context, cache client.FieldIndexer) error 
 	nodePool := func(pool client.Object) []string {
 		return []string{pool.GetNamespace() + "/" + k.poolAsStored(pool).Spec.NodePool}
 	}
+	hostedCluster := func(pool client.Object) []string {
+		return []string{pool.GetNamespace() + "/" + k.poolAsStored(pool).Spec.HostedCluster}
+	}
+	isos := func(pool client.Object) []string { return isoKeys(&k.poolAsStored(pool).Status.ISO) }
+	vmID := func(member client.Object) []string { return []string{k.memberAsStored(member).Status.Record.ID} }
 	pool := func(member client.Object) []string { return []string{k.memberAsStored(member).PoolKey().String()} }
 	biosUUID := func(member client.Object) []string {
 		status := k.memberAsStored(member).Status
@@ -52,7 +78,21 @@ func (k *Kind) addIndexes(ctx context.Context, cache client.FieldIndexer) error 
 	}
 	return errors.Join(
 		index(ctx, cache, k.resources.newPool(), IndexNodePool, nodePool),
+		index(ctx, cache, k.resources.newPool(), IndexHostedCluster, hostedCluster),
+		index(ctx, cache, k.resources.newPool(), IndexISO, isos),
+		index(ctx, cache, k.resources.newMember(""), IndexVMID, vmID),
 		index(ctx, cache, k.resources.newMember(""), IndexPool, pool),
 		index(ctx, cache, k.resources.newMember(""), IndexUUID, biosUUID),
 	)
+}
+
+func isoKeys(status *v1alpha1.ISOStatus) []string {
+	keys := []string{status.URLHash}
+	for _, version := range status.History {
+		keys = append(keys, version.Path)
+	}
+	if status.Pending != nil {
+		keys = append(keys, status.Pending.Path)
+	}
+	return keys
 }

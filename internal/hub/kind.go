@@ -92,9 +92,14 @@ func (k *Kind) ListPools(ctx context.Context, reader client.Reader, options ...c
 	return listViews(ctx, reader, k.resources.newPoolList(), k.ViewPool, options)
 }
 
+// ListMembers reads the records of this kind, whatever their pool.
+func (k *Kind) ListMembers(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]*Member, error) {
+	return listViews(ctx, reader, k.resources.newMemberList(), k.ViewMember, options)
+}
+
 // ListMembers reads a pool's members from among the records that the options select.
 func ListMembers(ctx context.Context, reader client.Reader, pool PoolKey, options ...client.ListOption) ([]*Member, error) {
-	all, err := listViews(ctx, reader, pool.Kind.resources.newMemberList(), pool.Kind.ViewMember, options)
+	all, err := pool.Kind.ListMembers(ctx, reader, options...)
 	return slices.DeleteFunc(all, func(member *Member) bool { return member.PoolKey() != pool }), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,6 +92,14 @@ type Pair struct {
 	Key          types.NamespacedName
 	Machine      *Machine
 	AgentMachine *AgentMachine
+}
+
+// CreatedAt is when the pair's demand for a host began.
+func (p Pair) CreatedAt() time.Time {
+	if p.Machine != nil {
+		return p.Machine.CreationTimestamp.Time
+	}
+	return p.AgentMachine.CreationTimestamp.Time
 }
 
 // Deleting reports whether the pair has started to go.

@@ -35,15 +35,20 @@ type refresh struct {
 	platform platform.Images
 	// store and directory are where a new ISO goes.
 	store, directory string
+	// routine says that this is the watcher's check, beside which a refresh may begin.
+	routine bool
 }
 
 // run does a step's work, and shows its failure on the pool.
-func (c Cache) run(ctx context.Context, key hub.PoolKey, work func(*refresh) (string, error)) (note string, err error) {
+func (c Cache) run(ctx context.Context, key hub.PoolKey, work func(*refresh) (string, error)) (string, error) {
 	world, err := c.ReadWorld(ctx, c.Hub.Live, key)
 	if err != nil {
 		return "", err
 	}
-	r := &refresh{Cache: c, World: world, asked: world.ISO()}
+	return (&refresh{Cache: c, World: world, asked: world.ISO()}).run(ctx, work)
+}
+
+func (r *refresh) run(ctx context.Context, work func(*refresh) (string, error)) (note string, err error) {
 	err = r.open(ctx)
 	if err == nil {
 		note, err = work(r)
@@ -60,7 +65,7 @@ func (c Cache) Fail(ctx context.Context, key hub.PoolKey, failure error) error {
 	return err
 }
 
-// open finds where the pool's ISOs go. A fault of the platform only stops the step, because the survey reports it.
+// open finds where the pool's ISOs go. A fault of the platform only aborts the step, because the survey reports it.
 func (r *refresh) open(ctx context.Context) (err error) {
 	switch {
 	case r.Policy(r.World).Frozen():
@@ -76,11 +81,11 @@ func (r *refresh) open(ctx context.Context) (err error) {
 	}
 	opened, err := r.Open(ctx, r.Pool)
 	if err != nil {
-		return step.Stopped(problem.Of(err).Message)
+		return step.Aborted{Cause: err}
 	}
 	site, err := opened.Check(ctx)
 	if err != nil {
-		return step.Stopped(problem.Of(err).Message)
+		return step.Aborted{Cause: err}
 	}
 	r.platform = opened
 	r.store = site.ImageStore
@@ -95,7 +100,7 @@ func (r *refresh) recordFailure(ctx context.Context, failure error) error {
 		pool.Status.ISO.Progress = nil
 		pool.Status.ISO.CheckedGeneration = r.asked.Generation
 		if needsPerson {
-			pool.Status.ISO.Failure = r.asked.Failed(time.Now())
+			pool.Status.ISO.Failure = r.asked.Failed(time.Now(), r.directory == "")
 		}
 		r.conditions(pool).Fail(v1alpha1.ConditionISOReady, failure)
 		return nil
@@ -131,7 +136,12 @@ func (r *refresh) conditions(pool *hub.Pool) status.Conditions {
 }
 
 func (r *refresh) write(ctx context.Context, change func(*hub.Pool) error) (err error) {
-	r.Pool, err = r.Status.Pool(ctx, r.Pool, change)
+	r.Pool, err = r.Status.Pool(ctx, r.Pool, func(pool *hub.Pool) error {
+		if r.routine && r.overtaken(pool) {
+			return step.Stopped("a refresh has begun")
+		}
+		return change(pool)
+	})
 	if apierrors.IsNotFound(err) {
 		return step.ErrPoolGone
 	}

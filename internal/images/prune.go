@@ -9,12 +9,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/step"
 )
 
 // Prune deletes the pool's ISOs beyond spec.iso.retainVersions.
@@ -23,25 +25,33 @@ func (c Cache) Prune(ctx context.Context, key hub.PoolKey) (string, error) {
 }
 
 func (r *refresh) prune(ctx context.Context) (string, error) {
-	history := r.Pool.Status.ISO.History
-	retained := plan.Retained(r.Pool.Spec.ISO)
-	if len(history) <= retained || r.NoDeletions {
+	old := r.oldVersions(r.Pool)
+	if len(old) == 0 {
 		return "nothing to prune", nil
 	}
-	old := history[retained:]
 	settled, failure := r.removeUnneeded(ctx, old)
 	note := fmt.Sprintf("pruned %d old ISOs; %d are still attached to VMs", len(settled), len(old)-len(settled))
-	// A failure does not fail the step, because the active ISO is fine and the next check tries again.
-	if failure != nil {
-		note = "could not prune: " + failure.Error()
-		r.Status.Events.Event(r.Pool.Object, corev1.EventTypeWarning, "PruneFailed", note)
-	}
-	return note, r.write(ctx, func(pool *hub.Pool) error {
+	err := r.write(ctx, func(pool *hub.Pool) error {
 		pool.Status.ISO.History = slices.DeleteFunc(pool.Status.ISO.History, func(version v1alpha1.ISOVersion) bool {
 			return slices.ContainsFunc(settled, sameFileAs(version))
 		})
 		return nil
 	})
+	if err != nil || failure == nil {
+		return note, err
+	}
+	// The pool stays ready, because the active ISO is fine.
+	r.Status.Events.Event(r.Pool.Object, corev1.EventTypeWarning, "PruneFailed", "could not prune: "+failure.Error())
+	return "", step.Aborted{Cause: failure}
+}
+
+// oldVersions returns the ISOs beyond spec.iso.retainVersions, if anything may be deleted.
+func (c Cache) oldVersions(pool *hub.Pool) []v1alpha1.ISOVersion {
+	if c.NoDeletions {
+		return nil
+	}
+	history := pool.Status.ISO.History
+	return history[min(len(history), plan.Retained(pool.Spec.ISO)):]
 }
 
 // Leftovers returns the ISOs that a deleted pool must remove.
@@ -83,14 +93,14 @@ func (r *refresh) removeUnneeded(ctx context.Context, candidates []v1alpha1.ISOV
 	if err != nil {
 		return nil, err
 	}
-	shared, err := r.keptByOtherPools(ctx)
-	if err != nil {
-		return nil, err
-	}
 	for _, version := range candidates {
 		// The pool's own VMs keep an old ISO for months, and their records say so at no cost to the platform.
-		if slices.ContainsFunc(members, func(member *hub.Member) bool { return holdsISO(member, version.Path) }) {
+		if isHeld(members, version) {
 			continue
+		}
+		shared, err := r.keptByOtherPools(ctx, version.Path)
+		if err != nil {
+			return settled, err
 		}
 		if isCacheName(version) && !slices.ContainsFunc(shared, sameFileAs(version)) {
 			err := r.platform.RemoveImage(ctx, r.image(version))
@@ -111,12 +121,16 @@ func isCacheName(version v1alpha1.ISOVersion) bool {
 	return path.Base(version.Path) == version.SHA256+".iso" && !strings.Contains(version.Path, "..")
 }
 
-func holdsISO(member *hub.Member, isoPath string) bool {
-	return member.Status.Record.ISOPath == isoPath && !member.Status.Progress.ISOEjected
+// isHeld reports whether the record of one of the VMs says that it has the ISO.
+func isHeld(members []*hub.Member, version v1alpha1.ISOVersion) bool {
+	return slices.ContainsFunc(members, func(member *hub.Member) bool {
+		return member.Status.Record.ISOPath == version.Path && !member.Status.Progress.ISOEjected
+	})
 }
 
-func (r *refresh) keptByOtherPools(ctx context.Context) ([]v1alpha1.ISOVersion, error) {
-	pools, err := r.Pool.Kind.ListPools(ctx, r.Hub.Cache)
+// keptByOtherPools returns the ISOs that are kept by the other pools that have one with that path.
+func (r *refresh) keptByOtherPools(ctx context.Context, isoPath string) ([]v1alpha1.ISOVersion, error) {
+	pools, err := r.Pool.Kind.ListPools(ctx, r.Hub.Cache, client.MatchingFields{hub.IndexISO: isoPath})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -54,7 +55,7 @@ func (r *refresh) findPeerCopy(ctx context.Context, lastModified string) *v1alph
 	if lastModified == "" {
 		return nil
 	}
-	pools, err := r.Pool.Kind.ListPools(ctx, r.Hub.Cache)
+	pools, err := r.Pool.Kind.ListPools(ctx, r.Hub.Cache, client.MatchingFields{hub.IndexISO: r.asked.URLHash})
 	if err != nil {
 		return nil
 	}

@@ -28,6 +28,12 @@ var (
 	TimeToBind    = milestone("agent_forge_vm_bind_seconds", "a Machine binds its Agent")
 )
 
+// Histograms of the time from a Machine's creation.
+var (
+	DemandToAgent = histogram("agent_forge_demand_to_agent_seconds", "Time from a Machine's creation until the Agent that it took was usable.")
+	DemandToNode  = histogram("agent_forge_demand_to_node_seconds", "Time from a Machine's creation until its host has joined as a node.")
+)
+
 // Outcomes counts operations by result.
 type Outcomes struct{ vec *prometheus.CounterVec }
 
@@ -52,9 +58,13 @@ func outcomes(name, help, label string, operations ...string) Outcomes {
 }
 
 func milestone(name, event string) prometheus.Histogram {
+	return histogram(name, "Time from a VsphereAgent's creation until "+event+".")
+}
+
+func histogram(name, help string) prometheus.Histogram {
 	return factory.NewHistogram(prometheus.HistogramOpts{
 		Name:    name,
-		Help:    "Time from a VsphereAgent's creation until " + event + ".",
+		Help:    help,
 		Buckets: []float64{2, 5, 10, 20, 40, 60, 120, 180, 300, 600, 1200, 1800, 3600},
 	})
 }

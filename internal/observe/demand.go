@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/hub"
@@ -22,20 +21,9 @@ func (o *Observation) readDemand(ctx context.Context, cache client.Reader) error
 	if err := cache.List(ctx, &machines, client.MatchingFields{hub.IndexNodePool: o.nodePoolKey().String()}); err != nil {
 		return err
 	}
-	var agents hub.AgentList
-	if err := cache.List(ctx, &agents, client.InNamespace(o.AgentNamespace)); err != nil {
+	if err := o.readFreeHosts(ctx, cache, machines.Items); err != nil {
 		return err
 	}
-	notFree := map[string]bool{}
-	for _, member := range o.Members {
-		if member.Agent != nil {
-			notFree[member.Agent.Name] = true
-		}
-	}
-	for i := range machines.Items {
-		notFree[machines.Items[i].AgentName()] = true
-	}
-	served := o.readAgents(agents.Items, notFree)
 	slices.SortFunc(machines.Items, func(a, b hub.AgentMachine) int { return cmp.Compare(a.Name, b.Name) })
 	for i := range machines.Items {
 		am := &machines.Items[i]
@@ -52,40 +40,89 @@ func (o *Observation) readDemand(ctx context.Context, cache client.Reader) error
 		if err != nil {
 			return err
 		}
+		served, err := o.isServed(ctx, cache, am)
+		if err != nil {
+			return err
+		}
 		o.Pairs[am.Name] = pair
-		o.Snapshot.Claims = append(o.Snapshot.Claims, o.claim(pair, served[pair.Key]))
+		o.Snapshot.Claims = append(o.Snapshot.Claims, o.claim(pair, served))
 	}
 	return nil
 }
 
-// readAgents counts the Agents, notes the free ones, and returns the AgentMachines that they name.
-func (o *Observation) readAgents(agents []hub.Agent, notFree map[string]bool) map[types.NamespacedName]bool {
-	served := map[types.NamespacedName]bool{}
-	matching := labels.SelectorFromValidatedSet(o.specLabels())
-	for i := range agents {
-		agent := &agents[i]
-		key, ok := agent.ClaimedBy()
-		if ok {
-			key.Namespace = cmp.Or(key.Namespace, o.MachineNamespace)
-			served[key] = true
-		}
-		if agent.Free() && !notFree[agent.Name] {
-			o.Snapshot.FreeHosts = append(o.Snapshot.FreeHosts, agent.Labels)
-		}
-		if matching.Matches(labels.Set(agent.Labels)) && !agent.Fenced() {
-			o.MatchingAgents++
-			if agent.Bound() {
-				o.BoundAgents++
-			}
+// agentsWith reads the Agents in the pool's namespace for Agents that hub.IndexLabel has under a label.
+func (o *Observation) agentsWith(ctx context.Context, cache client.Reader, label string) ([]hub.Agent, error) {
+	options := []client.ListOption{client.InNamespace(o.AgentNamespace)}
+	if label != anyLabel {
+		options = append(options, client.MatchingFields{hub.IndexLabel: label})
+	}
+	var agents hub.AgentList
+	err := cache.List(ctx, &agents, options...)
+	return agents.Items, err
+}
+
+// readFreeHosts notes the free Agents of others. They matter only while a Machine waits.
+func (o *Observation) readFreeHosts(ctx context.Context, cache client.Reader, machines []hub.AgentMachine) error {
+	notFree := map[string]bool{}
+	anyWaits := false
+	for i := range machines {
+		notFree[machines[i].AgentName()] = true
+		anyWaits = anyWaits || machines[i].Waiting()
+	}
+	if !anyWaits {
+		return nil
+	}
+	for _, member := range o.Members {
+		if member.Agent != nil {
+			notFree[member.Agent.Name] = true
 		}
 	}
-	return served
+	free, err := o.agentsWith(ctx, cache, hub.LabelFree)
+	for i := range free {
+		if !notFree[free[i].Name] {
+			o.Snapshot.FreeHosts = append(o.Snapshot.FreeHosts, free[i].Labels)
+		}
+	}
+	return err
+}
+
+// isServed reports whether the AgentMachine names an Agent, or an Agent names it.
+func (o *Observation) isServed(ctx context.Context, cache client.Reader, am *hub.AgentMachine) (bool, error) {
+	if am.AgentName() != "" {
+		return true, nil
+	}
+	claimed, err := o.agentsWith(ctx, cache, hub.LabelMachineRef+"="+am.Name)
+	for i := range claimed {
+		claimant, _ := claimed[i].ClaimedBy()
+		if cmp.Or(claimant.Namespace, o.MachineNamespace) == am.Namespace {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// countAgents counts the Agents that have the pool's labels, whoever made them.
+func (o *Observation) countAgents(ctx context.Context, cache client.Reader, directory *Directory) error {
+	wanted := o.specLabels()
+	agents, err := o.agentsWith(ctx, cache, directory.rarestLabel(o.AgentNamespace, wanted))
+	matching := labels.SelectorFromValidatedSet(wanted)
+	for i := range agents {
+		agent := &agents[i]
+		if !matching.Matches(labels.Set(agent.Labels)) || agent.Fenced() {
+			continue
+		}
+		o.MatchingAgents++
+		if agent.Bound() {
+			o.BoundAgents++
+		}
+	}
+	return err
 }
 
 func (o *Observation) claim(pair hub.Pair, served bool) plan.Claim {
 	am := pair.AgentMachine
 	claim := plan.Claim{
-		Name: am.Name, Waiting: am.Waiting(), HasAgent: served || am.AgentName() != "", Ready: am.Ready(),
+		Name: am.Name, Waiting: am.Waiting(), HasAgent: served, Ready: am.Ready(),
 		Deleting: pair.Deleting(), Paused: am.Paused(), Running: pair.Machine != nil && pair.Machine.Running(),
 		Selector: labels.Nothing(), CreatedAt: am.CreationTimestamp.Time,
 	}

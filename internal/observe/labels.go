@@ -42,17 +42,26 @@ var lateLabels = []string{
 	"agent-install.openshift.io/", "inventory.agent-install.openshift.io/", "agentclassification.agent-install.openshift.io/",
 }
 
-// couldMatch reports whether the Agent of a new VM in a domain would match.
-func (w *World) couldMatch(selector labels.Selector, domain string) bool {
+func isLate(key string) bool {
+	return slices.ContainsFunc(lateLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// expectedLabels are those that the Agent of a new VM in a domain will have, but for the late ones.
+func (w *World) expectedLabels(domain string) labels.Set {
 	expected := labels.Set{hub.LabelInfraEnv: w.Pool.Spec.InfraEnv}
 	if w.InfraEnv != nil {
 		maps.Copy(expected, w.InfraEnv.Spec.AgentLabels)
 	}
 	maps.Copy(expected, w.appliedLabels(domain))
+	return expected
+}
+
+// couldMatch reports whether the Agent of a new VM in a domain would match.
+func (w *World) couldMatch(selector labels.Selector, domain string) bool {
+	expected := w.expectedLabels(domain)
 	requirements, _ := selector.Requirements()
 	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		late := slices.ContainsFunc(lateLabels, func(prefix string) bool { return strings.HasPrefix(r.Key(), prefix) })
-		return !r.Matches(expected) && (!late || expected.Has(r.Key()))
+		return !r.Matches(expected) && (!isLate(r.Key()) || expected.Has(r.Key()))
 	})
 }
 

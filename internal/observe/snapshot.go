@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/plan"
@@ -30,7 +32,7 @@ type Member struct {
 }
 
 // Observe builds a snapshot from the caches and the pool's members.
-func (w *World) Observe(ctx context.Context, c *hub.Clients, members []*hub.Member, now time.Time) (*Observation, error) {
+func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Directory, members []*hub.Member, now time.Time) (*Observation, error) {
 	o := &Observation{World: w, Pairs: map[string]hub.Pair{}}
 	o.Snapshot = plan.Snapshot{Now: now, Policy: w.policy(now), RecordKind: w.Pool.Kind.Member, InfraEnvGone: w.InfraEnv == nil}
 	// An edit may be the remedy, so it deserves a try at once.
@@ -38,15 +40,19 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, members []*hub.Memb
 		o.Snapshot.Backoff = w.Pool.Status.Backoff
 		o.Snapshot.FullDomains = w.Pool.Status.FullDomains
 	}
-	pools, err := w.Pool.Kind.ListPools(ctx, c.Cache)
+	neighbours, err := directory.neighbours(ctx, c.Cache, w)
 	if err != nil {
 		return nil, err
 	}
-	o.Overlapping, err = w.Overlapping(ctx, c.Cache, pools)
+	o.Overlapping, err = w.Overlapping(ctx, c.Cache, neighbours)
 	if err != nil {
 		return nil, err
 	}
-	o.Demand = w.DemandProblem(pools)
+	rivals, err := w.Pool.Kind.ListPools(ctx, c.Cache, client.MatchingFields{hub.IndexNodePool: w.nodePoolKey().String()})
+	if err != nil {
+		return nil, err
+	}
+	o.Demand = w.DemandProblem(rivals)
 	for _, member := range members {
 		usage, err := c.CachedUsage(ctx, w.Host(member))
 		if err != nil {
@@ -55,6 +61,9 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, members []*hub.Memb
 		o.Add(Member{member, usage})
 	}
 	if err := o.readDemand(ctx, c.Cache); err != nil {
+		return nil, err
+	}
+	if err := o.countAgents(ctx, c.Cache, directory); err != nil {
 		return nil, err
 	}
 	o.Snapshot.DemandKnown = o.Demand == nil

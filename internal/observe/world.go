@@ -12,6 +12,7 @@ import (
 
 	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -69,7 +70,7 @@ func (w *World) nodePoolKey() types.NamespacedName {
 	return types.NamespacedName{Namespace: w.Pool.Namespace, Name: w.Pool.Spec.NodePool}
 }
 
-// DemandProblem says why the pool cannot follow its NodePool. pools are all those on the hub.
+// DemandProblem says why the pool cannot follow its NodePool. pools include all that name that NodePool.
 func (w *World) DemandProblem(pools []*hub.Pool) error {
 	spec := &w.Pool.Spec
 	var errs []error
@@ -143,6 +144,12 @@ func (w *World) ISO() plan.ISO {
 	return rules
 }
 
+// MayRefreshISO reports whether the pool is in a state to check and replace its ISO.
+func (w *World) MayRefreshISO(now time.Time) bool {
+	policy := w.Limits(now)
+	return !policy.Deleting && !policy.Frozen() && w.InfraEnvProblem() == nil && w.Pool.PlatformReady()
+}
+
 // Pause says what pauses the pool, if anything does.
 func (w *World) Pause(now time.Time) string {
 	if isTrue(w.Pool.Annotations[v1alpha1.AnnotationPaused]) {
@@ -155,6 +162,25 @@ func (w *World) Pause(now time.Time) string {
 		return fmt.Sprintf("the HostedCluster's pausedUntil (%s)", *w.HostedCluster.Spec.PausedUntil)
 	}
 	return ""
+}
+
+// PauseEnds returns the next time at which a pausedUntil runs out, or zero.
+func (w *World) PauseEnds(now time.Time) time.Time {
+	var untils []*string
+	if w.NodePool != nil {
+		untils = append(untils, w.NodePool.Spec.PausedUntil)
+	}
+	if w.HostedCluster != nil {
+		untils = append(untils, w.HostedCluster.Spec.PausedUntil)
+	}
+	var next time.Time
+	for _, until := range untils {
+		end, err := time.Parse(time.RFC3339, ptr.Deref(until, ""))
+		if err == nil && end.After(now) && (next.IsZero() || end.Before(next)) {
+			next = end
+		}
+	}
+	return next
 }
 
 // pausedAt reads pausedUntil as HyperShift does: a value that it cannot read does not pause.

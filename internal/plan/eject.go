@@ -17,6 +17,11 @@ func EjectDelay(failures int32) time.Duration {
 	return doubled(firstEjectDelay, failures-1, lastEjectDelay)
 }
 
+// UpkeepDelay is the wait between two surveys, after that many in a row have left the same upkeep undone.
+func UpkeepDelay(repeats int) time.Duration {
+	return doubled(5*time.Second, int32(repeats), 5*time.Minute)
+}
+
 // EjectDue reports whether the discovery ISO is to be taken out of the VM now.
 func EjectDue(policy Policy, vm *VM, now time.Time) bool {
 	if !policy.EjectISO || policy.Frozen() || vm.ISOEjected || now.Before(vm.EjectRetryAt) {

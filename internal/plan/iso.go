@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -15,7 +16,9 @@ const (
 	DefaultCheckInterval = 10 * time.Minute
 	// minCheckInterval keeps a tiny interval, or a missing file, from becoming a busy loop.
 	minCheckInterval = 5 * time.Second
-	maxISOBackoff    = 2 * time.Minute
+	maxISOBackoff    = 5 * time.Minute
+	// specRetry follows a failure that only an edit can mend. The edit itself is tried at once.
+	specRetry = time.Hour
 	// maxISOAge is how long an ISO is trusted while nothing but its Last-Modified says that it has changed.
 	maxISOAge = 24 * time.Hour
 )
@@ -54,25 +57,25 @@ func (c ISO) Usable() bool {
 	return c.Current() || (status.Path != "" && status.InfraEnvUID == c.InfraEnvUID && status.Failure != nil)
 }
 
-// DueAt is when RefreshISO should run next. missed says that a VM found the file gone.
-func (c ISO) DueAt(missed bool) time.Time {
+// RefreshAt returns when RefreshISO should run next, or false if nothing calls for it. missed says that a VM found
+// the file gone.
+func (c ISO) RefreshAt(missed bool) (time.Time, bool) {
 	status := c.Status
 	if status.Failure != nil && status.Failure.Request == c.Request() {
-		return status.Failure.RetryAt.Time
+		return status.Failure.RetryAt.Time, true
 	}
 	unfinished := status.Pending != nil || status.Failure != nil
 	unchecked := status.CheckedAt == nil || status.CheckedGeneration != c.Generation
 	if c.Forced() || !c.Current() || unfinished || unchecked {
-		return time.Time{}
+		return time.Time{}, true
 	}
-	interval := c.Spec.CheckInterval.Or(DefaultCheckInterval)
-	if interval == 0 {
-		interval = DefaultCheckInterval
-	}
-	if missed {
-		interval = 0
-	}
-	return status.CheckedAt.Add(max(interval, minCheckInterval))
+	return status.CheckedAt.Add(minCheckInterval), missed
+}
+
+// NextCheck is when the image service should be asked again about an ISO that has been checked.
+func (c ISO) NextCheck() time.Time {
+	interval := cmp.Or(c.Spec.CheckInterval.Or(0), DefaultCheckInterval)
+	return c.Status.CheckedAt.Add(max(interval, minCheckInterval))
 }
 
 // Superseded says why the active ISO is to be replaced now that its URL shows another date, or none. It returns
@@ -89,14 +92,18 @@ func (c ISO) Superseded(size int64, now time.Time) string {
 	return ""
 }
 
-// Failed is the failure record after one more failed download.
-func (c ISO) Failed(now time.Time) *v1alpha1.ISOFailure {
+// Failed is the failure record after one more failed download. ofSpec says that the pool's spec alone is to blame.
+func (c ISO) Failed(now time.Time, ofSpec bool) *v1alpha1.ISOFailure {
 	failure := &v1alpha1.ISOFailure{Request: c.Request(), Count: 1}
 	previous := c.Status.Failure
 	if previous != nil && previous.Request == failure.Request {
 		failure.Count += previous.Count
 	}
-	failure.RetryAt = metav1.NewTime(now.Add(doubled(minCheckInterval, failure.Count-1, maxISOBackoff)))
+	delay := doubled(minCheckInterval, failure.Count-1, maxISOBackoff)
+	if ofSpec {
+		delay = specRetry
+	}
+	failure.RetryAt = metav1.NewTime(now.Add(delay))
 	return failure
 }
 

@@ -12,13 +12,18 @@ type Plan struct {
 	States []State
 	// Create holds the failure domain of each VM to create.
 	Create []string
-	Tasks  []Task
+	// CreateBecause parallels Create, and says why each VM is wanted.
+	CreateBecause []string
+	Tasks         []Task
 	// Withhold names the Agents to keep from Machines.
 	Withhold []Withhold
 	// Reselect names AgentMachines whose selector is to be rewritten, and DeleteMachines those to roll.
 	Reselect, DeleteMachines []string
 	// Actions describe the plan to people, including what a frozen pool would do.
 	Actions []v1alpha1.PlannedAction
+
+	// Demand and Decision are the plan in a few words, such as "3 Machines wait, 1 spare" and "create 2".
+	Demand, Decision string
 
 	// Counts leaves out the Agent counts, which no rule needs.
 	Counts      v1alpha1.Counts
@@ -87,6 +92,8 @@ func Make(s Snapshot) Plan {
 		p.out.Reselect = nil
 		p.out.DeleteMachines = nil
 	}
+	p.out.Demand = p.describeDemand()
+	p.out.Decision = p.describeDecision()
 	return p.out
 }
 
@@ -103,10 +110,15 @@ func (p *planner) reached(t time.Time) bool {
 	if !p.Now.Before(t) {
 		return true
 	}
+	p.planAt(t)
+	return false
+}
+
+// planAt asks for a new plan at a time, unless one is wanted sooner.
+func (p *planner) planAt(t time.Time) {
 	if p.out.Next.IsZero() || t.Before(p.out.Next) {
 		p.out.Next = t
 	}
-	return false
 }
 
 // vmsWhere returns the indexes of the VMs that pass a test.

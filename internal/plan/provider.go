@@ -26,10 +26,7 @@ func (p *planner) silentTooLong() []Claim {
 func (p *planner) offerIgnored() bool {
 	since := p.lastWaiting
 	for _, i := range p.vmsWhere(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseAvailable }) {
-		if p.VMs[i].Phase != v1alpha1.PhaseAvailable {
-			return false
-		}
-		since = later(since, p.VMs[i].PhaseSince)
+		since = later(since, p.VMs[i].since(v1alpha1.PhaseAvailable, p.Now))
 	}
 	return p.reached(since.Add(providerPatience))
 }

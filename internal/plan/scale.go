@@ -151,14 +151,15 @@ func (p *planner) grow() {
 		domain := slices.MinFunc(domains, func(a, b Domain) int { return population[a.Name] - population[b.Name] })
 		population[domain.Name]++
 		p.out.Create = append(p.out.Create, domain.Name)
+		why := "an unbound VM is outdated"
 		switch {
 		case supply+i < p.needed:
-			p.act(v1alpha1.ActionCreateVM, "", "a Machine is waiting for a host")
+			why = "a Machine is waiting for a host"
 		case supply+i < p.target:
-			p.act(v1alpha1.ActionCreateVM, "", "a spare is missing")
-		default:
-			p.act(v1alpha1.ActionCreateVM, "", "an unbound VM is outdated")
+			why = "a spare is missing"
 		}
+		p.out.CreateBecause = append(p.out.CreateBecause, why)
+		p.act(v1alpha1.ActionCreateVM, "", why)
 	}
 	if p.Policy.Frozen() {
 		n = 0

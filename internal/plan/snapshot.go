@@ -140,6 +140,14 @@ type VM struct {
 	NotSeenLeaving bool
 }
 
+// since returns when the VM entered a phase. That is now if the record does not have the phase yet.
+func (vm *VM) since(phase v1alpha1.Phase, now time.Time) time.Time {
+	if vm.Phase != phase {
+		return now
+	}
+	return vm.PhaseSince
+}
+
 // examined reports whether it is known what VM, if any, the record has.
 func (vm *VM) examined() bool {
 	return vm.Stage != Unknown && (vm.Stage != Started || !vm.StartedAt.IsZero())

@@ -31,6 +31,9 @@ type Task struct {
 // maxLightTasks bounds the tasks of one plan that make no call to the platform.
 const maxLightTasks = 100
 
+// nextBatch is how soon a plan follows one that had to leave some of those tasks out.
+const nextBatch = 5 * time.Second
+
 // operation is a task that works on the platform, and so counts against MaxConcurrent.
 type operation struct {
 	Task
@@ -92,7 +95,14 @@ func (p *planner) admitOperations() []Task {
 
 func (p *planner) admitLightTasks() []Task {
 	slices.SortStableFunc(p.lightTasks, func(a, b Task) int { return cmp.Compare(lateness(a), lateness(b)) })
-	return p.lightTasks[:min(len(p.lightTasks), maxLightTasks)]
+	if len(p.lightTasks) <= maxLightTasks {
+		return p.lightTasks
+	}
+	// The tasks that are admitted may change nothing that leads to another plan.
+	if lateness(p.lightTasks[maxLightTasks]) == 0 {
+		p.planAt(p.Now.Add(nextBatch))
+	}
+	return p.lightTasks[:maxLightTasks]
 }
 
 func (p *planner) assignRelease(i int) {
@@ -146,10 +156,7 @@ func (vm *VM) Stuck(kind TaskKind) bool {
 
 // overdue says what a release that should have ended by now is waiting for.
 func (p *planner) overdue(vm *VM, state State) string {
-	if vm.Phase != state.Phase {
-		return ""
-	}
-	due := vm.PhaseSince
+	due := vm.since(state.Phase, p.Now)
 	if state.Phase == v1alpha1.PhaseOrphaned {
 		due = due.Add(p.Policy.HoldOnFailure)
 	}
@@ -188,10 +195,8 @@ func (p *planner) releases(vm *VM, s State) bool {
 	case vm.Stage != Started || s.Reason == ReasonVMMissing:
 		// There is nothing to debug, so holdOnFailure does not apply.
 		return true
-	case vm.Phase != v1alpha1.PhaseOrphaned:
-		return p.reached(p.Now.Add(p.Policy.HoldOnFailure))
 	}
-	return p.reached(vm.PhaseSince.Add(p.Policy.HoldOnFailure))
+	return p.reached(vm.since(v1alpha1.PhaseOrphaned, p.Now).Add(p.Policy.HoldOnFailure))
 }
 
 func (p *planner) assignProvision(i int) {
@@ -230,5 +235,7 @@ func (p *planner) assignApproval(i int) {
 		p.lightTasks = append(p.lightTasks, Task{Kind: Approve, VM: i, Due: true})
 	case state.Unbound() && !settled && unannounced:
 		p.lightTasks = append(p.lightTasks, Task{Kind: Approve, VM: i})
+	case state.Unbound() && !settled && vm.StartedAt.After(p.out.Announced):
+		p.planAt(vm.StartedAt.Add(waitDeferral))
 	}
 }

@@ -52,10 +52,10 @@ func (p *planner) judgeUse(vm *VM) (State, bool) {
 // bindingLost reports whether a dying AgentMachine has stripped its successor's binding, which nothing restores.
 // A fresh bind looks the same for a moment if the AgentMachine's change is seen before the Agent's.
 func (p *planner) bindingLost(vm *VM) bool {
-	if vm.Agent.InCluster || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
+	if vm.Agent.InCluster || vm.Machine.Installed {
 		return false
 	}
-	return p.reached(vm.PhaseSince.Add(providerPatience))
+	return p.reached(vm.since(v1alpha1.PhaseBound, p.Now).Add(providerPatience))
 }
 
 // validationPatience is how long a host may take to pass the validations that run only after its bind.
@@ -63,8 +63,8 @@ const validationPatience = 10 * time.Minute
 
 // installationBlocked reports whether a bound host has stayed unfit, as with a duplicate hostname or a refused role.
 func (p *planner) installationBlocked(vm *VM) bool {
-	if vm.Agent.Healthy || vm.Agent.Installed || vm.Machine.Installed || vm.Phase != v1alpha1.PhaseBound {
+	if vm.Agent.Healthy || vm.Agent.Installed || vm.Machine.Installed {
 		return false
 	}
-	return p.reached(vm.PhaseSince.Add(validationPatience))
+	return p.reached(vm.since(v1alpha1.PhaseBound, p.Now).Add(validationPatience))
 }

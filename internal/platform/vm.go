@@ -33,6 +33,11 @@ type Summary struct {
 	InstanceUUID, BIOSUUID string
 	Marker                 Marker
 	PoweredOn              bool
+	// CPUs and MemoryMiB are the VM's size as it is. They are zero if the platform cannot read the VM.
+	CPUs      int32
+	MemoryMiB int64
+	// Revision changes with the VM's settings, such as its disks.
+	Revision string
 	// Trouble says why the VM does not run, with one of the reasons of this package. It is nil for one that runs.
 	Trouble error
 }
@@ -43,6 +48,8 @@ type VM struct {
 	// MAC is the first adapter's address, in lower case with hyphens.
 	MAC   string
 	Disks []Disk
+	// Place says in words where the VM runs and is stored. Only Create sets it.
+	Place string
 	// Stopped says that there is nothing for PowerOff to do. A suspended VM is neither stopped nor powered on.
 	Stopped bool
 	// Changeable says that the platform would take a change to the VM's settings now.
@@ -62,6 +69,8 @@ type Disk struct {
 	File string
 	// Slot counts the places that a new VM's disks are put in, from 0 for the system disk. It is -1 for any other place.
 	Slot int
+	// Bytes is its capacity.
+	Bytes int64
 	// Volume says that it is of a kind that no pool makes, such as a cluster's persistent volume.
 	Volume bool
 }

@@ -115,7 +115,7 @@ func (p *pass) draftMembers() (drafts []*hub.Member, nextSerial int64) {
 		taken[member.Name] = true
 	}
 	serial := p.nextSerial
-	for _, domain := range p.plan.Create {
+	for i, domain := range p.plan.Create {
 		for taken[memberName(p.Pool, serial)] {
 			serial++
 		}
@@ -123,7 +123,10 @@ func (p *pass) draftMembers() (drafts []*hub.Member, nextSerial int64) {
 		taken[draft.Name] = true
 		serial++
 
-		draft.Annotations = map[string]string{v1alpha1.AnnotationPoolUID: string(p.Pool.UID)}
+		draft.Annotations = map[string]string{
+			v1alpha1.AnnotationPoolUID:          string(p.Pool.UID),
+			v1alpha1.AnnotationRequestedBecause: p.plan.CreateBecause[i],
+		}
 		if domain != "" {
 			draft.Annotations[v1alpha1.AnnotationFailureDomain] = domain
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,10 +14,10 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
-	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/story"
 	"github.com/poolforge/poolforge/internal/vm"
 )
 
@@ -78,6 +77,7 @@ func judge(member observe.Member, state plan.State, machineAPIVersion string) *h
 		judged.Status.Progress.Release = v1alpha1.Release{}
 		status.OfVM(judged).Remove(v1alpha1.ConditionReleasing)
 	}
+	story.Follow(member.Member, judged, member.Usage)
 	return judged
 }
 
@@ -112,6 +112,7 @@ func (p *pass) mirrorCounts(stored *hub.PoolStatus, members []*hub.Member) {
 	stored.BoundAgents = p.BoundAgents
 	stored.AvailableAgents = p.MatchingAgents - p.BoundAgents
 	stored.PlannedActions = p.plan.Actions
+	stored.PlannedWith = p.Settings()
 	stored.Backoff = p.plan.Backoff
 	stored.FullDomains = p.plan.FullDomains
 
@@ -143,7 +144,7 @@ func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 		if brandNew[i] {
 			return nil
 		}
-		err := p.writeMember(ctx, p.Members[i].Member, member)
+		err := p.writeMember(ctx, p.Members[i], member)
 		overtaken[i] = errors.Is(err, errOvertaken) || apierrors.IsNotFound(err)
 		if overtaken[i] {
 			return nil
@@ -157,21 +158,20 @@ func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 	return err
 }
 
-func (p *pass) writeMember(ctx context.Context, seen, judged *hub.Member) error {
+func (p *pass) writeMember(ctx context.Context, seen observe.Member, judged *hub.Member) error {
 	current := !seen.Migrated() && seen.Status.ObservedGeneration == seen.Generation
 	if current && hub.Equal(seen.Status, judged.Status) {
 		return nil
 	}
-	_, err := p.Status.VM(ctx, seen, func(member *hub.Member) error {
+	_, err := p.Status.VM(ctx, seen.Member, func(member *hub.Member) error {
 		if member.ResourceVersion != seen.ResourceVersion {
 			return errOvertaken
 		}
 		*member.Status = *judged.Status
 		return nil
 	})
-	justBound := seen.Status.VM.MachineRef == nil && judged.Status.VM.MachineRef != nil
-	if err == nil && justBound && !seen.Status.Record.Restored {
-		metrics.TimeToBind.Observe(time.Since(seen.CreationTimestamp.Time).Seconds())
+	if err == nil && !seen.Status.Record.Restored {
+		measure(seen, judged)
 	}
 	return err
 }

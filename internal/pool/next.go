@@ -1,29 +1,42 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/digest"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
 	"github.com/poolforge/poolforge/internal/vm"
 )
 
-// Next is what is to be done after a pass.
+// Next is what is to be done after a pass. Nothing repeats a pass by itself, so it names every time at which one is due.
 type Next struct {
 	// Gone says that the pool needs no more passes. Finish says that only its clean-up is left.
 	Gone, Finish bool
 
 	Tasks      []Task
+	Dismissals []Dismissal
 	RefreshISO bool
 	// Survey is zero unless one is due.
 	Survey Survey
 	// Announced marks how far the approvals that only wait have been asked for.
 	Announced time.Time
+	// Circumstances changes when work that has failed deserves another try at once.
+	Circumstances string
 
-	// Rest is the least time until the next pass. WakeAfter, if set, is the most.
-	Rest, WakeAfter time.Duration
+	// WakeAfter, if set, is when the next pass is due although nothing has changed. WakeFor says why.
+	WakeAfter time.Duration
+	WakeFor   string
+	// Retry, if set, says what the pass has failed to do. It is to be repeated after a back-off.
+	Retry string
+	// Decision is the plan in one line.
+	Decision string
 
 	// Pool is the pool as the pass left it at ObservedAt. It is nil if there was nothing to observe.
 	Pool       *hub.Pool
@@ -41,84 +54,112 @@ type Task struct {
 	// Why is the reason for a release, and EndsApproval says that the VM's approval may still be waiting.
 	Why          string
 	EndsApproval bool
+	// Machine and FailureDomain are the VM's, if it has them.
+	Machine, FailureDomain string
 }
 
-// Survey identifies a look at the platform.
-type Survey struct {
-	// Cause changes when there is a new reason to look.
-	Cause string
-	At    time.Time
+// Dismissal tells a workflow that may be waiting that its VM has just been given up.
+type Dismissal struct {
+	Kind plan.TaskKind
+	VM   string
+	// Fault is empty if the VM is merely not needed.
+	Fault plan.Finding
 }
 
-const (
-	// restPerVM keeps the cost of planning, which grows with the pool, a fixed share of the time.
-	restPerVM = 5 * time.Millisecond
-	minRest   = 100 * time.Millisecond
-	maxRest   = 5 * time.Second
-	// starterInterval is how often the starter signals anyway. Only something sooner needs a timer.
-	starterInterval = 30 * time.Second
-
-	// retrySurvey is how soon a survey that found a problem is repeated, and so how soon a mended Secret is read.
-	retrySurvey = 15 * time.Second
-	// choreSurvey is how soon a survey follows when it has work to do.
-	choreSurvey = 5 * time.Second
-)
+// soonest keeps passes that ask for each other apart.
+const soonest = 100 * time.Millisecond
 
 func (p *pass) next() Next {
 	policy := p.Snapshot.Policy
 	next := Next{
-		Finish:     policy.Deleting && !policy.Paused && len(p.Members) == 0,
-		Announced:  p.plan.Announced,
-		Rest:       p.rest(),
-		Pool:       p.Pool,
-		ObservedAt: p.Snapshot.Now,
+		Finish:        policy.Deleting && !policy.Paused && len(p.Members) == 0,
+		Dismissals:    p.dismissals(),
+		Announced:     p.plan.Announced,
+		Circumstances: p.circumstances(),
+		Decision:      p.decision(),
+		Pool:          p.Pool,
+		ObservedAt:    p.Snapshot.Now,
 	}
 	for _, task := range p.plan.Tasks {
 		next.Tasks = append(next.Tasks, p.task(task))
 	}
-	if !p.plan.Next.IsZero() {
-		next.wakeAt(p.plan.Next)
+	failure := cmp.Or(p.writeFailure, p.rolloutFailure)
+	if failure != nil {
+		next.Retry = problem.Of(failure).Message
 	}
-	if p.mayRefreshISO() {
-		next.RefreshISO = next.dueOrWake(p.ISO().DueAt(p.isoMissed()))
+
+	backoff := p.plan.Backoff
+	if backoff != nil && p.plan.Next.Equal(backoff.RetryAt.Time) {
+		next.wakeAt(p.plan.Next, "the back-off after failed VMs ends")
 	}
-	cause := fmt.Sprint(p.Pool.UID, p.Pool.Generation, policy.Frozen())
-	if cause != p.memory.Surveyed.Cause || next.dueOrWake(p.memory.Surveyed.At.Add(p.surveyInterval())) {
-		next.Survey = Survey{Cause: cause, At: next.ObservedAt}
+	next.wakeAt(p.plan.Next, "the next deadline comes")
+	next.wakeAt(p.PauseEnds(next.ObservedAt), "the pause ends")
+	refreshAt, wanted := p.ISO().RefreshAt(p.isoMissed())
+	if wanted && p.MayRefreshISO(next.ObservedAt) {
+		next.RefreshISO = next.dueOrWake(refreshAt, "the back-off of the ISO's refresh ends")
 	}
+	p.planSurvey(&next)
 	return next
 }
 
 // dueOrWake reports whether a time has come, and otherwise asks for a pass then.
-func (n *Next) dueOrWake(at time.Time) bool {
+func (n *Next) dueOrWake(at time.Time, why string) bool {
 	if !n.ObservedAt.Before(at) {
 		return true
 	}
-	n.wakeAt(at)
+	n.wakeAt(at, why)
 	return false
 }
 
-func (n *Next) wakeAt(at time.Time) {
-	after := max(at.Sub(n.ObservedAt), minRest)
-	if after < starterInterval && (n.WakeAfter == 0 || after < n.WakeAfter) {
+// wakeAt asks for a pass at a time, unless that is zero or one is due sooner.
+func (n *Next) wakeAt(at time.Time, why string) {
+	after := max(at.Sub(n.ObservedAt), soonest)
+	if !at.IsZero() && (n.WakeAfter == 0 || after < n.WakeAfter) {
 		n.WakeAfter = after
+		n.WakeFor = why
 	}
 }
 
-// rest is zero for a small pool, whose passes are not worth a timer.
-func (p *pass) rest() time.Duration {
-	rest := time.Duration(max(len(p.Members), len(p.Snapshot.Claims))) * restPerVM
-	if rest < minRest {
-		return 0
+// circumstances covers what a person changes to mend a failing step.
+func (p *pass) circumstances() string {
+	return digest.Short(fmt.Sprintln(p.ISO().Request(), p.Pool.Status.Survey.SecretVersion, p.Pool.PlatformReady(), p.Settings()))
+}
+
+// decision names the obstacle of a pool that has nothing to do and is not ready.
+func (p *pass) decision() string {
+	ready := status.OfPool(p.Pool).Failure(v1alpha1.ConditionReady)
+	decision := p.plan.Decision
+	switch {
+	case decision != "":
+	case p.Snapshot.Policy.Frozen():
+		decision = "change nothing, because " + plan.FrozenNote
+	case ready.Reason != "" && ready.Reason != plan.ReasonProvisioning:
+		decision = "held up by " + ready.Reason
+	case ready.Reason != "" || len(p.plan.Tasks) > 0:
+		decision = "wait"
+	case p.Snapshot.Blocked != "":
+		decision = "wait, because " + p.Snapshot.Blocked
+	default:
+		decision = "nothing to do"
 	}
-	return min(rest, maxRest)
+	return p.plan.Demand + ": " + decision
 }
 
 func (p *pass) task(planned plan.Task) Task {
 	member := p.Members[planned.VM]
 	facts := &p.Snapshot.VMs[planned.VM]
 	state := p.plan.States[planned.VM]
-	task := Task{Kind: planned.Kind, VM: vm.Ref{Pool: p.Pool.Key(), Name: member.Name, UID: member.UID}, Due: planned.Due}
+	task := Task{
+		Kind:          planned.Kind,
+		VM:            vm.Ref{Pool: p.Pool.Key(), Name: member.Name, UID: member.UID},
+		Due:           planned.Due,
+		FailureDomain: facts.Domain,
+	}
+	if facts.Machine != nil {
+		task.Machine = facts.Machine.Name
+	} else if member.Status.VM.MachineRef != nil {
+		task.Machine = member.Status.VM.MachineRef.Name
+	}
 	switch planned.Kind {
 	case plan.Approve:
 		task.Deadline = state.Deadline
@@ -129,31 +170,32 @@ func (p *pass) task(planned plan.Task) Task {
 	return task
 }
 
-func (p *pass) mayRefreshISO() bool {
-	policy := p.Snapshot.Policy
-	return !policy.Deleting && !policy.Frozen() && p.InfraEnvProblem() == nil && p.Pool.PlatformReady()
+// dismissals name the workflows that would otherwise wait on for a VM that this pass has given up.
+func (p *pass) dismissals() []Dismissal {
+	var dismissals []Dismissal
+	for i, state := range p.plan.States {
+		facts := &p.Snapshot.VMs[i]
+		if !plan.GivenUp(state.Phase) || plan.GivenUp(facts.Phase) {
+			continue
+		}
+		dismissal := Dismissal{VM: facts.Name}
+		if state.Phase == v1alpha1.PhaseOrphaned {
+			dismissal.Fault = state.Finding
+		}
+		switch {
+		case facts.Stage != plan.Started && facts.ProvisionFailure.Reason != "":
+			dismissal.Kind = plan.Provision
+		case facts.Stage == plan.Started && !facts.ApprovalRecorded:
+			dismissal.Kind = plan.Approve
+		default:
+			continue
+		}
+		dismissals = append(dismissals, dismissal)
+	}
+	return dismissals
 }
 
 // isoMissed reports whether a VM has found the ISO gone.
 func (p *pass) isoMissed() bool {
 	return slices.ContainsFunc(p.Snapshot.VMs, func(facts plan.VM) bool { return facts.ProvisionFailure.Reason == plan.ReasonISOMissing })
-}
-
-// surveyInterval is the time from one survey to the next, as things stand.
-func (p *pass) surveyInterval() time.Duration {
-	policy := p.Snapshot.Policy
-	failing := !p.Pool.PlatformReady()
-	chores := !policy.Frozen() && spreadOf(p.Pool, p.Members).Changed()
-	for i := range p.Snapshot.VMs {
-		facts := &p.Snapshot.VMs[i]
-		failing = failing || facts.ProvisionFailure.Reason != "" || facts.ReleaseFailure.Reason != "" || facts.UpkeepFailing
-		chores = chores || facts.AwaitsTakeover() || plan.EjectDue(policy, facts, p.Snapshot.Now)
-	}
-	switch {
-	case failing:
-		return min(p.SurveyInterval, retrySurvey)
-	case chores:
-		return min(p.SurveyInterval, choreSurvey)
-	}
-	return p.SurveyInterval
 }

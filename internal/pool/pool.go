@@ -24,7 +24,9 @@ type Manager struct {
 	step.Env
 	VMs    vm.Lifecycle
 	Images images.Cache
-	// SurveyInterval is how often a healthy pool's VMs are looked at.
+	// Directory must have every pool filed.
+	Directory *observe.Directory
+	// SurveyInterval is how often all of a healthy pool's VMs are read again.
 	SurveyInterval time.Duration
 	// HubID names this hub. If it is empty, each pool keeps the name that it has, or gets a generated one.
 	HubID string
@@ -112,7 +114,7 @@ func (p *pass) planFor(ctx context.Context, world *observe.World, members []*hub
 	if err != nil {
 		return err
 	}
-	p.Observation, err = world.Observe(ctx, p.Hub, members, time.Now())
+	p.Observation, err = world.Observe(ctx, p.Hub, p.Directory, members, time.Now())
 	if err != nil {
 		return err
 	}
@@ -131,9 +133,11 @@ func (p *pass) planWith(created []*hub.Member) {
 		p.Snapshot.Blocked = p.writeFailure.Error()
 	}
 	// People are shown the actions that led to the new members.
-	actions := p.plan.Actions
+	first := p.plan
 	p.plan = plan.Make(p.Snapshot)
-	p.plan.Actions = actions
+	p.plan.Actions = first.Actions
+	p.plan.Demand = first.Demand
+	p.plan.Decision = first.Decision
 	if len(p.plan.Create) > 0 {
 		p.plan.Next = p.Snapshot.Now
 	}

@@ -23,10 +23,9 @@ func (s *survey) findStrays(ctx context.Context) (plan.Finding, error) {
 	for _, member := range members {
 		byName[member.Name] = member
 	}
-	pool := s.Pool.Key().String()
 	var suspects []*platform.Summary
-	for _, listed := range s.listing.VMs {
-		if listed.Marker.Pool != pool || !vm.OfThisHub(listed.Marker, s.Pool) {
+	for _, listed := range s.listing.OfPool(s.Pool.Key().String()) {
+		if !vm.OfThisHub(listed.Marker, s.Pool) {
 			continue
 		}
 		member := byName[listed.Marker.Name]

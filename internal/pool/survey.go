@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +23,9 @@ import (
 // upkeepBudget is how long a survey goes on beginning changes to VMs. The rest are left to the next survey.
 const upkeepBudget = 30 * time.Second
 
+// listTimeout reports a platform that hangs on every pool that waits for it, and not on one pool after another.
+const listTimeout = 90 * time.Second
+
 // survey is one look at a pool's part of its platform.
 type survey struct {
 	Manager
@@ -29,6 +33,11 @@ type survey struct {
 	members []observe.Member
 	// generation is that of the spec which is checked.
 	generation int64
+	// readOnly says that nothing on the platform is changed. drifted then says that something should be.
+	readOnly bool
+	drifted  atomic.Bool
+	// secretVersion is that of the Secret which was read, if any was.
+	secretVersion string
 	// platform and listing are nil if the platform could not be read.
 	platform platform.Platform
 	listing  *platform.Listing
@@ -50,21 +59,26 @@ func (m Manager) Survey(ctx context.Context, key hub.PoolKey) (string, error) {
 		return "", err
 	}
 	s := &survey{Manager: m, World: world, generation: world.Pool.Generation}
-	found, err := s.look(ctx)
+	found, err := s.run(ctx)
 	if err != nil {
-		return "", err
-	}
-	// What a cancelled call returned says nothing about the platform.
-	if ctx.Err() != nil {
-		return "", ctx.Err()
-	}
-	if err := s.record(ctx, found); err != nil {
 		return "", err
 	}
 	if found.problem != nil {
 		return "", step.Waiting(problem.Of(found.problem).Message)
 	}
 	return fmt.Sprintf("looked at %d VMs", len(s.members)), nil
+}
+
+func (s *survey) run(ctx context.Context) (findings, error) {
+	found, err := s.look(ctx)
+	if err != nil {
+		return found, err
+	}
+	// What a cancelled call returned says nothing about the platform.
+	if ctx.Err() != nil {
+		return found, ctx.Err()
+	}
+	return found, s.record(ctx, found)
 }
 
 // look returns the platform's errors as findings, and only the API server's as errors.
@@ -84,9 +98,7 @@ func (s *survey) look(ctx context.Context) (found findings, err error) {
 	}
 
 	// VMs are found by their identity, so they are looked after even while the spec names something that is missing.
-	current := vm.Survey{World: s.World, Platform: s.platform, Listing: s.listing, UpkeepUntil: time.Now().Add(upkeepBudget)}
-	err = inParallel(s.Parallelism, s.members, func(_ int, member observe.Member) error { return s.VMs.Examine(ctx, current, member) })
-	if err != nil {
+	if err := s.examineMembers(ctx); err != nil {
 		return found, err
 	}
 	found.strays, err = s.findStrays(ctx)
@@ -95,10 +107,24 @@ func (s *survey) look(ctx context.Context) (found findings, err error) {
 	}
 	crowded, upkeepErr := s.keepApart(ctx)
 	found.upkeep = s.upkeepFailure(upkeepErr)
+	if upkeepErr != nil && !s.readOnly {
+		s.drifted.Store(true)
+	}
 	if crowded != "" {
 		found.crowded = plan.Finding{Reason: "MoreVMsThanHosts", Message: crowded}
 	}
 	return found, nil
+}
+
+func (s *survey) examineMembers(ctx context.Context) error {
+	current := vm.Survey{World: s.World, Platform: s.platform, Listing: s.listing, ReadOnly: s.readOnly, UpkeepUntil: time.Now().Add(upkeepBudget)}
+	return inParallel(s.Parallelism, s.members, func(_ int, member observe.Member) error {
+		unmarked, err := s.VMs.Examine(ctx, current, member)
+		if unmarked {
+			s.drifted.Store(true)
+		}
+		return err
+	})
 }
 
 // upkeepFailure gives the failure of the pool's own upkeep, or else the first of a VM's.
@@ -124,7 +150,7 @@ func (s *survey) readMembers(ctx context.Context) error {
 	for _, member := range members {
 		linked := observe.Member{Member: member}
 		// Only the ejection of the ISO depends on a VM's Agent and Machine.
-		if s.Pool.Spec.ISO.EjectAfterInstall {
+		if s.Pool.Spec.ISO.EjectAfterInstall && !s.readOnly {
 			linked.Usage, err = s.Hub.CachedUsage(ctx, s.Host(member))
 			if err != nil {
 				return err
@@ -136,7 +162,7 @@ func (s *survey) readMembers(ctx context.Context) error {
 }
 
 func (s *survey) list(ctx context.Context) (err error) {
-	s.platform, err = s.Open(ctx, s.Pool)
+	s.platform, s.secretVersion, err = s.OpenVersioned(ctx, s.Pool)
 	if err != nil {
 		return err
 	}
@@ -145,6 +171,8 @@ func (s *survey) list(ctx context.Context) (err error) {
 	if !s.Pool.PlatformReady() || spreadOf(s.Pool, s.members).Changed() || slices.ContainsFunc(s.members, isFailing) {
 		maxAge = min(maxAge, vm.FreshListing)
 	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
 	s.listing, err = s.platform.List(ctx, maxAge)
 	return err
 }
@@ -176,7 +204,13 @@ func (s *survey) keepApart(ctx context.Context) (crowded string, err error) {
 	for _, member := range s.members {
 		spread.Owned = append(spread.Owned, member.Status.Record.ID)
 	}
-	spread.ReadOnly = s.Policy(s.World).Frozen()
+	frozen := s.Policy(s.World).Frozen()
+	spread.ReadOnly = frozen || s.readOnly
+	spread.Recheck = s.Pool.Status.Survey.Drifted && !spread.ReadOnly
+	// A change to the VMs shows in the status, so the pass asks for that upkeep by itself.
+	if s.readOnly && !frozen && !spread.Changed() && !s.Pool.Status.Survey.Drifted {
+		spread.Drifted = func() { s.drifted.Store(true) }
+	}
 	spread.Record = s.spreadRecorder(s.World)
 	return s.platform.KeepApart(ctx, spread)
 }
@@ -194,7 +228,7 @@ func (m Manager) spreadRecorder(world *observe.World) func(context.Context, *v1a
 
 // unblock says at once that the platform is ready, because no VM is made until then and the upkeep can be slow.
 func (s *survey) unblock(ctx context.Context) (err error) {
-	if s.Pool.PlatformReady() || len(s.members) == 0 {
+	if s.Pool.PlatformReady() || len(s.members) == 0 || s.readOnly {
 		return nil
 	}
 	s.Pool, err = s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
@@ -217,17 +251,32 @@ func (s *survey) setReadiness(pool *hub.Pool, obstacle error) {
 	conditions.Result(pool.Kind.PlatformCondition, obstacle, "Ready", pool.Kind.Platform+" accepts the login and has all that the spec names")
 }
 
-func (s *survey) record(ctx context.Context, found findings) error {
-	_, err := s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
+func (s *survey) record(ctx context.Context, found findings) (err error) {
+	s.Pool, err = s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
+		// A new spec gets a survey of its own, which may have ended already.
+		if pool.Generation != s.generation {
+			return nil
+		}
 		s.setReadiness(pool, found.problem)
+		pool.Status.Survey.SecretVersion = s.secretVersion
 		if s.listing != nil {
-			pool.Status.Survey.StrayVMs = found.strays.Reason != ""
-			conditions := status.OfPool(pool).At(s.generation)
-			conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
-			conditions.While(v1alpha1.ConditionUpkeepFailing, found.upkeep)
-			conditions.While(v1alpha1.ConditionHostsShared, found.crowded)
+			s.setFindings(pool, found)
 		}
 		return nil
 	})
 	return client.IgnoreNotFound(err)
+}
+
+func (s *survey) setFindings(pool *hub.Pool, found findings) {
+	stored := &pool.Status.Survey
+	conditions := status.OfPool(pool).At(s.generation)
+	stored.StrayVMs = found.strays.Reason != ""
+	conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
+	conditions.While(v1alpha1.ConditionHostsShared, found.crowded)
+	// Only a survey that has tried the upkeep knows whether the drift is mended, and why not.
+	if s.readOnly && stored.Drifted {
+		return
+	}
+	stored.Drifted = s.drifted.Load()
+	conditions.While(v1alpha1.ConditionUpkeepFailing, found.upkeep)
 }

@@ -69,7 +69,7 @@ func bindWorker(f *pflag.FlagSet, w *worker.Options) {
 	f.StringVar(&w.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
 	f.StringVar(&w.ScratchDir, "scratch-dir", "", "Directory for ISOs in transit; defaults to the system's temporary one")
 	f.IntVar(&w.VSphereConcurrency, "vsphere-concurrency", 32, "VM operations at once on each vCenter, for this worker")
-	f.DurationVar(&w.VSphereCheckInterval, "vsphere-check-interval", 75*time.Second, "How often a healthy pool's VMs are looked at")
+	f.DurationVar(&w.VSphereCheckInterval, "vsphere-check-interval", 75*time.Second, "How often all of a healthy pool's VMs are read again, beside the watch of their changes")
 }
 
 func (c *Config) validate() error {

@@ -52,11 +52,10 @@ func (c *Config) Run(ctx context.Context) error {
 
 	if c.Starter {
 		controller := &starter.Starter{
-			Temporal:    connection,
-			TaskQueue:   c.taskQueue,
-			Hub:         clients,
-			Events:      events,
-			SharesCache: c.Worker,
+			Temporal:  connection,
+			TaskQueue: c.taskQueue,
+			Hub:       clients,
+			Events:    events,
 		}
 		if err := controller.AddTo(mgr); err != nil {
 			return err
@@ -72,7 +71,10 @@ func (c *Config) Run(ctx context.Context) error {
 			Hub:       clients,
 			Events:    events,
 			Drivers:   &drivers,
+			Informers: mgr.GetCache(),
 			Namespace: c.systemNamespace,
+			// A process whose starter needs no Lease is the only one of its kind.
+			WatchesAlone: c.Starter && !c.leaderElect,
 		})
 		if err != nil {
 			return err

@@ -51,14 +51,22 @@ func (e Env) Policy(world *observe.World) plan.Policy {
 
 // Open returns the pool's platform. It reads the Secret each time, which is how a changed one takes effect.
 func (e Env) Open(ctx context.Context, pool *hub.Pool) (platform.Platform, error) {
+	opened, _, err := e.OpenVersioned(ctx, pool)
+	return opened, err
+}
+
+// OpenVersioned is Open, and also returns the resourceVersion of the Secret if it could read one.
+func (e Env) OpenVersioned(ctx context.Context, pool *hub.Pool) (opened platform.Platform, secretVersion string, err error) {
 	secret, err := pool.Secret(ctx, e.Hub.Live, e.AnySecret)
 	if problem.Is(err, hub.ReasonSecretNotFound) && pool.DeletionTimestamp != nil {
-		return e.reopen(ctx, pool, err)
+		opened, err = e.reopen(ctx, pool, err)
+		return opened, "", err
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return e.Drivers[pool.Kind].Open(pool, secret)
+	opened, err = e.Drivers[pool.Kind].Open(pool, secret)
+	return opened, secret.ResourceVersion, err
 }
 
 // reopen goes on with the login that the worker holds, if the Secret went with the pool's namespace. A Secret that

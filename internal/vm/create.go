@@ -89,7 +89,7 @@ func (j *job) create(ctx context.Context) (string, error) {
 			return err
 		}
 		if isNew && member.Status.Record.PoweredOnAt == nil {
-			markCreated(member, note)
+			markCreated(member, vm.Place, note)
 		}
 		return nil
 	})

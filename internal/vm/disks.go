@@ -8,7 +8,7 @@ import (
 	"github.com/poolforge/poolforge/internal/platform"
 )
 
-// RecordDisks notes the VM's own disks when it is first seen, and afterwards follows their files.
+// RecordDisks notes the VM's own disks when it is first seen, and afterwards follows their files and their size.
 func RecordDisks(record *v1alpha1.VMRecord, vm *platform.VM) {
 	if record.ID == "" && len(record.Disks) == 0 {
 		record.Disks = originalDisks(record, vm)
@@ -16,10 +16,12 @@ func RecordDisks(record *v1alpha1.VMRecord, vm *platform.VM) {
 	own := ownDisks(record, vm)
 	found, _ := plan.MatchDisks(own, vm.Disks)
 	record.DiskFiles = nil
+	record.Size.DiskBytes = 0
 	for slot := range record.Disks {
 		file := own[slot].File
 		if found[slot] != nil {
 			file = found[slot].File
+			record.Size.DiskBytes += found[slot].Bytes
 		}
 		record.DiskFiles = append(record.DiskFiles, file)
 	}

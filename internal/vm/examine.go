@@ -20,14 +20,17 @@ type Survey struct {
 	World    *observe.World
 	Platform platform.Platform
 	Listing  *platform.Listing
+	// ReadOnly says that no VM is changed. Thorough says that a VM is read even if the listing shows nothing new.
+	ReadOnly, Thorough bool
 	// UpkeepUntil is when the survey stops beginning changes to VMs.
 	UpkeepUntil time.Time
 }
 
 // Examine compares a member with its VM: it notices what was changed behind the pool's back, takes over a VM that
 // has no record yet, and ejects the ISO when that is due. It costs no call if the listing shows nothing new.
-// Only the API server's errors are returned. The platform's go on the record.
-func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Member) error {
+// Only the API server's errors are returned. The platform's go on the record. unmarked says that the VM's marker
+// could be mended, and that this is left to another survey.
+func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Member) (unmarked bool, err error) {
 	j := &job{
 		Lifecycle: l,
 		World:     survey.World,
@@ -37,19 +40,23 @@ func (l Lifecycle) Examine(ctx context.Context, survey Survey, member observe.Me
 	vm := j.VM(member.Member, member.Usage)
 	// A VM that is being created or released is its workflow's business.
 	if vm.Stage == plan.Pending || vm.Stage == plan.Creating || vm.ReleaseBegun {
-		return nil
+		return false, nil
 	}
 	eject := plan.EjectDue(j.policy(), &vm, time.Now())
 	upkeep := vm.UpkeepFailing && !j.policy().Frozen()
 	restart := plan.RestartDue(j.policy(), &vm, time.Now())
-	if !eject && !upkeep && !restart && j.listedAsRecorded(member.Member, survey.Listing) {
-		return nil
+	hasChores := !survey.ReadOnly && (eject || upkeep || restart)
+	if !hasChores && !survey.Thorough && j.listedAsRecorded(member.Member, survey.Listing) {
+		return false, nil
 	}
-	err := j.inspect(ctx, eject, survey.UpkeepUntil)
+	found, err := j.inspect(ctx)
+	if err == nil && found != nil && found.Changeable && !j.policy().Frozen() {
+		unmarked, err = j.lookAfter(ctx, survey, found, eject)
+	}
 	if errors.Is(err, errRecordGone) {
-		return nil
+		return false, nil
 	}
-	return err
+	return unmarked, err
 }
 
 // listedAsRecorded reports whether the listing shows nothing that the record does not say already.
@@ -68,7 +75,8 @@ func (j *job) listedAsRecorded(member *hub.Member, listing *platform.Listing) bo
 	}
 	sameVM := record.InstanceUUID != "" && Owns(member, vm) && vm.BIOSUUID == member.Status.VM.BIOSUUID
 	needsMarker := !j.policy().Frozen() && !j.hasOwnMarker(member, vm)
-	return sameVM && !needsMarker && findingOf(vm.Trouble).Reason == recordedTrouble
+	sameSize := record.Size.CPUs == vm.CPUs && record.Size.MemoryMiB == vm.MemoryMiB
+	return sameVM && sameSize && !needsMarker && findingOf(vm.Trouble).Reason == recordedTrouble
 }
 
 func isListed(member *hub.Member, listing *platform.Listing) bool {
@@ -80,46 +88,48 @@ func isListed(member *hub.Member, listing *platform.Listing) bool {
 	return false
 }
 
-// inspect asks the platform about the one VM, because a listing alone never declares a VM gone.
-func (j *job) inspect(ctx context.Context, eject bool, upkeepUntil time.Time) error {
+// inspect asks the platform about the one VM, because a listing alone never declares a VM gone. It records what it
+// finds, and returns the VM if there is one.
+func (j *job) inspect(ctx context.Context) (*platform.VM, error) {
 	if err := j.load(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	vm, trouble := j.locate(ctx)
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 	neverSeen := vm == nil && j.Stage(j.member) != plan.Started
 	// A transient fault says nothing about the VM, so what is recorded of it stands.
 	transient := trouble != nil && !problem.Of(trouble).NeedsPerson
 	if transient || (neverSeen && trouble == nil) {
-		return nil
+		return nil, nil
 	}
 	if vm != nil {
 		trouble = vm.Trouble
 	} else if trouble == nil {
 		trouble = problem.Config(plan.ReasonVMMissing, "the VM was deleted from %s", j.Pool.Kind.Platform)
 	}
-	if err := j.recordInspection(ctx, vm, trouble); err != nil {
-		return err
-	}
-	if vm == nil || !vm.Changeable || j.policy().Frozen() {
-		return nil
-	}
+	return vm, j.recordInspection(ctx, vm, trouble)
+}
+
+// lookAfter makes the changes that the VM needs, if the survey may.
+func (j *job) lookAfter(ctx context.Context, survey Survey, vm *platform.VM, eject bool) (unmarked bool, err error) {
 	// A node that is down comes before any upkeep.
-	if plan.RestartDue(j.policy(), j.facts(j.member), time.Now()) {
+	if !survey.ReadOnly && plan.RestartDue(j.policy(), j.facts(j.member), time.Now()) {
 		j.tryRestart(ctx, vm)
 	}
-	if time.Now().After(upkeepUntil) {
-		return nil
+	if survey.ReadOnly || time.Now().After(survey.UpkeepUntil) {
+		// The pass knows of upkeep that has failed, and has it repeated.
+		untried := j.member.Status.Progress.UpkeepFailure.Reason == ""
+		return untried && !j.hasOwnMarker(j.member, &vm.Summary), nil
 	}
 	if err := j.keepUp(ctx, vm); err != nil {
-		return err
+		return false, err
 	}
-	if eject && trouble == nil && j.member.Status.VM.Phase == v1alpha1.PhaseBound {
-		return j.eject(ctx, vm)
+	if eject && vm.Trouble == nil && j.member.Status.VM.Phase == v1alpha1.PhaseBound {
+		return false, j.eject(ctx, vm)
 	}
-	return nil
+	return false, nil
 }
 
 // tryRestart leaves a failure to the next survey. The record says meanwhile that the VM is off.

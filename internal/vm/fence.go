@@ -20,6 +20,8 @@ func (l Lifecycle) Fence(ctx context.Context, ref Ref) (string, error) {
 // tooEarly says that the Agent cannot be fenced yet, with a reason for the condition.
 type tooEarly struct{ reason, note string }
 
+const reasonDeletionsDisabled = "DeletionsDisabled"
+
 func (t tooEarly) Error() string { return t.note }
 
 func (j *job) fence(ctx context.Context) (string, error) {
@@ -53,7 +55,7 @@ func (j *job) checkReadyToFence(usage hub.Usage) error {
 		return err
 	}
 	if err := j.checkHolds(j.member, usage, plan.HoldDeletionsDisabled); err != nil {
-		return tooEarly{"DeletionsDisabled", err.Error()}
+		return tooEarly{reasonDeletionsDisabled, err.Error()}
 	}
 	return nil
 }
@@ -68,6 +70,10 @@ func (j *job) waitUnapproved(ctx context.Context, usage hub.Usage, why tooEarly)
 	})
 	if err != nil {
 		return err
+	}
+	// This is no wait that could be overdue. The pool starts another release once deletions are allowed.
+	if why.reason == reasonDeletionsDisabled {
+		return step.Stopped(why.note)
 	}
 	return step.Waiting(why.note)
 }

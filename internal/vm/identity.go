@@ -93,6 +93,8 @@ func (j *job) recordVM(member *hub.Member, vm *platform.VM) error {
 	record.Server = j.platform.Server()
 	record.InstanceUUID = vm.InstanceUUID
 	record.ID = vm.ID
+	record.Size.CPUs = vm.CPUs
+	record.Size.MemoryMiB = vm.MemoryMiB
 	record.CreatingSince = nil
 	record.SendWindowSeconds = 0
 	record.Folder = ""

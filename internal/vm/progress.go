@@ -8,6 +8,7 @@ import (
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
+	"github.com/poolforge/poolforge/internal/story"
 )
 
 // These functions write what a step must remember to status.progress, together with the condition that tells people.
@@ -32,7 +33,8 @@ func ForgetProvisionFailure(member *hub.Member) {
 	member.Status.Progress.FailingSince = nil
 }
 
-func markCreated(member *hub.Member, note string) {
+func markCreated(member *hub.Member, place, note string) {
+	story.NoteCreation(member, place)
 	ForgetProvisionFailure(member)
 	status.OfVM(member).Unknown(v1alpha1.ConditionProvisioned, "PoweringOn", note)
 }
@@ -45,7 +47,15 @@ func markStarted(member *hub.Member, reason, note string) {
 
 // setTrouble records why a started VM does not run, or with nil that it does.
 func setTrouble(member *hub.Member, trouble error) {
-	member.Status.Progress.Trouble = findingOf(trouble)
+	found := findingOf(trouble)
+	switch {
+	case found.Reason == member.Status.Progress.Trouble.Reason:
+	case trouble != nil:
+		story.Note(member, v1alpha1.MilestoneStopped, found.Reason, found.Message)
+	default:
+		story.Note(member, v1alpha1.MilestoneRecovered, "", "the VM runs again")
+	}
+	member.Status.Progress.Trouble = found
 	status.OfVM(member).Result(v1alpha1.ConditionVMRunning, trouble, "Running", "the VM is powered on")
 }
 
@@ -63,6 +73,7 @@ func failApproval(member *hub.Member, err error) {
 }
 
 func markAgentSetUp(member *hub.Member, reason, note string) {
+	story.Note(member, v1alpha1.MilestoneAgentApproved, "", note)
 	member.Status.Progress.AgentSetUp = true
 	member.Status.Progress.ApprovalFailure = v1alpha1.Finding{}
 	status.OfVM(member).True(v1alpha1.ConditionAgentApproved, reason, note)
@@ -88,6 +99,12 @@ func markDestroying(member *hub.Member) {
 }
 
 func markDestroyed(member *hub.Member, note string) {
+	// A repeated step finds no VM, and must not forget what became of the volumes.
+	if member.Status.Progress.Release.Stage == v1alpha1.ReleaseDestroyed {
+		note = member.Status.Progress.Release.Result
+	} else {
+		story.Note(member, v1alpha1.MilestoneDestroyed, "", note)
+	}
 	member.Status.Progress.Release = v1alpha1.Release{Stage: v1alpha1.ReleaseDestroyed, Result: note}
 	status.OfVM(member).True(v1alpha1.ConditionReleasing, string(v1alpha1.ReleaseDestroyed), note)
 }

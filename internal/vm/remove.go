@@ -62,6 +62,7 @@ func (j *job) deleteRecord(ctx context.Context, reason, fate string) (string, er
 			return "", err
 		}
 	}
+	j.audit(ctx)
 	_, err := j.member.PatchMetadata(ctx, j.Hub.Live, func(member *hub.Member) {
 		controllerutil.RemoveFinalizer(member.Object, member.Kind.MemberFinalizer)
 	})

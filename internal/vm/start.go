@@ -6,6 +6,8 @@ import (
 
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/metrics"
+	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/step"
 )
 
@@ -21,7 +23,7 @@ func (j *job) start(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if vm == nil {
-		return "", step.Stopped("the VM is gone, and will be created again")
+		return "", step.Aborted{Cause: problem.Transient(plan.ReasonVMMissing, "the VM is gone, and will be created again")}
 	}
 	if err := vm.Prepare(ctx); err != nil {
 		return "", err

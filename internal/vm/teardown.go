@@ -147,6 +147,8 @@ func (r *removal) describe(teardown platform.Teardown) string {
 	if len(r.detached) > 0 {
 		slices.Sort(r.detached)
 		text = " after detaching " + problem.List(slices.Compact(r.detached))
+	} else if teardown.LeftBehind == "" {
+		text = " with its disks; no volume was left attached"
 	}
 	if teardown.LeftBehind != "" {
 		text += "; " + teardown.LeftBehind

@@ -38,7 +38,12 @@ type product struct {
 	hubID string
 
 	turns    *vm.Turns
+	signals  *signals
 	memories map[hub.PoolKey]pool.Memory
+	// lookedAt is when the watcher last looked at each pool.
+	lookedAt map[hub.PoolKey]time.Time
+	// passes counts those of all pools.
+	passes int
 	// crash ends the step that is running, so that none of its later calls goes through.
 	crash func()
 	// failures are those of the steps so far.
@@ -51,6 +56,8 @@ func newProduct(w *world) *product {
 		world:    w,
 		env:      step.Env{Hub: clients, Status: status.Writer{Client: clients.Live, Events: w.events}, Drivers: platform.Drivers{hub.VSphere: w.cloud}},
 		turns:    &vm.Turns{PerServer: 32},
+		signals:  newSignals(w),
+		lookedAt: map[hub.PoolKey]time.Time{},
 		memories: map[hub.PoolKey]pool.Memory{},
 	}
 }
@@ -58,17 +65,42 @@ func newProduct(w *world) *product {
 func (p *product) vms() vm.Lifecycle { return vm.Lifecycle{Env: p.env, Turns: p.turns} }
 
 func (p *product) pools() pool.Manager {
-	return pool.Manager{Env: p.env, VMs: p.vms(), Images: images.Cache{Env: p.env}, HubID: p.hubID, SurveyInterval: surveyInterval, Parallelism: 1}
+	return pool.Manager{
+		Env:            p.env,
+		VMs:            p.vms(),
+		Images:         images.Cache{Env: p.env},
+		Directory:      &p.signals.router.Directory,
+		HubID:          p.hubID,
+		SurveyInterval: surveyInterval,
+		Parallelism:    1,
+	}
 }
 
-// work gives each pool one pass, and runs what that asks for.
+// work gives each pool a pass if one is due, runs what that asks for, and lets the watcher look.
 func (p *product) work() {
 	if p.down {
 		return
 	}
 	for _, key := range p.poolKeys() {
-		p.workOn(key)
+		if p.signals.take(key) {
+			p.workOn(key)
+		}
+		p.look(key)
 	}
+}
+
+func (p *product) look(key hub.PoolKey) {
+	if time.Since(p.lookedAt[key]) < surveyInterval {
+		return
+	}
+	p.lookedAt[key] = time.Now()
+	p.attempt(func(ctx context.Context) (string, error) {
+		world, err := p.env.ReadWorld(ctx, p.env.Hub.Cache, key)
+		if err == nil {
+			_, err = p.pools().Look(ctx, world)
+		}
+		return "", err
+	})
 }
 
 // poolKeys names the pools that exist, and those that a member names.
@@ -86,37 +118,65 @@ func (p *product) poolKeys() []hub.PoolKey {
 	return keys
 }
 
+// workOn makes a pass and runs what it asks for. Where a workflow would retry or back off, the next round has another.
 func (p *product) workOn(key hub.PoolKey) {
-	remembered := p.memories[key]
-	var next pool.Next
-	planned := p.attempt(func(ctx context.Context) (note string, err error) {
-		next, err = p.pools().Pass(ctx, key, remembered)
+	next, planned := p.plan(key)
+	again := !planned || next.Retry != ""
+	if next.Finish {
+		again = !p.attempt(func(ctx context.Context) (string, error) { return p.pools().Finish(ctx, key) })
+	} else {
+		again = p.carryOut(key, next) || again
+	}
+	if again {
+		p.signals.wakeAfter(key, 0)
+	}
+}
+
+func (p *product) plan(key hub.PoolKey) (next pool.Next, planned bool) {
+	p.passes++
+	p.signals.notice()
+	planned = p.attempt(func(ctx context.Context) (note string, err error) {
+		next, err = p.pools().Pass(ctx, key, p.memories[key])
 		return "", err
 	})
-	if !planned || next.Pool == nil {
-		return
+	p.signals.notice()
+	if next.WakeAfter > 0 {
+		p.signals.wakeAfter(key, next.WakeAfter)
 	}
-	if next.Finish {
-		p.attempt(func(ctx context.Context) (string, error) { return p.pools().Finish(ctx, key) })
-		return
+	if next.Pool != nil {
+		p.memories[key] = pool.Memory{Announced: next.Announced, Surveyed: p.memories[key].Surveyed}
 	}
+	return next, planned
+}
+
+// carryOut reports whether PoolWorkflow would plan again at once.
+func (p *product) carryOut(key hub.PoolKey, next pool.Next) (again bool) {
 	for _, task := range next.Tasks {
-		p.runChild(task)
+		failures := len(p.failures)
+		done := p.runChild(task)
+		again = again || (task.Due && !done) || len(p.failures) > failures
+		if task.Due {
+			p.signals.wakeAfter(key, 30*time.Second)
+		}
 	}
 	if next.RefreshISO {
 		p.attempt(func(ctx context.Context) (string, error) { return "", p.refreshISO(ctx, key) })
 	}
 	if next.Survey.Cause != "" {
+		failures := len(p.failures)
 		p.attempt(func(ctx context.Context) (string, error) { return p.pools().Survey(ctx, key) })
-		remembered.Surveyed = next.Survey
+		// Temporal repeats a survey until it does not fail.
+		if len(p.failures) == failures {
+			p.memories[key] = pool.Memory{Announced: next.Announced, Surveyed: next.Survey}
+		}
 	}
-	remembered.Announced = next.Announced
-	p.memories[key] = remembered
+	return again || next.RefreshISO || next.Survey.Cause != ""
 }
 
 type vmStep func(context.Context, vm.Ref) (string, error)
 
-func (p *product) runChild(task pool.Task) {
+// runChild reports whether the child has got to its end.
+func (p *product) runChild(task pool.Task) bool {
 	vms := p.vms()
 	var steps []vmStep
 	switch {
@@ -129,9 +189,10 @@ func (p *product) runChild(task pool.Task) {
 	}
 	for _, next := range steps {
 		if !p.attempt(func(ctx context.Context) (string, error) { return next(ctx, task.VM) }) {
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // attempt runs a step once, and reports whether the next may follow.

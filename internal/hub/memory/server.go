@@ -96,6 +96,17 @@ func (s *Server) ReleaseCache() {
 	s.cached = nil
 }
 
+// Cached returns every object that the cache shows. They must not be changed.
+func (s *Server) Cached() []client.Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var all []client.Object
+	for _, objects := range (cache{s}).visible() {
+		all = append(all, objects...)
+	}
+	return all
+}
+
 // Version changes with every write that changes something.
 func (s *Server) Version() int {
 	s.mu.Lock()

@@ -18,6 +18,13 @@ import (
 // ImageStore is the ID of a Cloud's one image store.
 const ImageStore = "images"
 
+// The size of a new VM, and of each disk.
+const (
+	CPUs      = 4
+	MemoryMiB = 16384
+	DiskBytes = 120 << 30
+)
+
 // Cloud is a platform in memory. Its exported fields and the VMs that it returns may be changed between calls, and
 // from inside its hooks. While a Watch runs, such a change goes through Edit.
 type Cloud struct {
@@ -149,7 +156,7 @@ func (c *Cloud) Reregister(vm *VM) {
 
 func (c *Cloud) newDisk(slot int) *Disk {
 	key := c.newID("disk")
-	return &Disk{key: key, ID: key, File: key + ".vmdk", Slot: slot}
+	return &Disk{key: key, ID: key, File: key + ".vmdk", Slot: slot, Bytes: DiskBytes}
 }
 
 // Images returns the paths of the images, and of the uploads that were cut off.

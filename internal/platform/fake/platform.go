@@ -102,10 +102,14 @@ func (p poolView) Create(ctx context.Context, wanted platform.NewVM, journal pla
 		return nil, err
 	}
 	created, err := p.Get(ctx, vm.ID)
-	if err == nil && created == nil {
+	if err != nil {
+		return nil, err
+	}
+	if created == nil {
 		return nil, problem.Transient("PlatformError", "the VM vanished right after its creation")
 	}
-	return created, err
+	created.Place = "the storage"
+	return created, nil
 }
 
 func (c *Cloud) checkCreate(wanted platform.NewVM) error {
@@ -129,6 +133,8 @@ func (c *Cloud) build(wanted platform.NewVM) *VM {
 		Domain:       wanted.Domain,
 		Marker:       wanted.Marker,
 		Image:        wanted.Image.Path,
+		CPUs:         CPUs,
+		MemoryMiB:    MemoryMiB,
 	}
 	for slot := range wanted.Marker.Disks {
 		vm.Disks = append(vm.Disks, c.newDisk(slot))

@@ -3,6 +3,7 @@ package fake
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/poolforge/poolforge/internal/platform"
@@ -16,6 +17,8 @@ type VM struct {
 	Domain                      string
 	Marker                      platform.Marker
 	PoweredOn, Prepared, Tagged bool
+	CPUs                        int32
+	MemoryMiB                   int64
 	// Image is the path of the image in its drive, if any.
 	Image string
 	Disks []*Disk
@@ -31,6 +34,7 @@ type Disk struct {
 	key      string
 	ID, File string
 	Slot     int
+	Bytes    int64
 	// Volume says that it shows as a volume, which is never one of a VM's original disks.
 	Volume bool
 	// Erased says that its data is gone.
@@ -53,6 +57,11 @@ func (vm *VM) summary() platform.Summary {
 		summary.InstanceUUID = vm.InstanceUUID
 		summary.BIOSUUID = strings.ToLower(vm.BIOSUUID)
 		summary.Marker = vm.Marker
+		summary.CPUs = vm.CPUs
+		summary.MemoryMiB = vm.MemoryMiB
+		for _, disk := range vm.Disks {
+			summary.Revision += disk.key + strconv.FormatInt(disk.Bytes, 10)
+		}
 	}
 	return summary
 }
@@ -68,7 +77,7 @@ func (c *Cloud) present(vm *VM) *platform.VM {
 		Controls:   controls{cloud: c, vm: vm, asRead: &asRead},
 	}
 	for _, disk := range vm.Disks {
-		shown := platform.Disk{Key: disk.key, IDs: []string{disk.ID}, File: disk.File, Slot: disk.Slot, Volume: disk.Volume}
+		shown := platform.Disk{Key: disk.key, IDs: []string{disk.ID}, File: disk.File, Slot: disk.Slot, Bytes: disk.Bytes, Volume: disk.Volume}
 		presented.Disks = append(presented.Disks, shown)
 	}
 	return presented

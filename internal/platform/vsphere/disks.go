@@ -105,6 +105,7 @@ func (vm *VM) presentDisks() []platform.Disk {
 			IDs:    diskUUIDs(disk),
 			File:   baseLayer(disk).file,
 			Slot:   vm.indexOfDisk(disk),
+			Bytes:  disk.CapacityInBytes,
 			Volume: isVolume(disk),
 		})
 	}

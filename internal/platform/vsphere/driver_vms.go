@@ -75,11 +75,30 @@ func (d *poolDriver) Create(ctx context.Context, wanted platform.NewVM, journal 
 	if err != nil {
 		return nil, err
 	}
-	vm, err := d.Get(ctx, id)
-	if err == nil && vm == nil {
+	vm, err := d.session.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if vm == nil {
 		return nil, problem.Transient("VCenterError", "the VM vanished right after its creation")
 	}
-	return vm, err
+	created := d.present(vm)
+	created.Place = placement.inv.placeOf(vm, spec.Datastore)
+	return created, nil
+}
+
+// placeOf names the host, the resource pool and the datastore of a new VM, as far as the inventory knows them.
+func (inv *Inventory) placeOf(vm *VM, datastore string) string {
+	place := "the datastore " + datastore
+	pool := inv.nodes[vm.pool]
+	if pool != nil {
+		place += " in the resource pool " + pool.String()
+	}
+	host := inv.nodes[vm.host]
+	if host != nil {
+		place = "the host " + host.shortName() + " and " + place
+	}
+	return place
 }
 
 func (d *poolDriver) Await(ctx context.Context, attempt platform.Attempt) error {
@@ -97,6 +116,9 @@ func (vm *VM) summary() platform.Summary {
 		BIOSUUID:     vm.UUID,
 		Marker:       vm.Marker,
 		PoweredOn:    vm.PoweredOn,
+		CPUs:         vm.cpus,
+		MemoryMiB:    int64(vm.memoryMiB),
+		Revision:     vm.revision,
 		Trouble:      vm.Trouble(),
 	}
 }

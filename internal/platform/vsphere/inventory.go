@@ -77,7 +77,7 @@ var inventoryProperties = []types.PropertySpec{
 	{Type: "VirtualMachine", PathSet: []string{
 		"name", "parent", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation",
 		"runtime.powerState", "runtime.connectionState", "runtime.question", "runtime.host",
-		"summary.config.uuid", "summary.config.instanceUuid",
+		"summary.config.uuid", "summary.config.instanceUuid", "config.changeVersion", "config.hardware.numCPU", "config.hardware.memoryMB",
 	}},
 }
 

@@ -20,11 +20,13 @@ type VM struct {
 	Marker         platform.Marker
 	PoweredOn      bool
 
-	instanceUUID string
-	suspended    bool
-	connection   types.VirtualMachineConnectionState
-	question     *types.VirtualMachineQuestionInfo
-	pool, host   moRef
+	instanceUUID    string
+	revision        string
+	cpus, memoryMiB int32
+	suspended       bool
+	connection      types.VirtualMachineConnectionState
+	question        *types.VirtualMachineQuestionInfo
+	pool, host      moRef
 	// detail is set by Get and Find.
 	detail *mo.VirtualMachine
 }
@@ -32,7 +34,7 @@ type VM struct {
 var vmProperties = []string{
 	"name", "resourcePool", "config.uuid", "config.instanceUuid", "config.annotation", "config.hardware.device", "config.files",
 	"config.bootOptions", "runtime.powerState", "runtime.connectionState", "runtime.question", "snapshot", "summary.config.vmPathName",
-	"datastore",
+	"datastore", "runtime.host", "config.changeVersion", "config.hardware.numCPU", "config.hardware.memoryMB",
 }
 
 const vmType = "VirtualMachine"
@@ -51,6 +53,12 @@ func (vm *VM) set(p types.DynamicProperty) {
 		vm.instanceUUID = strings.ToLower(text)
 	case "config.annotation":
 		vm.Marker = parseMarker(text)
+	case "config.changeVersion":
+		vm.revision = text
+	case "config.hardware.numCPU":
+		vm.cpus, _ = p.Val.(int32)
+	case "config.hardware.memoryMB":
+		vm.memoryMiB, _ = p.Val.(int32)
 	case "runtime.powerState":
 		vm.PoweredOn = p.Val == types.VirtualMachinePowerStatePoweredOn
 		vm.suspended = p.Val == types.VirtualMachinePowerStateSuspended
@@ -93,6 +101,12 @@ func (s *Session) Get(ctx context.Context, id string) (*VM, error) {
 	vm.UUID = strings.ToLower(detail.Config.Uuid)
 	vm.instanceUUID = strings.ToLower(detail.Config.InstanceUuid)
 	vm.Marker = parseMarker(detail.Config.Annotation)
+	vm.revision = detail.Config.ChangeVersion
+	vm.cpus = detail.Config.Hardware.NumCPU
+	vm.memoryMiB = detail.Config.Hardware.MemoryMB
+	if detail.Runtime.Host != nil {
+		vm.host = *detail.Runtime.Host
+	}
 	if detail.ResourcePool != nil {
 		vm.pool = *detail.ResourcePool
 	}

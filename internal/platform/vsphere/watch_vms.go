@@ -12,6 +12,7 @@ import (
 // summaryProperties are those that a platform.Summary is made of.
 var summaryProperties = []string{
 	"name", "config.uuid", "config.instanceUuid", "config.annotation", "runtime.powerState", "runtime.connectionState", "runtime.question",
+	"config.changeVersion", "config.hardware.numCPU", "config.hardware.memoryMB",
 }
 
 // watchedVMs is what a watch knows of each VM. It needs that because vCenter sends only the properties that changed.

@@ -1,0 +1,220 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/digest"
+	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/temporalconn"
+	"github.com/poolforge/poolforge/workflows"
+)
+
+const (
+	// pageGather is how long a change to a VM waits for others to share its signal.
+	pageGather = 3 * time.Second
+	// pagePatience is the longest that a page gives way to a burst.
+	pagePatience = 2 * time.Minute
+	// burstPools is the number of busy pools that makes a burst, although none of them makes VMs.
+	burstPools  = 5
+	pageRetry   = 10 * time.Second
+	pagesAtOnce = 4
+)
+
+// pages keeps the workflow VMLife of each VM up to date with the VM's record. Nothing waits for it.
+type pages struct {
+	*Starter
+	// lost takes the records whose pages must be started again.
+	lost chan event.GenericEvent
+
+	mu sync.Mutex
+	// sent identifies the story that each page has got, by workflow ID.
+	sent map[string]string
+	// waitingSince is when each record changed first after its last signal.
+	waitingSince map[types.NamespacedName]time.Time
+	// removed has the last states of the records whose pages have yet to end.
+	removed map[types.NamespacedName][]*hub.Member
+	// lastCreation is when a VM last came closer to its power-on.
+	lastCreation time.Time
+	// attributes are the search attributes that were registered at attributesAt.
+	attributes   []string
+	attributesAt time.Time
+}
+
+func newPages(s *Starter) *pages {
+	return &pages{
+		Starter:      s,
+		lost:         make(chan event.GenericEvent),
+		sent:         map[string]string{},
+		waitingSince: map[types.NamespacedName]time.Time{},
+		removed:      map[types.NamespacedName][]*hub.Member{},
+	}
+}
+
+func (p *pages) addTo(mgr manager.Manager) error {
+	noteChanges := handler.Funcs{
+		CreateFunc:  func(_ context.Context, e event.CreateEvent, q queue) { p.changed(q, e.Object, e.Object) },
+		UpdateFunc:  func(_ context.Context, e event.UpdateEvent, q queue) { p.changed(q, e.ObjectOld, e.ObjectNew) },
+		DeleteFunc:  func(_ context.Context, e event.DeleteEvent, q queue) { p.changed(q, e.Object, nil) },
+		GenericFunc: func(_ context.Context, e event.GenericEvent, q queue) { p.changed(q, e.Object, e.Object) },
+	}
+	err := builder.ControllerManagedBy(mgr).Named("page").
+		WithOptions(controller.Options{MaxConcurrentReconciles: pagesAtOnce}).
+		Watches(&v1alpha1.VsphereAgent{}, noteChanges).
+		WatchesRawSource(source.Channel(p.lost, noteChanges)).
+		Complete(reconcile.Func(p.reconcile))
+	if err != nil {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(p.keepChecking))
+}
+
+// changed queues a record's page. after is nil if the record is gone.
+func (p *pages) changed(q queue, before, after client.Object) {
+	earlier := hub.VSphere.ViewMember(before)
+	key := client.ObjectKeyFromObject(before)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if after == nil || after.GetUID() != before.GetUID() {
+		p.removed[key] = append(p.removed[key], earlier)
+	} else if earlier.Status.Record.PoweredOnAt == nil && earlier.Status.Progress.ProvisionFailure.Reason == "" {
+		p.lastCreation = time.Now()
+	}
+	if p.waitingSince[key].IsZero() {
+		p.waitingSince[key] = time.Now()
+	}
+	q.AddAfter(reconcile.Request{NamespacedName: key}, pageGather)
+}
+
+func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if p.givesWay(req.NamespacedName) {
+		return reconcile.Result{RequeueAfter: pageGather}, nil
+	}
+	if err := p.update(ctx, req.NamespacedName); err != nil {
+		// The pools report a Temporal that is away, so this is no news.
+		log.FromContext(ctx).V(1).Info("Cannot update the VM's page", "error", err.Error())
+		return reconcile.Result{RequeueAfter: pageRetry}, nil
+	}
+	return reconcile.Result{}, nil
+}
+
+// givesWay reports whether a page must wait, so that it takes none of Temporal's time from a burst.
+func (p *pages) givesWay(key types.NamespacedName) bool {
+	manyPools := p.changes.busyPools() >= burstPools
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	inBurst := manyPools || time.Since(p.lastCreation) < pageGather
+	if inBurst && time.Since(p.waitingSince[key]) < pagePatience {
+		return true
+	}
+	delete(p.waitingSince, key)
+	return false
+}
+
+// update ends the pages of the records that have had the name, and then tells the story of the one that has it.
+func (p *pages) update(ctx context.Context, key types.NamespacedName) error {
+	for removed := p.oldestRemoved(key); removed != nil; removed = p.oldestRemoved(key) {
+		if err := p.tell(ctx, storyOf(removed, true)); err != nil {
+			return err
+		}
+		p.forgetOldestRemoved(key)
+	}
+	member, err := hub.VSphere.GetMember(ctx, p.Hub.Cache, key)
+	if err != nil || member == nil {
+		return err
+	}
+	return p.tell(ctx, storyOf(member, false))
+}
+
+func (p *pages) oldestRemoved(key types.NamespacedName) *hub.Member {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.removed[key]) == 0 {
+		return nil
+	}
+	return p.removed[key][0]
+}
+
+func (p *pages) forgetOldestRemoved(key types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.removed[key] = p.removed[key][1:]
+	if len(p.removed[key]) == 0 {
+		delete(p.removed, key)
+	}
+}
+
+// tell sends a story to its page, which it starts if need be, unless the page has that story already.
+func (p *pages) tell(ctx context.Context, story activities.Story) (err error) {
+	id := pageID(story.VM)
+	identity := digest.Short(fmt.Sprint(story))
+	if p.sentTo(id) == identity {
+		return nil
+	}
+	story.Attributes, err = p.registeredAttributes(ctx)
+	if err != nil {
+		// A page is worth more than the ways to find it.
+		log.FromContext(ctx).V(1).Info("Going without search attributes", "error", err.Error())
+	}
+	options := workflows.LifeOptions(p.TaskQueue, story)
+	err = temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) error {
+		_, err := p.Temporal.SignalWithStartWorkflow(ctx, id, workflows.SignalStory, story, options, workflows.VMLife, workflows.LifeInput{VM: story.VM})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sent[id] = identity
+	if story.Gone {
+		delete(p.sent, id)
+	}
+	return nil
+}
+
+func pageID(vm activities.VMRef) string { return workflows.VMID(vm.Pool, vm.Name, workflows.KindLife) }
+
+func (p *pages) sentTo(id string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sent[id]
+}
+
+// registeredAttributes lets the pages of a burst share one answer.
+func (p *pages) registeredAttributes(ctx context.Context) (registered []string, err error) {
+	p.mu.Lock()
+	registered = p.attributes
+	fresh := time.Since(p.attributesAt) < checkInterval
+	p.mu.Unlock()
+	if fresh {
+		return registered, nil
+	}
+	err = temporalconn.Call(ctx, signalTimeout, func(ctx context.Context) (err error) {
+		registered, err = temporalconn.Registered(ctx, p.Temporal, activities.SearchAttributeNames())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.attributes = registered
+	p.attributesAt = time.Now()
+	return registered, nil
+}
