@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/rest"
@@ -111,6 +112,8 @@ type Actors struct {
 	mu        sync.Mutex
 	behaviors map[string]Behavior // By namespace.
 	hosts     map[string]host     // By Agent name.
+	// hostsIn has the names of each namespace's hosts, so that a change to one cluster costs the same on any hub.
+	hostsIn map[string]sets.Set[string]
 	// bootedAs has the Agent name of each VM that has booted, by instance UUID.
 	bootedAs map[string]string
 }
@@ -126,6 +129,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Actors, 
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](10*time.Millisecond, 5*time.Second)),
 		behaviors: map[string]Behavior{},
 		hosts:     map[string]host{},
+		hostsIn:   map[string]sets.Set[string]{},
 		bootedAs:  map[string]string{},
 	}
 	a.clusters = newStore(client, HostedClusterKind, indexCluster, a.clusterChanged)
@@ -227,10 +231,8 @@ func (a *Actors) revisit(namespace string) {
 	a.revisitMachines(namespace)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for name, h := range a.hosts {
-		if h.infraEnv.Namespace == namespace {
-			a.enqueue(runHost, key(namespace, name))
-		}
+	for name := range a.hostsIn[namespace] {
+		a.enqueue(runHost, key(namespace, name))
 	}
 }
 

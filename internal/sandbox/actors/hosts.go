@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolforge/poolforge/internal/sandbox/images"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
@@ -44,11 +45,19 @@ func (a *Actors) editHost(name string, edit func(*host)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	h := a.hosts[name]
+	formerNamespace := h.infraEnv.Namespace
 	edit(&h)
-	if h.infraEnv.Name != "" {
-		a.hosts[name] = h
-		a.enqueue(runHost, key(h.infraEnv.Namespace, name))
+	if h.infraEnv.Name == "" {
+		return
 	}
+	a.hosts[name] = h
+	namespace := h.infraEnv.Namespace
+	a.hostsIn[formerNamespace].Delete(name)
+	if a.hostsIn[namespace] == nil {
+		a.hostsIn[namespace] = sets.New[string]()
+	}
+	a.hostsIn[namespace].Insert(name)
+	a.enqueue(runHost, key(namespace, name))
 }
 
 // AgentName returns the name of a VM's Agent: its BIOS UUID with the first three groups byte-swapped.
