@@ -20,9 +20,10 @@ func newBenchCommand() *cobra.Command {
 			return bench.Run(cmd.Context(), options, cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().IntVar(&options.Runs, "runs", 3, "runs of each case")
+	cmd.Flags().IntVar(&options.Runs, "runs", 3, "runs of each case but thousand, which runs once")
 	cmd.Flags().StringSliceVar(&options.Cases, "cases", nil, fmt.Sprint("some of ", bench.Cases(), "; all by default"))
-	cmd.Flags().DurationVar(&options.Idle, "idle", 11*time.Minute, "how long the idle case watches")
+	cmd.Flags().DurationVar(&options.Idle, "idle", 11*time.Minute, "how long the idle and thousand cases watch")
+	cmd.Flags().IntVar(&options.Pools, "pools", 1000, "how many pools the thousand case runs; fewer make a trial")
 	cmd.Flags().StringArrayVar(&options.ProductArgs, "flag", nil, "a flag for Poolforge, such as --flag=--pprof-bind-address=127.0.0.1:6060")
 	return cmd
 }

@@ -14,8 +14,10 @@ type Options struct {
 	Runs int
 	// Cases are names from Cases; empty means all.
 	Cases []string
-	// Idle is how long the idle case watches.
+	// Idle is how long the idle and thousand cases watch.
 	Idle time.Duration
+	// Pools is how many pools the thousand case runs.
+	Pools int
 	// ProductArgs are extra flags, such as --pprof-bind-address.
 	ProductArgs []string
 }
@@ -24,16 +26,20 @@ type benchCase struct {
 	name string
 	// quiet cases mostly sleep, so their runs go side by side.
 	quiet bool
-	run   func(context.Context, Options, *figures) error
+	// once is for a case that takes too long to repeat.
+	once bool
+	run  func(context.Context, Options, *figures) error
 }
 
 var cases = []benchCase{
-	{"serial", true, serialBaseline},
-	{"small", false, small},
-	{"large", false, large},
-	{"fleet", false, fleet},
-	{"iso", false, largeISO},
-	{"idle", true, idle},
+	{name: "serial", run: serialBaseline, quiet: true},
+	{name: "small", run: small},
+	{name: "large", run: large},
+	{name: "fleet", run: fleet},
+	{name: "iso", run: largeISO},
+	{name: "idle", run: idle, quiet: true},
+	{name: "broken", run: broken, quiet: true},
+	{name: "thousand", run: thousand, once: true},
 }
 
 // Cases returns the names of the cases.
@@ -54,19 +60,29 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 	if options.Runs < 1 {
 		return fmt.Errorf("--runs must be at least 1")
 	}
+	if options.Idle <= 0 {
+		return fmt.Errorf("--idle must be longer than zero")
+	}
+	if options.Pools < growingPools {
+		return fmt.Errorf("--pools must be at least %d", growingPools)
+	}
 	all := &figures{out: out}
 	for _, c := range cases {
 		if len(options.Cases) > 0 && !slices.Contains(options.Cases, c.name) {
 			continue
 		}
+		runs := options.Runs
+		if c.once {
+			runs = 1
+		}
 		atOnce := 1
 		if c.quiet {
-			atOnce = options.Runs
+			atOnce = runs
 		}
-		if err := parallel(options.Runs, atOnce, func(int) error { return c.run(ctx, options, all) }); err != nil {
+		if err := parallel(runs, atOnce, func(int) error { return c.run(ctx, options, all) }); err != nil {
 			return fmt.Errorf("case %s: %w", c.name, err)
 		}
 	}
-	all.report()
+	all.report(targets(options))
 	return nil
 }

@@ -4,45 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox"
-	"github.com/poolforge/poolforge/internal/sandbox/actors"
 	"github.com/poolforge/poolforge/internal/sandbox/proc"
 	"github.com/poolforge/poolforge/internal/sandbox/vcenter"
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
-const (
-	patience = 10 * time.Minute
-	mib      = 1 << 20
-)
+const mib = 1 << 20
 
 var delays = vcenter.Delays{Create: time.Second, PowerOn: time.Second, PowerOff: time.Second, Destroy: time.Second}
-
-func parallel(n, atOnce int, work func(int) error) error {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i := range n {
-		group.Go(func() error { return work(i) })
-	}
-	return group.Wait()
-}
-
-// await polls what is in memory, closely enough to time by.
-func await(ctx context.Context, what string, holds func() bool) error {
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			return errors.Join(fmt.Errorf("gave up waiting until %s", what), ctx.Err())
-		}
-	}
-	return nil
-}
 
 // world is a fresh hub, vCenter and product, so that no run inherits another's load.
 type world struct {
@@ -90,42 +62,14 @@ func (w *world) pools(ctx context.Context, n int) ([]*sandbox.Cluster, error) {
 		}
 		return awaitReady(ctx, clusters[i])
 	})
-	time.Sleep(3 * time.Second) // for the starter's echo of the set-up to pass
+	time.Sleep(lastPlans)
 	return clusters, err
 }
 
-func awaitReady(ctx context.Context, c *sandbox.Cluster) error {
-	return sandbox.Eventually(ctx, patience, func() error {
-		pool, err := c.Pool(ctx)
-		if err == nil && (pool.Status.ObservedGeneration != pool.Generation || !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.ConditionReady)) {
-			err = fmt.Errorf("the pool is not ready: %v", pool.Status.Conditions)
-		}
-		return err
-	})
-}
-
-func holdGuests(clusters []*sandbox.Cluster, hold bool) {
-	for _, c := range clusters {
-		c.Tune(func(b *actors.Behavior) { b.NeverRegister = hold })
-	}
-}
-
-func awaitRunning(ctx context.Context, clusters []*sandbox.Cluster, each int) error {
-	for _, c := range clusters {
-		if err := await(ctx, "all Machines run", func() bool {
-			time.Sleep(40 * time.Millisecond)
-			running := 0
-			for _, m := range c.Machines() {
-				if m.Status.NodeRef != nil {
-					running++
-				}
-			}
-			return running == each
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+func empty(ctx context.Context, c *sandbox.Cluster) error {
+	err := errors.Join(c.Scale(ctx, 0), c.Await(ctx, patience, sandbox.Settled(0, 0)), awaitReady(ctx, c))
+	time.Sleep(lastPlans)
+	return err
 }
 
 // meter is a reading of all that the product consumes.
@@ -144,66 +88,14 @@ func (w *world) read() (m meter, err error) {
 	return m, errors.Join(err, temporalErr)
 }
 
-// burst scales every cluster from zero and records what that costs. A real guest takes minutes to register,
-// and the baselines have none, so Agents are held back until the last VM is on. Costs cover both parts.
-func (w *world) burst(ctx context.Context, f *figures, name string, clusters []*sandbox.Cluster, each int, extraVMs int) error {
-	holdGuests(clusters, true)
-	before, err := w.read()
+// actionsSince records the product's billed Actions until now, and prints their kinds.
+func (w *world) actionsSince(ctx context.Context, f *figures, name string, from sandbox.Moment) (float64, error) {
+	actions, err := w.hub.Temporal.Actions(ctx, from, w.product.Now())
 	if err != nil {
-		return err
-	}
-	total := len(clusters)*each + extraVMs
-	if err := parallel(len(clusters), 10, func(i int) error { return clusters[i].Scale(ctx, each) }); err != nil {
-		return err
-	}
-	if err := await(ctx, "all VMs are on", func() bool { return w.vcenter.Count(vcenter.PowerOn) >= before.poweredOn+total }); err != nil {
-		return err
-	}
-	f.add(name+untilOn, time.Since(before.at).Seconds())
-	on, err := w.read()
-	if err != nil {
-		return err
-	}
-	f.add(name+": Poolforge CPU until powered on (s)", (on.product.CPU - before.product.CPU).Seconds())
-	f.add(name+": Temporal CPU until powered on (s)", (on.temporal.CPU - before.temporal.CPU).Seconds())
-	holdGuests(clusters, false)
-	if err := awaitRunning(ctx, clusters, each); err != nil {
-		return err
-	}
-	f.add(name+untilRunning, time.Since(before.at).Seconds())
-	if err := parallel(len(clusters), 4, func(i int) error { return awaitReady(ctx, clusters[i]) }); err != nil {
-		return err
-	}
-	after, err := w.read()
-	created := w.vcenter.Count(vcenter.Create)
-	if err == nil && created != before.poweredOn+total {
-		err = fmt.Errorf("%d VMs were created instead of %d", created, before.poweredOn+total)
-	}
-	calls := after.vcenter.Since(before.vcenter)
-	f.add(name+productCPU, (after.product.CPU - before.product.CPU).Seconds())
-	f.add(name+temporalCPU, (after.temporal.CPU - before.temporal.CPU).Seconds())
-	f.add(name+apiRequests, float64(after.api.Since(before.api).Total()))
-	f.add(name+callsPerVM, float64(calls.Total())/float64(total))
-	f.add(name+loginsInBurst, float64(calls.Total("soap Login", "rest POST /com/vmware/cis/session")))
-	f.add(name+peakMemory, float64(after.product.PeakRSS)/mib)
-	return err
-}
-
-// single times one more VM of a cluster, until it is powered on.
-func (w *world) single(ctx context.Context, c *sandbox.Cluster) (float64, error) {
-	start, seen := time.Now(), len(w.vcenter.Operations())
-	if err := c.Scale(ctx, 1); err != nil {
 		return 0, err
 	}
-	var took time.Duration
-	err := await(ctx, "the VM is on", func() bool {
-		time.Sleep(40 * time.Millisecond) // the log has the exact time
-		for _, op := range w.vcenter.Operations()[seen:] {
-			if op.Kind == vcenter.PowerOn && strings.HasPrefix(op.Name, c.Name) {
-				took = op.Time.Sub(start)
-			}
-		}
-		return took > 0
-	})
-	return took.Seconds(), err
+	total := float64(actions.Total())
+	f.add(name, total)
+	f.say("%s, by kind: %v", name, actions)
+	return total, nil
 }
