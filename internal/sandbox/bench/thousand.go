@@ -73,6 +73,9 @@ func (w *world) growAlone(ctx context.Context, f *figures, name string) (*sandbo
 
 // grow times one more VM in a quiet pool, and waits until it is a node.
 func (w *world) grow(ctx context.Context, c *sandbox.Cluster) (float64, error) {
+	if err := awaitReady(ctx, c); err != nil {
+		return 0, err
+	}
 	if err := pause(ctx, lastPlans); err != nil {
 		return 0, err
 	}
@@ -96,10 +99,10 @@ func (w *world) startPool(ctx context.Context) (*sandbox.Cluster, error) {
 	if err := w.hub.Client.Create(ctx, c.NewPool()); err != nil {
 		return nil, err
 	}
-	return c, awaitNodes(ctx, c, nodesEach)
+	return c, awaitRunning(ctx, []*sandbox.Cluster{c}, nodesEach)
 }
 
-// fillHub adds pools to the first until there are that many, and returns when all have their nodes and pages.
+// fillHub adds pools to the first until there are that many, and returns when all are ready, with nodes and pages.
 func (w *world) fillHub(ctx context.Context, f *figures, first *sandbox.Cluster, pools int) ([]*sandbox.Cluster, error) {
 	w.vcenter.SetDelays(vcenter.Delays{})
 	defer w.vcenter.SetDelays(delays)
@@ -107,8 +110,8 @@ func (w *world) fillHub(ctx context.Context, f *figures, first *sandbox.Cluster,
 	start := time.Now()
 	clusters := make([]*sandbox.Cluster, pools)
 	clusters[0] = first
-	var ready atomic.Int64
-	ready.Store(1)
+	var running atomic.Int64
+	running.Store(1)
 
 	// One failure ends the set-up, or every later pool would use up its patience too.
 	group, starting := errgroup.WithContext(ctx)
@@ -119,9 +122,9 @@ func (w *world) fillHub(ctx context.Context, f *figures, first *sandbox.Cluster,
 			if err != nil {
 				return err
 			}
-			count := ready.Add(1)
+			count := running.Add(1)
 			if count%startingAtOnce == 0 {
-				f.say("%s: %d are ready after %s", name, count, time.Since(start).Round(time.Second))
+				f.say("%s: %d have their nodes after %s", name, count, time.Since(start).Round(time.Second))
 			}
 			return nil
 		})
@@ -129,7 +132,13 @@ func (w *world) fillHub(ctx context.Context, f *figures, first *sandbox.Cluster,
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	f.say("%s: waiting for the pages", name)
+	// Ready is read only now, because polling for it during the set-up would load the API server.
+	f.say("%s: waiting until all are ready and have their pages", name)
+	for _, c := range clusters {
+		if err := awaitReady(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	if _, err := w.awaitPages(ctx); err != nil {
 		return nil, err
 	}
