@@ -15,6 +15,7 @@ func Commands(version string) []*cobra.Command {
 		checkCommand(),
 		verifyCommand(version),
 		statusCommand(),
+		describeCommand(),
 		refreshCommand(),
 		releaseCommand(),
 		crdsCommand(),

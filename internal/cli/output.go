@@ -73,12 +73,18 @@ func (f *format) print(out io.Writer, value any, table func(io.Writer)) error {
 	return err
 }
 
-// row writes one line of a table. Messages come from other systems, and must not break it or drive the terminal.
+// row writes one line of a table.
 func row(table io.Writer, cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
-		printable := strings.FieldsFunc(cell, unicode.IsControl)
-		clean[i] = cmp.Or(strings.Join(printable, " "), "-")
+		clean[i] = cmp.Or(printable(cell), "-")
 	}
 	_, _ = fmt.Fprintln(table, strings.Join(clean, "\t"))
+}
+
+// printable puts spaces for control characters. Messages come from other systems, and must not break a table or
+// drive the terminal.
+func printable(text string) string {
+	isControl := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+	return strings.Join(strings.FieldsFunc(text, isControl), " ")
 }

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -35,16 +33,13 @@ func statusCommand() *cobra.Command {
 	v.bind(cmd)
 	v.bindAllNamespaces(cmd)
 	v.output.bind(cmd)
-	flags := cmd.Flags()
-	flags.BoolVarP(&v.watch, "watch", "w", false, "Go on printing what changes")
-	flags.StringVar(&v.ui.address, "temporal-ui", "", "URL of Temporal's Web UI, for links; defaults to $TEMPORAL_UI_URL")
-	flags.StringVar(&v.ui.namespace, "temporal-namespace", "", `Temporal namespace, for links; defaults to $TEMPORAL_NAMESPACE, then "default"`)
+	v.ui.bind(cmd)
+	cmd.Flags().BoolVarP(&v.watch, "watch", "w", false, "Go on printing what changes")
 	return cmd
 }
 
 func (v *viewer) run(cmd *cobra.Command, args []string) error {
-	v.ui.address = cmp.Or(v.ui.address, os.Getenv("TEMPORAL_UI_URL"))
-	v.ui.namespace = cmp.Or(v.ui.namespace, os.Getenv("TEMPORAL_NAMESPACE"), "default")
+	v.ui.readEnvironment()
 	if err := v.connect(); err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"net/url"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,16 +68,6 @@ type vmRow struct {
 	LastError  string         `json:"lastError,omitempty"`
 	WorkflowID string         `json:"workflowID"`
 	Link       string         `json:"link,omitempty"`
-}
-
-// webUI locates workflows in Temporal's Web UI.
-type webUI struct{ address, namespace string }
-
-func (ui webUI) link(workflowID string) string {
-	if ui.address == "" {
-		return ""
-	}
-	return strings.TrimRight(ui.address, "/") + "/namespaces/" + url.PathEscape(ui.namespace) + "/workflows/" + url.PathEscape(workflowID)
 }
 
 func poolRef(key hub.PoolKey) activities.PoolRef {
