@@ -1,0 +1,136 @@
+package bundle
+
+import (
+	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+)
+
+// kind says what a bundle takes of one kind of resource. A path has dots between its fields.
+type kind struct {
+	// plural is the name for people, and in lower case that of the file.
+	plural string
+	// example gives the scheme's version of the kind.
+	example client.Object
+	// kept are the only fields that are written, so that a field which a later release adds stays out.
+	kept []string
+	// secret are fields whose values are also removed from any text that quotes them. These paths may pass through lists.
+	secret []string
+}
+
+// kinds are in the order in which a bundle has them.
+var kinds = []*kind{pools, records, hostedClusters, nodePools, infraEnvs, agents, machines, agentMachines, events}
+
+var pools = &kind{
+	plural:  "VsphereAgentPools",
+	example: &v1alpha1.VsphereAgentPool{},
+	kept:    []string{"spec", "status"},
+	secret:  []string{"spec.template.extraConfig"},
+}
+
+var records = &kind{
+	plural:  "VsphereAgents",
+	example: &v1alpha1.VsphereAgent{},
+	kept:    []string{"spec", "status"},
+}
+
+var hostedClusters = &kind{
+	plural:  "HostedClusters",
+	example: &hypershift.HostedCluster{},
+	kept: []string{
+		"spec.infraID", "spec.pausedUntil", "spec.platform.agent.agentNamespace", "spec.platform.type", "spec.release.image",
+		"status.conditions", "status.payloadArch", "status.version.desired.version", "status.version.history",
+	},
+	secret: []string{"spec.configuration.proxy.httpProxy", "spec.configuration.proxy.httpsProxy"},
+}
+
+var nodePools = &kind{
+	plural:  "NodePools",
+	example: &hypershift.NodePool{},
+	kept: []string{
+		"spec.arch", "spec.autoScaling", "spec.clusterName", "spec.management", "spec.nodeDrainTimeout", "spec.nodeVolumeDetachTimeout",
+		"spec.pausedUntil", "spec.platform.agent.agentLabelSelector", "spec.platform.type", "spec.release.image", "spec.replicas",
+		"status.conditions", "status.replicas", "status.version",
+	},
+}
+
+var infraEnvs = &kind{
+	plural:  "InfraEnvs",
+	example: &hub.InfraEnv{},
+	kept: []string{
+		"spec.agentApproval.autoApprove", "spec.agentLabels", "spec.clusterRef", "spec.cpuArchitecture", "spec.imageType",
+		"spec.nmStateConfigLabelSelector", "spec.osImageVersion",
+		"status.agentLabelSelector", "status.conditions", "status.createdTime",
+	},
+	secret: []string{
+		"spec.ignitionConfigOverride", "spec.kernelArguments.value", "spec.proxy.httpProxy", "spec.proxy.httpsProxy", "spec.sshAuthorizedKey",
+		"status.bootArtifacts", "status.debugInfo", "status.isoDownloadURL",
+	},
+}
+
+var agents = &kind{
+	plural:  "Agents",
+	example: &hub.Agent{},
+	kept: []string{
+		"spec.approved", "spec.clusterDeploymentName", "spec.hostname", "spec.installation_disk_id", "spec.installation_disk_path",
+		"spec.machineConfigPool", "spec.role",
+		"status.conditions", "status.debugInfo.state", "status.debugInfo.stateInfo", "status.deprovision_info", "status.installation_disk_id",
+		"status.inventory.boot", "status.inventory.cpu.architecture", "status.inventory.cpu.count", "status.inventory.disks",
+		"status.inventory.hostname", "status.inventory.interfaces", "status.inventory.memory", "status.inventory.reportTime",
+		"status.inventory.systemVendor", "status.ntpSources", "status.progress", "status.role", "status.validationsInfo",
+	},
+	secret: []string{
+		"spec.ignitionConfigOverrides", "spec.ignitionEndpointHTTPHeaders", "spec.installerArgs",
+		"status.debugInfo.eventsURL", "status.debugInfo.logsURL",
+	},
+}
+
+// machines has the fields of v1beta1 and of v1beta2.
+var machines = &kind{
+	plural:  "Machines",
+	example: &hub.Machine{},
+	kept: []string{
+		"spec.bootstrap.dataSecretName", "spec.clusterName", "spec.deletion", "spec.failureDomain", "spec.infrastructureRef",
+		"spec.nodeDeletionTimeout", "spec.nodeDrainTimeout", "spec.nodeVolumeDetachTimeout", "spec.providerID", "spec.version",
+		"status.addresses", "status.bootstrapReady", "status.conditions", "status.deletion", "status.deprecated.v1beta1",
+		"status.failureMessage", "status.failureReason", "status.infrastructureReady", "status.initialization", "status.lastUpdated",
+		"status.nodeInfo", "status.nodeRef", "status.observedGeneration", "status.phase", "status.v1beta2.conditions",
+	},
+}
+
+var agentMachines = &kind{
+	plural:  "AgentMachines",
+	example: &hub.AgentMachine{},
+	kept: []string{
+		"spec.agentLabelSelector", "spec.providerID",
+		"status.addresses", "status.agentRef", "status.conditions", "status.failureMessage", "status.failureReason", "status.ready",
+	},
+}
+
+var events = &kind{
+	plural:  "Events",
+	example: &corev1.Event{},
+	kept: []string{
+		"count", "eventTime", "firstTimestamp", "involvedObject", "lastTimestamp", "message", "reason", "reportingComponent",
+		"series", "source.component", "type",
+	},
+}
+
+// keptOfAll leaves out managedFields. Annotations have their own rule.
+var keptOfAll = []string{
+	"apiVersion", "kind",
+	"metadata.annotations", "metadata.creationTimestamp", "metadata.deletionTimestamp", "metadata.finalizers", "metadata.generation",
+	"metadata.labels", "metadata.name", "metadata.namespace", "metadata.ownerReferences", "metadata.resourceVersion", "metadata.uid",
+}
+
+// keptAnnotations begin the keys of the annotations that keep their values. Others may repeat a whole spec.
+var keptAnnotations = []string{
+	v1alpha1.GroupVersion.Group + "/",
+	"agentMachineRefNamespace",
+	"cluster.x-k8s.io/delete-machine",
+	"cluster.x-k8s.io/paused",
+	hub.AnnotationNodePool,
+}
