@@ -15,8 +15,10 @@ func Commands(version string) []*cobra.Command {
 		checkCommand(),
 		verifyCommand(version),
 		statusCommand(),
+		describeCommand(),
 		refreshCommand(),
 		releaseCommand(),
+		bundleCommand(version),
 		crdsCommand(),
 		versionCommand(version),
 	}
