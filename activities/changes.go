@@ -12,6 +12,8 @@ import (
 type Changes struct {
 	// Latest has the last change to each kind of object.
 	Latest []Change `json:"latest,omitempty"`
+	// InBurst says that many other pools were busy, so that work which can wait should.
+	InBurst bool `json:"inBurst,omitempty"`
 }
 
 // Change names an object as it was after a change.
@@ -28,7 +30,7 @@ func (c *Changes) With(later *Changes) *Changes {
 	if later == nil || len(later.Latest) == 0 {
 		return c
 	}
-	merged := &Changes{}
+	merged := &Changes{InBurst: later.InBurst}
 	if c != nil {
 		merged.Latest = slices.Clone(c.Latest)
 	}

@@ -19,7 +19,12 @@ func (a *Activities) PlanPool(ctx context.Context, in PlanInput) (PlanResult, er
 		return PlanResult{}, err
 	}
 	cacheBehind := a.cacheIsBehind(ctx, in.Changes)
-	next, err := a.pools().Pass(ctx, key, pool.Memory{Announced: in.Announced, Surveyed: pool.Survey(in.Surveyed), RefreshSignal: in.RefreshSignal})
+	next, err := a.pools().Pass(ctx, key, pool.Memory{
+		Announced:     in.Announced,
+		Surveyed:      pool.Survey(in.Surveyed),
+		RefreshSignal: in.RefreshSignal,
+		InBurst:       in.Changes != nil && in.Changes.InBurst,
+	})
 	if err != nil || next.Pool == nil {
 		return PlanResult{Gone: next.Gone}, err
 	}

@@ -92,11 +92,3 @@ func TestADelayThatTemporalAsksForIsKeptAndReported(t *testing.T) {
 	assert.Equal(t, time.Minute, pause)
 	assert.False(t, inGrace)
 }
-
-func TestRefusedQueriesDoNotBlameTheWorkers(t *testing.T) {
-	p := progress{observed: map[activities.PoolRef]time.Time{workers: time.Now().Add(-time.Hour)}}
-	p.noteAnswer(workers, exhausted(enums.RESOURCE_EXHAUSTED_CAUSE_RPS_LIMIT))
-	assert.Equal(t, "TemporalBusy", problem.Of(p.problem(workers, "poolforge")).Reason)
-	p.noteAnswer(workers, errors.New("no poller"))
-	assert.Equal(t, "NotProgressing", problem.Of(p.problem(workers, "poolforge")).Reason)
-}

@@ -23,7 +23,14 @@ func gatherTime(urgent bool, vms int32, otherPools int) time.Duration {
 type changes struct {
 	mu    sync.Mutex
 	pools map[hub.PoolKey]*activities.Changes
+	// lastBurst is when burstPools of them last had some.
+	lastBurst time.Time
 }
+
+const (
+	burstPools = 5
+	burstGap   = 5 * time.Second
+)
 
 // add notes changes, and returns how many other pools have some.
 func (c *changes) add(pool hub.PoolKey, later *activities.Changes) (otherPools int) {
@@ -47,14 +54,17 @@ func (c *changes) of(pool hub.PoolKey) *activities.Changes {
 func (c *changes) signalled(pool hub.PoolKey, sent *activities.Changes) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(c.pools) >= burstPools {
+		c.lastBurst = time.Now()
+	}
 	if c.pools[pool] == sent {
 		delete(c.pools, pool)
 	}
 }
 
-// busyPools counts the pools that have changes.
-func (c *changes) busyPools() int {
+// inBurst reports whether many pools have had changes at once a moment ago. The moment bridges the gaps in a burst.
+func (c *changes) inBurst() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.pools)
+	return len(c.pools) >= burstPools || time.Since(c.lastBurst) < burstGap
 }

@@ -30,10 +30,8 @@ const (
 	pageGather = 3 * time.Second
 	// pagePatience is the longest that a page gives way to a burst.
 	pagePatience = 2 * time.Minute
-	// burstPools is the number of busy pools that makes a burst, although none of them makes VMs.
-	burstPools  = 5
-	pageRetry   = 10 * time.Second
-	pagesAtOnce = 4
+	pageRetry    = 10 * time.Second
+	pagesAtOnce  = 4
 )
 
 // pages keeps the workflow VMLife of each VM up to date with the VM's record. Nothing waits for it.
@@ -115,7 +113,7 @@ func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile
 
 // givesWay reports whether a page must wait, so that it takes none of Temporal's time from a burst.
 func (p *pages) givesWay(key types.NamespacedName) bool {
-	manyPools := p.changes.busyPools() >= burstPools
+	manyPools := p.changes.inBurst()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	inBurst := manyPools || time.Since(p.lastCreation) < pageGather

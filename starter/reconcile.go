@@ -61,7 +61,11 @@ func (s *Starter) signalIfNeeded(ctx context.Context, key hub.PoolKey, changes *
 	if checkDue && s.isRunning(ctx, ref) && changes == nil {
 		return nil
 	}
-	if err := s.signal(ctx, ref, changes); err != nil {
+	var payload activities.Changes
+	if changes != nil {
+		payload = activities.Changes{Latest: changes.Latest, InBurst: s.changes.inBurst()}
+	}
+	if err := s.signal(ctx, ref, &payload); err != nil {
 		return err
 	}
 	s.changes.signalled(key, changes)

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 func TestApprovalOfAnAgentThatIsThereDoesNotWait(t *testing.T) {
@@ -20,13 +21,13 @@ func TestApprovalOfAnAgentThatIsThereDoesNotWait(t *testing.T) {
 	assert.Equal(t, []call{{step: step{"SetUpAgent", hubQueue}, input: testVM}}, env.calls)
 }
 
-func TestApprovalTriesOnceForEachSignal(t *testing.T) {
+func TestApprovalTriesAgainByItselfIfItCannotSeeItsWorkYet(t *testing.T) {
 	for name, test := range map[string]struct {
 		due  bool
 		want []time.Duration
 	}{
-		"before the Agent is there": {due: false, want: seconds(60, 120)},
-		"with the Agent there":      {due: true, want: seconds(0, 60)},
+		"before the Agent is there": {due: false, want: seconds(60, 62)},
+		"with the Agent there":      {due: true, want: seconds(0, 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newEnvironment(t)
@@ -41,14 +42,13 @@ func TestApprovalTriesOnceForEachSignal(t *testing.T) {
 	}
 }
 
-func TestApprovalStopsAtItsDeadline(t *testing.T) {
+func TestApprovalFailsAtItsDeadline(t *testing.T) {
 	for name, test := range map[string]struct {
 		deadline time.Time
 		endsAt   time.Duration
-		attempts []time.Duration
 	}{
-		"which a signal does not extend": {deadline: startTime.Add(5 * time.Minute), endsAt: 5 * time.Minute, attempts: seconds(60)},
-		"of half an hour by default":     {endsAt: 30 * time.Minute, attempts: seconds(60)},
+		"which a signal does not extend": {deadline: startTime.Add(5 * time.Minute), endsAt: 5 * time.Minute},
+		"of half an hour by default":     {endsAt: 30 * time.Minute},
 		"which has passed":               {deadline: startTime.Add(-time.Minute)},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,9 +58,8 @@ func TestApprovalStopsAtItsDeadline(t *testing.T) {
 
 			env.ExecuteWorkflow(ApproveAgent, VMInput{VM: testVM, Deadline: test.deadline})
 
-			assert.Equal(t, activities.Stopped, env.outcome().Result)
+			env.assertFailedFor("DiscoveryTimeout")
 			assert.Equal(t, test.endsAt, env.elapsed())
-			assert.Equal(t, test.attempts, env.timesOf("SetUpAgent"))
 		})
 	}
 }
@@ -89,4 +88,21 @@ func TestWaitingApprovalCanBeCancelled(t *testing.T) {
 
 	assert.True(t, temporal.IsCanceledError(env.GetWorkflowError()), "ended with %v", env.GetWorkflowError())
 	assert.Empty(t, env.steps())
+}
+
+func TestADismissedApprovalFailsOnlyIfItsVMHas(t *testing.T) {
+	for _, fault := range []v1alpha1.Finding{{}, {Reason: "VMPoweredOff", Message: "the VM was powered off"}} {
+		env := newEnvironment(t)
+		fakeActivity[activities.VMRef](env, "SetUpAgent", stopped)
+		env.RegisterDelayedCallback(func() { env.SignalWorkflow(SignalLookAgain, fault) }, time.Minute)
+
+		env.ExecuteWorkflow(ApproveAgent, VMInput{VM: testVM})
+
+		assert.Equal(t, time.Minute, env.elapsed())
+		if fault.Reason == "" {
+			assert.Equal(t, stopped, env.outcome())
+		} else {
+			env.assertFailedFor(fault.Reason)
+		}
+	}
 }

@@ -8,11 +8,15 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 // unseenEnd is how soon a pool plans again for a child's end that no signal may report. That is the end of an earlier
 // run's child, and a success that leaves the same work to do.
 const unseenEnd = 30 * time.Second
+
+// deliveryAttempts is how many signals must miss a running child before it counts as lost.
+const deliveryAttempts = 3
 
 // children starts a pool's child workflows, tells those that run of new work, and follows them to their end.
 //
@@ -31,6 +35,8 @@ type children struct {
 	byID  map[string]*child
 	// running and unconfirmed count the children that have not ended, and those whose start Temporal has yet to confirm.
 	running, unconfirmed int
+	// lost says that a child has gone without its end being reported. Only a new run can start it again.
+	lost bool
 	// changed says that nextLook may give another answer.
 	changed bool
 }
@@ -40,6 +46,8 @@ type child struct {
 	id string
 	// running is true from this run's request to start the child until the child ends or the start is refused.
 	running bool
+	// starting is true from that request until Temporal has answered it.
+	starting bool
 	// asked says that the last plan named the child. work identifies what it is to do, and is empty if it only waits.
 	asked bool
 	work  string
@@ -59,7 +67,7 @@ func (c *children) dispatch(ctx workflow.Context, plan activities.PlanResult) {
 	requests := childRequests(ctx, c.pool, plan)
 	c.handover.findPredecessors(ctx, requests)
 	for _, dismissal := range plan.Dismissals {
-		sendDismissal(ctx, VMID(c.pool, dismissal.VM, dismissal.Kind), dismissal.Fault)
+		c.signal(ctx, c.childWith(VMID(c.pool, dismissal.VM, dismissal.Kind)), &dismissal.Fault)
 	}
 
 	for _, child := range c.known {
@@ -99,7 +107,7 @@ func (c *children) startOrSignal(ctx workflow.Context, request childRequest, cir
 	now := workflow.Now(ctx)
 	switch {
 	case child.running && isNews && request.hasWork:
-		sendLookAgain(ctx, child.id)
+		c.signal(ctx, child, nil)
 	case child.running:
 	case c.handover.hasPredecessor(request.fullID):
 		child.look = wakeUp{at: now.Add(predecessorRetry), why: "a workflow of the first release may have ended"}
@@ -122,10 +130,12 @@ func (c *children) childWith(id string) *child {
 func (c *children) start(ctx workflow.Context, child *child, request childRequest) {
 	future := request.start(ctx, child.id, c.attributes)
 	child.running = true
+	child.starting = true
 	c.running++
 	c.unconfirmed++
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		err := future.GetChildWorkflowExecution().Get(ctx, nil)
+		child.starting = false
 		c.unconfirmed--
 		var outcome activities.Outcome
 		if err == nil {
@@ -138,12 +148,36 @@ func (c *children) start(ctx workflow.Context, child *child, request childReques
 	})
 }
 
+// signal sends SignalLookAgain, with the fault for which the VM was given up if there is one. The pool says such a
+// thing only once, so it makes sure that a child of this run gets it.
+func (c *children) signal(ctx workflow.Context, child *child, fault *v1alpha1.Finding) {
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for range deliveryAttempts {
+			// A signal can overtake the child's start.
+			if workflow.Await(ctx, func() bool { return !child.starting }) != nil {
+				return
+			}
+			err := workflow.SignalExternalWorkflow(ctx, child.id, "", SignalLookAgain, fault).Get(ctx, nil)
+			if err == nil {
+				return
+			}
+			// The child has most likely ended just now, which Temporal is about to report.
+			ended := func() bool { return !child.running }
+			if awaitAtMost(ctx, unseenEnd/deliveryAttempts, "Wait for the end of a child", ended) != nil || ended() {
+				return
+			}
+		}
+		c.lost = true
+		c.planNow()
+	})
+}
+
 // ended decides when the child may start again, and when the pool looks whether it should.
 func (c *children) ended(ctx workflow.Context, child *child, outcome activities.Outcome, err error) {
 	now := workflow.Now(ctx)
 	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 		if child.work != "" {
-			sendLookAgain(ctx, child.id)
+			c.signal(ctx, child, nil)
 		}
 		child.notBefore = now.Add(unseenEnd)
 		child.look = wakeUp{at: child.notBefore, why: "a child of an earlier run may have ended"}

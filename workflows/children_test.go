@@ -53,13 +53,15 @@ func TestPoolStartsEachChildOnceByItsID(t *testing.T) {
 		assert.Equal(t, enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE, start.options.WorkflowIDReusePolicy, want.workflow)
 		assert.Zero(t, start.options.TypedSearchAttributes.Size(), "a search attribute that is not registered blocks the workflow")
 	}
-	assert.Equal(t, `Release the VM c (\*Surplus\*)`, env.starts[2].options.StaticSummary)
+	assert.Equal(t, `Release the VM c \(\*Surplus\*\)`, env.starts[2].options.StaticSummary)
 }
 
 func TestChildrenCarrySearchAttributesThatAreRegistered(t *testing.T) {
 	plan := planOf(dueApproval)
 	plan.RefreshISO = true
-	plan.SearchAttributes = true
+	plan.Tasks[0].Machine = "machine-1"
+	plan.Tasks[0].FailureDomain = "east"
+	plan.Attributes = []string{"PoolforgePool", "PoolforgeVM", "PoolforgeFailureDomain"}
 	env := newPoolEnvironment(t, plan)
 
 	env.runFor(time.Minute)
@@ -67,7 +69,8 @@ func TestChildrenCarrySearchAttributesThatAreRegistered(t *testing.T) {
 	require.Len(t, env.starts, 2)
 	pool := temporal.NewSearchAttributeKeyKeyword("PoolforgePool").ValueSet("demo/workers")
 	vm := temporal.NewSearchAttributeKeyKeyword("PoolforgeVM").ValueSet("vm-1")
-	assert.Equal(t, temporal.NewSearchAttributes(pool, vm), env.starts[0].options.TypedSearchAttributes)
+	domain := temporal.NewSearchAttributeKeyKeyword("PoolforgeFailureDomain").ValueSet("east")
+	assert.Equal(t, temporal.NewSearchAttributes(pool, vm, domain), env.starts[0].options.TypedSearchAttributes)
 	assert.Equal(t, temporal.NewSearchAttributes(pool), env.starts[1].options.TypedSearchAttributes)
 }
 
@@ -97,7 +100,7 @@ func TestRunningChildIsSignalledOnlyOnceItHasWork(t *testing.T) {
 	assert.Equal(t, lookAgainAt(approvalID, 2*time.Minute), env.signals)
 }
 
-func TestChildOfAnEarlierRunIsSignalledIfItHasWork(t *testing.T) {
+func TestChildOfAnEarlierRunIsSignalledAndLookedAfterWhileItHasWork(t *testing.T) {
 	afterEarlierRun := func(ctx workflow.Context, in PoolInput) error {
 		options := workflow.ChildWorkflowOptions{WorkflowID: approvalID}
 		earlier := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), "ApproveAgent", VMInput{})
@@ -106,18 +109,19 @@ func TestChildOfAnEarlierRunIsSignalledIfItHasWork(t *testing.T) {
 		}
 		return PoolWorkflow(ctx, in)
 	}
-	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval))
+	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval), planOf())
 	env.signalAt(SignalPoolChanged, time.Minute)
 
-	env.runWorkflowFor(2*time.Minute, afterEarlierRun, PoolInput{Pool: testPool})
+	env.runWorkflowFor(time.Hour, afterEarlierRun, PoolInput{Pool: testPool})
 
 	assert.Equal(t, lookAgainAt(approvalID, time.Minute), env.signals)
-	assert.Equal(t, seconds(0, 60), env.timesOf("PlanPool"), "a refused start is no reason to plan again")
+	assert.Equal(t, seconds(0, 60, 90), env.timesOf("PlanPool"), "nobody reports the end of such a child")
 }
 
-func TestReleaseWakesTheApprovalThatStillWaits(t *testing.T) {
-	release := activities.Task{Kind: KindRelease, VM: "vm-1", Due: true, EndsApproval: true}
-	env := newPoolEnvironment(t, planOf(idleApproval), planOf(release))
+func TestAVMThatIsGivenUpHasItsWaitingChildDismissed(t *testing.T) {
+	givenUp := planOf(activities.Task{Kind: KindRelease, VM: "vm-1", Due: true})
+	givenUp.Dismissals = []activities.Dismissal{{Kind: KindApprove, VM: "vm-1"}}
+	env := newPoolEnvironment(t, planOf(idleApproval), givenUp)
 	env.signalAt(SignalPoolChanged, time.Minute)
 
 	env.runFor(2 * time.Minute)
@@ -126,7 +130,7 @@ func TestReleaseWakesTheApprovalThatStillWaits(t *testing.T) {
 	assert.Equal(t, lookAgainAt(approvalID, time.Minute), env.signals)
 }
 
-func TestWhichEndsOfAChildLeadToAnotherPlan(t *testing.T) {
+func TestWhenTheEndOfAChildLeadsToAnotherPlan(t *testing.T) {
 	refresh := planOf()
 	refresh.RefreshISO = true
 	for name, test := range map[string]struct {
@@ -135,10 +139,11 @@ func TestWhichEndsOfAChildLeadToAnotherPlan(t *testing.T) {
 		err       error
 		wantPlans []time.Duration
 	}{
-		"a VM's child is done": {plan: planOf(dueApproval), outcome: done, wantPlans: seconds(0)},
-		"a VM's child stops":   {plan: planOf(dueApproval), outcome: stopped, wantPlans: seconds(0, 10)},
-		"a VM's child fails":   {plan: planOf(dueApproval), err: errPermanent, wantPlans: seconds(0, 10)},
-		"RefreshISO is done":   {plan: refresh, outcome: done, wantPlans: seconds(0, 10)},
+		"a VM's child is done":           {plan: planOf(dueApproval), outcome: done, wantPlans: seconds(0, 40)},
+		"a VM's child stops":             {plan: planOf(dueApproval), outcome: stopped, wantPlans: seconds(0, 11)},
+		"a VM's child fails":             {plan: planOf(dueApproval), err: errPermanent, wantPlans: seconds(0, 11)},
+		"a child that only waited fails": {plan: planOf(idleApproval), err: errPermanent, wantPlans: seconds(0)},
+		"RefreshISO is done":             {plan: refresh, outcome: done, wantPlans: seconds(0, 10)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newPoolEnvironment(t, test.plan, planOf())
@@ -146,19 +151,41 @@ func TestWhichEndsOfAChildLeadToAnotherPlan(t *testing.T) {
 			env.childOutcome = test.outcome
 			env.childError = test.err
 
-			env.runFor(time.Minute)
+			env.runFor(time.Hour)
 
 			assert.Equal(t, test.wantPlans, env.timesOf("PlanPool"))
 		})
 	}
 }
 
-func TestPoolContinuesAsNewWhenTwoSignalsMissARunningChild(t *testing.T) {
-	env := newPoolEnvironment(t, planOf(dueApproval))
-	env.signalsFail = true
-	env.signalAt(SignalPoolChanged, seconds(60, 120, 180, 240)...)
+func TestPoolContinuesAsNewAfterAReset(t *testing.T) {
+	before, after := planOf(dueApproval), planOf(dueApproval)
+	before.RunID = "first run"
+	after.RunID = "reset run"
+	env := newPoolEnvironment(t, before, after)
+	env.signalAt(SignalPoolChanged, time.Minute)
 
 	env.runToContinueAsNew()
 
-	assert.Equal(t, lookAgainAt(approvalID, seconds(60, 120)...), env.signals)
+	assert.Equal(t, time.Minute, env.elapsed())
+}
+
+func TestASignalDoesNotOvertakeTheStartOfItsChild(t *testing.T) {
+	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval))
+	env.startTakes = 7 * time.Second
+	env.signalAt(SignalPoolChanged, 3*time.Second)
+
+	env.runFor(time.Minute)
+
+	assert.Equal(t, lookAgainAt(approvalID, 7*time.Second), env.signals)
+}
+
+func TestPoolContinuesAsNewWhenSignalsKeepMissingARunningChild(t *testing.T) {
+	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval))
+	env.signalsFail = true
+	env.signalAt(SignalPoolChanged, time.Minute)
+
+	env.runToContinueAsNew()
+
+	assert.Equal(t, lookAgainAt(approvalID, seconds(60, 70, 80)...), env.signals)
 }

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"testing"
@@ -9,8 +10,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/sdk/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
@@ -42,6 +45,9 @@ type environment struct {
 	*testsuite.TestWorkflowEnvironment
 	t *testing.T
 
+	// notes are the lines that the workflow has put into its history.
+	notes []string
+
 	// mutex guards calls, because each activity runs on a goroutine of its own.
 	mutex sync.Mutex
 	calls []call
@@ -70,6 +76,11 @@ func newEnvironment(t *testing.T) *environment {
 	env.SetStartTime(startTime)
 	env.SetStartWorkflowOptions(client.StartWorkflowOptions{TaskQueue: hubQueue})
 	env.SetTestTimeout(30 * time.Second)
+	env.SetOnLocalActivityCompletedListener(func(_ *activity.Info, result converter.EncodedValue, err error) {
+		var text string
+		assert.NoError(t, errors.Join(err, result.Get(&text)))
+		env.notes = append(env.notes, text)
+	})
 	return env
 }
 
@@ -174,6 +185,24 @@ func (env *environment) assertEndedWith(reply any) {
 		return
 	}
 	assert.Equal(env.t, reply, env.outcome())
+}
+
+// assertFailedFor checks that the workflow itself failed, with that reason as the error's type.
+func (env *environment) assertFailedFor(reason string) {
+	env.t.Helper()
+	var failure *temporal.ApplicationError
+	require.ErrorAs(env.t, env.GetWorkflowError(), &failure)
+	assert.Equal(env.t, reason, failure.Type())
+}
+
+// details returns what the Web UI shows as the workflow's current details.
+func (env *environment) details() string {
+	env.t.Helper()
+	answer, err := env.QueryWorkflow("__temporal_workflow_metadata")
+	require.NoError(env.t, err)
+	var metadata sdk.WorkflowMetadata
+	require.NoError(env.t, answer.Get(&metadata))
+	return metadata.GetCurrentDetails()
 }
 
 func seconds(counts ...int) []time.Duration {

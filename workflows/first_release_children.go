@@ -105,3 +105,8 @@ func (c *firstReleaseChildren) isRunning(id string) bool {
 }
 
 func (c *firstReleaseChildren) allConfirmed() bool { return c.unconfirmed == 0 }
+
+// sendLookAgain signals whatever runs under the ID. The future fails if nothing does.
+func sendLookAgain(ctx workflow.Context, id string) workflow.Future {
+	return workflow.SignalExternalWorkflow(ctx, id, "", SignalLookAgain, nil)
+}

@@ -200,12 +200,12 @@ func (p *poolRun) showDetails(ctx workflow.Context) {
 }
 
 // shouldContinueAsNew reports whether this run should make way for a new one. It prefers a moment when the pool is
-// idle, because a new run is not told when the children and the survey of this one end. After a reset it cannot wait
-// for that, because it may believe in children that ended long ago.
+// idle, because a new run is not told when the children and the survey of this one end. It cannot wait for that if it
+// may believe in children that have ended, as after a reset.
 func (p *poolRun) shouldContinueAsNew(ctx workflow.Context) bool {
 	info := workflow.GetInfo(ctx)
 	idle := p.children.running == 0 && !p.surveying
-	return info.GetContinueAsNewSuggested() || p.wasReset || (idle && info.GetCurrentHistoryLength() > idleHistoryLimit)
+	return info.GetContinueAsNewSuggested() || p.wasReset || p.children.lost || (idle && info.GetCurrentHistoryLength() > idleHistoryLimit)
 }
 
 // continueAsNew ends this run and leaves its children running. It first waits for their starts to be confirmed,

@@ -26,6 +26,8 @@ type poolEnvironment struct {
 	childError   error
 	// signalsFail makes it seem that no child exists when it is signalled.
 	signalsFail bool
+	// startTakes is how long Temporal takes to confirm the start of a child.
+	startTakes time.Duration
 
 	starts  []childStart
 	signals []childSignal
@@ -117,7 +119,7 @@ func (env *poolEnvironment) startedIDs() []string {
 	return ids
 }
 
-// lookAgainAt lists the signals that a child gets if it is reminded at those times.
+// lookAgainAt lists the signals that a child gets if it is told to look again at those times.
 func lookAgainAt(id string, times ...time.Duration) []childSignal {
 	var signals []childSignal
 	for _, at := range times {
@@ -158,8 +160,19 @@ type childRecorder struct {
 func (r *childRecorder) ExecuteChildWorkflow(ctx workflow.Context, name string, args ...any) workflow.ChildWorkflowFuture {
 	start := childStart{at: r.env.elapsed(), workflow: name, input: args[0], options: workflow.GetChildWorkflowOptions(ctx)}
 	r.env.starts = append(r.env.starts, start)
-	return r.Next.ExecuteChildWorkflow(ctx, name, args...)
+	future := r.Next.ExecuteChildWorkflow(ctx, name, args...)
+	if r.env.startTakes == 0 {
+		return future
+	}
+	return slowStart{ChildWorkflowFuture: future, confirmed: workflow.NewTimer(ctx, r.env.startTakes)}
 }
+
+type slowStart struct {
+	workflow.ChildWorkflowFuture
+	confirmed workflow.Future
+}
+
+func (s slowStart) GetChildWorkflowExecution() workflow.Future { return s.confirmed }
 
 func (r *childRecorder) SignalExternalWorkflow(ctx workflow.Context, id, runID, name string, payload any) workflow.Future {
 	r.env.signals = append(r.env.signals, childSignal{at: r.env.elapsed(), id: id, name: name})

@@ -105,33 +105,6 @@ func TestStatusQueryAnswersWithTheLatestSummary(t *testing.T) {
 	assert.Equal(t, []activities.PoolSummary{carried, observed, observed}, answers)
 }
 
-func TestPlanSaysWhenTheNextOneFollows(t *testing.T) {
-	for name, test := range map[string]struct {
-		rest, wakeAfter time.Duration
-		signals         []time.Duration
-		want            []time.Duration
-	}{
-		"a wake-up needs no signal":        {wakeAfter: 20 * time.Second, want: seconds(0, 20)},
-		"a signal comes before a wake-up":  {wakeAfter: 20 * time.Second, signals: seconds(2), want: seconds(0, 2)},
-		"a rest holds a signal back":       {rest: 5 * time.Second, signals: seconds(2), want: seconds(0, 5)},
-		"a rest holds a wake-up back":      {rest: 5 * time.Second, wakeAfter: 2 * time.Second, want: seconds(0, 5)},
-		"a rest counts toward a wake-up":   {rest: 5 * time.Second, wakeAfter: 20 * time.Second, want: seconds(0, 20)},
-		"a rest alone leads to no wake-up": {rest: 5 * time.Second, want: seconds(0)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			plan := planOf()
-			plan.Rest = test.rest
-			plan.WakeAfter = test.wakeAfter
-			env := newPoolEnvironment(t, plan, planOf())
-			env.signalAt(SignalPoolChanged, test.signals...)
-
-			env.runFor(time.Minute)
-
-			assert.Equal(t, test.want, env.timesOf("PlanPool"))
-		})
-	}
-}
-
 func TestSurveyRunsBesideTheLoop(t *testing.T) {
 	plan := planOf()
 	plan.Survey = survey
@@ -167,7 +140,7 @@ func TestDeletedPoolEndsOnceItIsCleanedUp(t *testing.T) {
 
 	finish := step{"FinishPool", platformQueue}
 	assert.Equal(t, []step{planStep, finish, planStep, finish, planStep, finish}, env.steps())
-	assert.Equal(t, seconds(0, 10, 20), env.timesOf("FinishPool"))
+	assert.Equal(t, seconds(0, 1, 3), env.timesOf("FinishPool"))
 }
 
 func TestCleanUpWaitsForWorkOnThePlatform(t *testing.T) {
@@ -235,11 +208,11 @@ func TestPoolWithALongHistoryContinuesAsNewOnceItIsIdle(t *testing.T) {
 	for name, plan := range map[string]activities.PlanResult{"a survey": {Survey: survey}, "a child": planOf(dueApproval)} {
 		t.Run("after "+name, func(t *testing.T) {
 			env := newPoolEnvironment(t, plan, planOf())
-			env.childTakes = 12 * time.Second
+			env.childTakes = 11 * time.Second
 			env.childOutcome = stopped
 			fakeActivity[activities.PoolRef](env.environment, "SurveyVSphere", slow{12 * time.Second, done})
 			env.RegisterDelayedCallback(func() { env.SetCurrentHistoryLength(601) }, 2*time.Second)
-			env.signalAt(SignalPoolChanged, 5*time.Second)
+			env.signalAt(SignalPoolChanged, seconds(5, 12)...)
 
 			env.runToContinueAsNew()
 

@@ -57,14 +57,14 @@ func TestReleaseGoesNoFurtherThanAStepThatStopsOrFails(t *testing.T) {
 }
 
 func TestReleaseWaitsForADrain(t *testing.T) {
-	env := newReleaseEnvironment(t, waiting, waiting, done)
+	env := newReleaseEnvironment(t, waiting, waiting, waiting, done)
 	env.signalAt(SignalLookAgain, seconds(60, 120)...)
 
 	env.ExecuteWorkflow(ReleaseVM, VMInput{VM: testVM})
 
 	assert.Equal(t, done, env.outcome())
-	assert.Equal(t, seconds(0, 60, 120), env.timesOf("FenceAgent"))
-	assert.Equal(t, seconds(120), env.timesOf("DestroyVM"))
+	assert.Equal(t, seconds(0, 60, 62, 66), env.timesOf("FenceAgent"), "it asks again by itself only after a signal")
+	assert.Equal(t, seconds(66), env.timesOf("DestroyVM"))
 }
 
 func TestReleaseKeepsASignalThatComesDuringTheFence(t *testing.T) {
@@ -82,9 +82,9 @@ func TestReleaseDestroysNothingWhenADrainOutlastsItsWait(t *testing.T) {
 
 	env.ExecuteWorkflow(ReleaseVM, VMInput{VM: testVM})
 
-	assert.Equal(t, waiting, env.outcome())
+	env.assertFailedFor("ReleaseOverdue")
 	assert.Equal(t, 30*time.Minute, env.elapsed())
-	assert.Equal(t, []step{{"FenceAgent", hubQueue}, {"FenceAgent", hubQueue}}, env.steps())
+	assert.Empty(t, env.timesOf("DestroyVM"))
 }
 
 func TestReleaseDestroysNothingWhenCancelledDuringADrain(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/workflow"
-
-	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
 // Signals and the query of PoolWorkflow. Signals take any payload, or none.
@@ -30,16 +28,6 @@ func drainSignals(signals workflow.ReceiveChannel) bool {
 		received = true
 	}
 	return received
-}
-
-// sendLookAgain signals whatever runs under the ID. The future fails if nothing does.
-func sendLookAgain(ctx workflow.Context, id string) workflow.Future {
-	return workflow.SignalExternalWorkflow(ctx, id, "", SignalLookAgain, nil)
-}
-
-// sendDismissal tells whatever runs under the ID that its VM was given up, and for which fault if for any.
-func sendDismissal(ctx workflow.Context, id string, fault v1alpha1.Finding) {
-	workflow.SignalExternalWorkflow(ctx, id, "", SignalLookAgain, fault)
 }
 
 // awaitAtMost waits until the condition holds or the timeout passes. It fails only if the workflow is cancelled.

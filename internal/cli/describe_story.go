@@ -16,9 +16,6 @@ import (
 	"github.com/poolforge/poolforge/workflows"
 )
 
-// pageKind ends the workflow ID of a VM's page.
-const pageKind = "life"
-
 // description is what `describe` shows. Its texts are printable, because JSON leaves some control characters as they are.
 type description struct {
 	Namespace     string          `json:"namespace"`
@@ -50,7 +47,7 @@ type storyRow struct {
 
 func newDescription(vm knownVM, ui webUI) description {
 	pool := poolRef(vm.PoolKey())
-	page := workflows.VMID(pool, vm.Name, pageKind)
+	page := workflows.VMID(pool, vm.Name, workflows.KindLife)
 	return description{
 		Namespace:     vm.Namespace,
 		Name:          vm.Name,

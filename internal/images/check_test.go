@@ -114,7 +114,11 @@ func TestARefreshStopsWhereItIsNotWantedOrCannotWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newSite(t).addPool("workers")
 			obstacle(p)
-			assert.ErrorAs(t, p.tryRefresh(), new(step.Stopped))
+			err := p.tryRefresh()
+			require.Error(t, err)
+			assert.False(t, step.Failed(err), "the survey reports it, so the step is not repeated")
+			isFault := name == "no Secret" || name == "broken platform"
+			assert.Equal(t, isFault, step.IsFinal(err), "whether the workflow fails")
 			assert.Zero(t, p.service.downloadCount())
 			assert.Zero(t, p.iso())
 		})

@@ -72,7 +72,7 @@ func (p testPool) requireBackOff(nth int32, delay time.Duration) {
 func TestFailedDownloadsBackOffUntilTheRequestChanges(t *testing.T) {
 	p := newSite(t).addPool("workers")
 	p.service.setFault(unavailable)
-	for i, seconds := range []time.Duration{5, 10, 20, 40, 80, 120, 120} {
+	for i, seconds := range []time.Duration{5, 10, 20, 40, 80, 160, 300, 300} {
 		p.requireBackOff(int32(i+1), seconds*time.Second)
 	}
 	p.rotateURL()

@@ -9,6 +9,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub/memory"
 	"github.com/poolforge/poolforge/internal/platform/fake"
+	"github.com/poolforge/poolforge/internal/step"
 )
 
 func TestTwoVersionsAreRetainedByDefault(t *testing.T) {
@@ -79,7 +80,9 @@ func refuseRemovals(call fake.Call) error {
 func TestAFailureToPruneIsAnEventAndIsTriedAgain(t *testing.T) {
 	p := poolWithISO(t, retainOne)
 	p.cloud.Before = refuseRemovals
-	latest := p.replaceISO()
+	p.force("again")
+	assert.ErrorAs(t, p.tryRefresh(), new(step.Aborted))
+	latest := p.iso().Path
 	p.says("ISOReady")
 	assert.Contains(t, p.eventsSoFar(), "PruneFailed")
 

@@ -13,8 +13,10 @@ import (
 type Snapshot struct {
 	Now time.Time
 	// Since is the previous plan's Announced.
-	Since  time.Time
-	Policy Policy
+	Since time.Time
+	// InBurst says that many other pools are busy.
+	InBurst bool
+	Policy  Policy
 	// RecordKind is what messages call the record of a VM.
 	RecordKind string
 	// InfraEnvGone says that the pool's InfraEnv does not exist. Deleting one deletes its Agents.

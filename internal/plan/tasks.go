@@ -55,7 +55,7 @@ func (p *planner) assignTasks() {
 	// A child that would only wait gives way to those that make VMs. No guest registers that quickly,
 	// and one that does has its child started then.
 	p.out.Announced = p.Now
-	if p.count(func(vm *VM, state State) bool { return vm.Stage != Started && state.Unbound() }) > 0 {
+	if p.InBurst || p.count(func(vm *VM, state State) bool { return vm.Stage != Started && state.Unbound() }) > 0 {
 		p.out.Announced = p.Now.Add(-waitDeferral)
 	}
 	for i := range p.VMs {

@@ -132,7 +132,7 @@ func (p *pass) mirrorCounts(stored *hub.PoolStatus, members []*hub.Member) {
 }
 
 // writeMembers stores the judgements. One whose record has changed meanwhile is dropped, with the release that it
-// asked for, and the pool is planned again at once.
+// asked for, and the pool is planned again in a moment.
 func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 	// The first write of a new VM's provisioning records its phase, and one from here would only collide with that.
 	brandNew := make([]bool, len(judged))
@@ -152,7 +152,7 @@ func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 		return err
 	})
 	if slices.Contains(overtaken, true) {
-		p.plan.Next = p.Snapshot.Now
+		p.overtaken = true
 		p.plan.Tasks = slices.DeleteFunc(p.plan.Tasks, func(task plan.Task) bool { return overtaken[task.VM] && task.Kind == plan.Release })
 	}
 	return err

@@ -93,6 +93,9 @@ func (p *pass) next() Next {
 		next.wakeAt(p.plan.Next, "the back-off after failed VMs ends")
 	}
 	next.wakeAt(p.plan.Next, "the next deadline comes")
+	if p.overtaken {
+		next.wakeAt(next.ObservedAt.Add(time.Second), "the records that changed during the plan are judged again")
+	}
 	next.wakeAt(p.PauseEnds(next.ObservedAt), "the pause ends")
 	refreshAt, wanted := p.ISO().RefreshAt(p.isoMissed())
 	if wanted && p.MayRefreshISO(next.ObservedAt) {

@@ -42,6 +42,8 @@ type Memory struct {
 	Surveyed Survey
 	// RefreshSignal identifies a refresh-iso signal that the pool has yet to record.
 	RefreshSignal string
+	// InBurst says that many other pools were busy at the last signal.
+	InBurst bool
 }
 
 // pass is one round of observing, planning and recording.
@@ -54,6 +56,8 @@ type pass struct {
 	nextSerial int64
 	// writeFailure and rolloutFailure are writes that were refused. They show on the pool, and hold up nothing else.
 	writeFailure, rolloutFailure error
+	// overtaken says that a record changed before its judgement was written.
+	overtaken bool
 }
 
 // Pass observes the pool, applies the rules, records the intents and the status, and says what is to be done next.
@@ -119,6 +123,7 @@ func (p *pass) planFor(ctx context.Context, world *observe.World, members []*hub
 		return err
 	}
 	p.Snapshot.Since = p.memory.Announced
+	p.Snapshot.InBurst = p.memory.InBurst
 	p.Snapshot.Policy.NoDeletions = p.NoDeletions
 	p.plan = plan.Make(p.Snapshot)
 	return nil

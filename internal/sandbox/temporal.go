@@ -25,7 +25,7 @@ import (
 type TemporalOptions struct {
 	// Persistent keeps the database in a file, so that it survives Stop and Start. Otherwise each start is empty.
 	Persistent bool
-	// SearchAttributes registers PoolforgePool and PoolforgeVM.
+	// SearchAttributes registers all of Poolforge's.
 	SearchAttributes bool
 	// Headless leaves out the Web UI.
 	Headless bool
@@ -73,7 +73,9 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 		t.args = append(t.args, "--db-filename="+filepath.Join(t.dir, "temporal.db"), "--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=OFF")
 	}
 	if options.SearchAttributes {
-		t.args = append(t.args, "--search-attribute=PoolforgePool=Keyword", "--search-attribute=PoolforgeVM=Keyword")
+		for _, name := range []string{"PoolforgePool", "PoolforgeVM", "PoolforgeMachine", "PoolforgePhase", "PoolforgeFailureDomain"} {
+			t.args = append(t.args, "--search-attribute="+name+"=Keyword")
+		}
 	}
 	if !options.LongIDs {
 		t.args = append(t.args, "--dynamic-config-value=limit.maxIDLength=255")

@@ -39,9 +39,21 @@ func keep(member *hub.Member, milestone v1alpha1.Milestone, at *metav1.Time) {
 	milestone.Note = problem.Clip(milestone.Note, maxNoteLength)
 	milestones := append(member.Status.Milestones, milestone)
 	if len(milestones) > maxMilestones {
-		milestones = slices.Delete(milestones, keptMilestones, keptMilestones+1)
+		dropped := leastMissed(milestones)
+		milestones = slices.Delete(milestones, dropped, dropped+1)
 	}
 	member.Status.Milestones = milestones
+}
+
+// leastMissed returns the index of the oldest milestone after the story's start that a later one of its type follows.
+// There is one, because a full story has more milestones than there are types.
+func leastMissed(milestones []v1alpha1.Milestone) int {
+	dropped := keptMilestones
+	isRepeat := func(later v1alpha1.Milestone) bool { return later.Type == milestones[dropped].Type }
+	for !slices.ContainsFunc(milestones[dropped+1:], isRepeat) {
+		dropped++
+	}
+	return dropped
 }
 
 // Follow records on judged what a pass has found to be new since the record was seen.
@@ -57,6 +69,9 @@ func Follow(seen, judged *hub.Member, usage hub.Usage) {
 
 	before := &seen.Status.VM
 	after := &judged.Status.VM
+	if isGivenUp(before.Phase) && !isGivenUp(after.Phase) {
+		Note(judged, v1alpha1.MilestoneRecovered, "", takenUpAgain)
+	}
 	if isUsable(after) {
 		keep(judged, usable, now())
 	}
@@ -71,21 +86,19 @@ func Follow(seen, judged *hub.Member, usage hub.Usage) {
 		}
 		keep(judged, v1alpha1.Milestone{Type: v1alpha1.MilestoneJoined, Subject: node, Note: "the host joined its cluster as the node " + node}, joinedAt)
 	}
-	if before.Phase != after.Phase {
-		followPhase(judged, before.Phase)
+	switch after.Phase {
+	case before.Phase:
+	case v1alpha1.PhaseOrphaned:
+		keep(judged, givenUp(judged, v1alpha1.MilestoneFailed), now())
+	case v1alpha1.PhaseReleased:
+		keep(judged, givenUp(judged, v1alpha1.MilestoneReleased), now())
 	}
 }
 
-func followPhase(member *hub.Member, earlier v1alpha1.Phase) {
-	phase := member.Status.VM.Phase
-	switch {
-	case phase == v1alpha1.PhaseOrphaned:
-		keep(member, givenUp(member, v1alpha1.MilestoneFailed), now())
-	case phase == v1alpha1.PhaseReleased:
-		keep(member, givenUp(member, v1alpha1.MilestoneReleased), now())
-	case earlier == v1alpha1.PhaseOrphaned || earlier == v1alpha1.PhaseReleased:
-		Note(member, v1alpha1.MilestoneRecovered, "", "the VM was taken up again")
-	}
+const takenUpAgain = "the VM was taken up again"
+
+func isGivenUp(phase v1alpha1.Phase) bool {
+	return phase == v1alpha1.PhaseOrphaned || phase == v1alpha1.PhaseReleased
 }
 
 func nodeOf(usage hub.Usage) string {

@@ -66,10 +66,14 @@ func moveSetbacksIntoPlace(milestones []v1alpha1.Milestone) {
 		if rank(moved) < len(firstSteps) || moved.Type == v1alpha1.MilestoneBound || moved.Type == v1alpha1.MilestoneJoined {
 			continue
 		}
-		for j := i; j > 0 && rank(milestones[j-1]) < len(firstSteps) && moved.At.Before(milestones[j-1].At); j-- {
-			milestones[j] = milestones[j-1]
-			milestones[j-1] = moved
+		place := i
+		for j := i - 1; j >= 0 && rank(milestones[j]) < len(firstSteps); j-- {
+			if moved.At.Before(milestones[j].At) {
+				place = j
+			}
 		}
+		copy(milestones[place+1:], milestones[place:i])
+		milestones[place] = moved
 	}
 }
 
@@ -92,7 +96,14 @@ func Failure(member *hub.Member) v1alpha1.Finding {
 	if story.Has(v1alpha1.MilestoneUsable) {
 		return v1alpha1.Finding{}
 	}
-	failed := story.Last(v1alpha1.MilestoneFailed)
+	var failed Entry
+	for _, entry := range story {
+		if entry.Type == v1alpha1.MilestoneFailed {
+			failed = entry
+		} else if entry.Type == v1alpha1.MilestoneRecovered && entry.Text == takenUpAgain {
+			failed = Entry{}
+		}
+	}
 	progress := &member.Status.Progress
 	return cmp.Or(v1alpha1.Finding{Reason: failed.Subject, Message: failed.Text}, progress.ProvisionFailure, progress.ApprovalFailure)
 }

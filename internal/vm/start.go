@@ -23,7 +23,7 @@ func (j *job) start(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if vm == nil {
-		return "", step.Aborted{Cause: problem.Transient(plan.ReasonVMMissing, "the VM is gone, and will be created again")}
+		return "", step.Aborted{Cause: problem.Config(plan.ReasonVMMissing, "the VM is gone, and will be created again")}
 	}
 	if err := vm.Prepare(ctx); err != nil {
 		return "", err

@@ -20,7 +20,7 @@ import (
 
 const (
 	// settleTime lets the record catch up with a change that a step of ours has made, which is then no difference.
-	settleTime = 2 * time.Second
+	settleTime = 3 * time.Second
 	// watchRetry is how soon a watch that has broken is begun again.
 	watchRetry = 3 * time.Second
 )

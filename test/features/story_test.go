@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/sdk/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +58,7 @@ func TestScaleStory(t *testing.T) {
 		w.event("VsphereAgent", reason)
 	}
 	w.checkHistories(vms[0].Name)
+	w.checkPage(vms[0].Name)
 
 	assert.Len(t, w.isoFiles(), 1)
 	w.remove(owner)
@@ -105,19 +105,8 @@ func (w world) checkHistories(vm string) {
 		assert.NotEmpty(t, w.text(child.GetExecutionConfig().GetUserMetadata().GetSummary()), id)
 		w.checkSteps(id)
 	}
-	w.Eventually(func() error {
-		answer, err := temporal.QueryWorkflow(t.Context(), w.poolID(), "", "__temporal_workflow_metadata")
-		if err != nil {
-			return err
-		}
-		var page sdk.WorkflowMetadata
-		w.Must(answer.Get(&page))
-		details := page.GetCurrentDetails()
-		if !strings.Contains(details, "**Ready**") || !strings.Contains(details, "VMs: 0") {
-			return fmt.Errorf("the pool's details are %q", details)
-		}
-		return nil
-	})
+	w.detailsSay(w.poolID(), "**Ready**", "VMs: 0", "Next plan: when something changes\n")
+	assert.Regexp(t, `\d Machines? waits?.*: create \d`, w.notes(w.poolID()))
 	answer, err := temporal.QueryWorkflow(t.Context(), w.poolID(), "", "status")
 	w.Must(err)
 	var summary struct{ Ready string }
@@ -204,6 +193,7 @@ func TestOlderHubWithLateTemporal(t *testing.T) {
 	w.ScaleTo(1)
 	assert.Equal(t, "cluster.x-k8s.io/v1beta1", w.memberBecause("AgentBound").Status.VM.MachineRef.APIVersion)
 	vm := w.onlyVM().Name
+	machine := w.Machines()[0].Name
 	w.ScaleTo(0)
 
 	found := func(query string) []string {
@@ -216,7 +206,10 @@ func TestOlderHubWithLateTemporal(t *testing.T) {
 		return kinds
 	}
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
-		assert.Subset(t, found("PoolforgeVM = '"+vm+"'"), []string{"ProvisionVM", "ApproveAgent", "ReleaseVM"})
+		assert.Subset(t, found("PoolforgeVM = '"+vm+"'"), []string{"ProvisionVM", "ApproveAgent", "ReleaseVM", "VMLife"})
+		assert.Subset(t, found("PoolforgeMachine = '"+machine+"'"), []string{"ReleaseVM", "VMLife"})
+		assert.Equal(t, []string{"VMLife"}, found("PoolforgePhase = 'Released'"))
+		assert.Empty(t, found("ExecutionStatus = 'Failed'"))
 		assert.Subset(t, found("PoolforgePool = '"+w.Namespace+"/workers'"), []string{"PoolWorkflow", "RefreshISO", "ProvisionVM"})
 	}, rig.Patience, rig.Patience/600)
 	w.stopsCleanly(product)

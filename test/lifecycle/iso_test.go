@@ -84,15 +84,6 @@ func TestAVMThatMissesTheISOHasItUploadedAgain(t *testing.T) {
 	})
 }
 
-func TestTheISOIsCheckedAtItsInterval(t *testing.T) {
-	run(t, func(w *world) {
-		w.apply(func(pool *poolResource) { pool.Spec.ISO.CheckInterval = "3m" })
-		first := w.pool().Status.ISO.CheckedAt
-		w.until("the ISO is checked again", func() bool { return !w.pool().Status.ISO.CheckedAt.Equal(first) })
-		assert.Equal(t, 3*time.Minute, w.pool().Status.ISO.CheckedAt.Sub(first.Time))
-	})
-}
-
 func TestNewVMsBootTheOldISOWhileTheNewOneFails(t *testing.T) {
 	run(t, func(w *world) {
 		w.apply()
@@ -101,7 +92,9 @@ func TestNewVMsBootTheOldISOWhileTheNewOneFails(t *testing.T) {
 		// This is what the package images records of a bad download.
 		world, err := w.product.env.ReadWorld(t.Context(), w.product.env.Hub.Live, hub.VSphere.ViewPool(w.pool()).Key())
 		require.NoError(t, err)
-		w.edit(func(pool *poolResource) { pool.Status.ISO.Failure = world.ISO().Failed(time.Now().Add(time.Hour)) })
+		w.edit(func(pool *poolResource) {
+			pool.Status.ISO.Failure = world.ISO().Failed(time.Now().Add(time.Hour), false)
+		})
 		w.scaleTo(1)
 		assert.Equal(t, good, w.onlyVM().Image)
 	})

@@ -55,6 +55,7 @@ func TestWhatTheFirstReleaseKeptInConditionsIsFilledIn(t *testing.T) {
 		busyPool(w)
 		progress := w.progress()
 		survey := w.pool().Status.Survey
+		survey.SecretVersion = ""
 		require.Len(t, progress, 4)
 		require.NotZero(t, survey)
 		uploads := w.cloud.Count("PutImage")

@@ -23,7 +23,6 @@ import (
 	"github.com/poolforge/poolforge/internal/images"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/platform"
-	"github.com/poolforge/poolforge/internal/pool"
 	"github.com/poolforge/poolforge/internal/step"
 )
 
@@ -96,11 +95,7 @@ func (w *world) startSlowRefresh(key hub.PoolKey) (stop func()) {
 // roundBesideARefresh is round without the stand-in for RefreshISO, of which only one runs at a time.
 func (w *world) roundBesideARefresh(key hub.PoolKey) {
 	w.hub.reconcile()
-	var next pool.Next
-	w.product.attempt(func(ctx context.Context) (note string, err error) {
-		next, err = w.product.pools().Pass(ctx, key, w.product.memories[key])
-		return "", err
-	})
+	next, _ := w.product.plan(key)
 	for _, task := range next.Tasks {
 		w.product.runChild(task)
 	}

@@ -116,7 +116,8 @@ func TestUpkeepThatFailsBlocksNoMachine(t *testing.T) {
 				w.poolSays(v1alpha1.ConditionReady, "Ready")
 
 				w.cloud.Before = nil
-				w.settle()
+				// The upkeep backs off for up to this long.
+				w.pass(5 * time.Minute)
 				assert.Nil(t, meta.FindStatusCondition(w.pool().Status.Conditions, v1alpha1.ConditionUpkeepFailing))
 				for _, vm := range w.cloud.VMs() {
 					assert.True(t, vm.Tagged)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,6 +101,7 @@ func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	labels := []string{`namespace="` + r.Namespace + `"`, `pool="workers"`}
 	for name, want := range map[string]float64{"cpu_cores": 4, "memory_bytes": 16 << 30, "disk_bytes": 120 << 30} {
 		awaitMetric(r, r.Starter, want, "agent_forge_pool_vm_"+name, labels...)
+		awaitMetric(r, r.Starter, want, "agent_forge_pool_allocated_"+name, labels...)
 	}
 	for state, want := range map[string]float64{
 		"desired": 1, "agent_machines": 1, "waiting_agent_machines": 0, "unready_agent_machines": 0, "without_agent": 0,
@@ -113,7 +115,13 @@ func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	for _, milestone := range []string{"power_on", "agent", "bind"} {
 		awaitMetric(r, r.Worker, 1, "agent_forge_vm_"+milestone+"_seconds_count")
 	}
+	awaitMetric(r, r.Worker, 1, "agent_forge_demand_to_agent_seconds_count")
+	awaitMetric(r, r.Worker, 1, "agent_forge_demand_to_node_seconds_count")
 	assert.NotContains(t, scrape(r, r.Worker), "agent_forge_pool_")
+
+	r.Edit(func(p *v1alpha1.VsphereAgentPool) { p.Spec.Template.NumCPUs = 8 })
+	awaitMetric(r, r.Starter, 8, "agent_forge_pool_vm_cpu_cores", labels...)
+	awaitMetric(r, r.Starter, 4, "agent_forge_pool_allocated_cpu_cores", labels...)
 
 	served := scrape(r, r.Starter) + scrape(r, r.Worker)
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
@@ -135,9 +143,31 @@ func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	assert.Contains(t, entries, entry{r.Namespace + "/workers", vm, "pool/" + r.Namespace + "/workers/" + vm + "/provision"})
 
 	r.ScaleTo(0)
+	checkAuditRecord(r, vm)
 	r.Must(r.Hub.Client.Delete(t.Context(), pool))
 	r.Gone(pool)
 	r.Until("the gauges are gone", func() bool { return !strings.Contains(string(scrape(r, r.Starter)), "agent_forge_pool_") })
+}
+
+func checkAuditRecord(r *rig.Rig, vm string) {
+	type audited struct {
+		Pool, VM, Outcome, Machine         string
+		CPUs, MemoryMiB                    int
+		RequestedAt, JoinedAt, DestroyedAt time.Time
+	}
+	var records []audited
+	for line := range strings.Lines(r.Worker.Logs()) {
+		if strings.Contains(line, `"msg":"VM finished"`) {
+			records = append(records, decode[audited](r.T, line))
+		}
+	}
+	require.Len(r.T, records, 1)
+	record := records[0]
+	assert.Equal(r.T, []string{r.Namespace + "/workers", vm, "Released"}, []string{record.Pool, record.VM, record.Outcome})
+	assert.Equal(r.T, []int{4, 16384}, []int{record.CPUs, record.MemoryMiB})
+	assert.NotEmpty(r.T, record.Machine)
+	assert.NotZero(r.T, record.RequestedAt)
+	assert.WithinRange(r.T, record.JoinedAt, record.RequestedAt, record.DestroyedAt)
 }
 
 func TestSecureMetricsRefuseAnAnonymousScrape(t *testing.T) {

@@ -34,6 +34,9 @@ spec:
             - --namespace={{ .Values.temporal.namespace }}
             - --search-attribute=PoolforgePool=Keyword
             - --search-attribute=PoolforgeVM=Keyword
+            - --search-attribute=PoolforgeMachine=Keyword
+            - --search-attribute=PoolforgePhase=Keyword
+            - --search-attribute=PoolforgeFailureDomain=Keyword
             - --log-format=json
           env:
             # The UID is not in /etc/passwd, and the server exits unless it can name its user.

@@ -17,7 +17,7 @@ const (
 	// watchTimeout ends a wait whose connection has died in silence.
 	watchTimeout = watchWait + 30*time.Second
 	// watchPause lets changes gather between two waits, so that a burst costs few calls.
-	watchPause = time.Second
+	watchPause = 2 * time.Second
 	// watchPage is the most VMs in one answer.
 	watchPage = 500
 )

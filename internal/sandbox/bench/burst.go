@@ -59,6 +59,8 @@ func (w *world) burst(ctx context.Context, f *figures, name string, clusters []*
 		err = fmt.Errorf("%d VMs were created instead of %d", created, before.poweredOn+total)
 	}
 	calls := after.vcenter.Since(before.vcenter)
+	f.say("%s: API requests by kind: %v", name, after.api.Since(before.api))
+	f.say("%s: Temporal calls by kind: %v", name, after.temporalCalls.Since(before.temporalCalls))
 	f.add(name+productCPU, (after.product.CPU - before.product.CPU).Seconds())
 	f.add(name+temporalCPU, (after.temporal.CPU - before.temporal.CPU).Seconds())
 	f.add(name+apiRequests, float64(after.api.Since(before.api).Total()))

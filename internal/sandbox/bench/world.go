@@ -74,14 +74,15 @@ func empty(ctx context.Context, c *sandbox.Cluster) error {
 
 // meter is a reading of all that the product consumes.
 type meter struct {
-	at                time.Time
-	product, temporal proc.Usage
-	api, vcenter      wire.Counts
-	poweredOn         int
+	at                          time.Time
+	product, temporal           proc.Usage
+	api, vcenter, temporalCalls wire.Counts
+	poweredOn                   int
 }
 
 func (w *world) read() (m meter, err error) {
 	m = meter{at: time.Now(), api: w.product.API.Requests(), vcenter: w.vcenter.Calls(), poweredOn: w.vcenter.Count(vcenter.PowerOn)}
+	m.temporalCalls = w.product.Temporal.Calls()
 	var temporalErr error
 	m.product, err = w.product.Usage()
 	m.temporal, temporalErr = w.hub.Temporal.Usage()
