@@ -68,6 +68,14 @@ linters:
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/plan
+        story:
+          files: ["**/internal/story/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
         observe:
           files: ["**/internal/observe/*.go", "!$test"]
           list-mode: lax
@@ -79,6 +87,15 @@ linters:
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/iso
             - github.com/poolforge/poolforge/internal/plan
+        change:
+          files: ["**/internal/change/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/status
         step:
           files: ["**/internal/step/*.go", "!$test"]
           list-mode: lax
@@ -110,6 +127,7 @@ linters:
             - github.com/poolforge/poolforge/internal/platform$
             - github.com/poolforge/poolforge/internal/status
             - github.com/poolforge/poolforge/internal/step
+            - github.com/poolforge/poolforge/internal/story
         pool:
           files: ["**/internal/pool/*.go", "!$test"]
           list-mode: lax
@@ -128,6 +146,20 @@ linters:
             - github.com/poolforge/poolforge/internal/step
             - github.com/poolforge/poolforge/internal/images
             - github.com/poolforge/poolforge/internal/vm
+            - github.com/poolforge/poolforge/internal/story
+        watch:
+          files: ["**/internal/watch/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/platform$
+            - github.com/poolforge/poolforge/internal/step
+            - github.com/poolforge/poolforge/internal/vm
+            - github.com/poolforge/poolforge/internal/pool
         activities:
           files: ["**/activities/*.go", "!$test"]
           list-mode: lax
@@ -149,6 +181,8 @@ linters:
             - github.com/poolforge/poolforge/internal/pool
             - github.com/poolforge/poolforge/internal/lease
             - github.com/poolforge/poolforge/internal/temporalconn
+            - github.com/poolforge/poolforge/internal/change
+            - github.com/poolforge/poolforge/internal/watch
         workflows:
           files: ["**/workflows/*.go", "!$test"]
           list-mode: lax
@@ -168,6 +202,9 @@ linters:
             - github.com/poolforge/poolforge/internal/platform$
             - github.com/poolforge/poolforge/internal/status
             - github.com/poolforge/poolforge/internal/vm
+            - github.com/poolforge/poolforge/internal/change
+            - github.com/poolforge/poolforge/internal/digest
+            - github.com/poolforge/poolforge/internal/lease
         starter:
           files: ["**/starter/*.go", "!$test"]
           list-mode: lax
@@ -182,16 +219,20 @@ linters:
             - github.com/poolforge/poolforge/internal/observe
             - github.com/poolforge/poolforge/internal/status
             - github.com/poolforge/poolforge/internal/temporalconn
+            - github.com/poolforge/poolforge/internal/change
+            - github.com/poolforge/poolforge/internal/plan
+            - github.com/poolforge/poolforge/internal/story
         no-temporal-below-activities:
           files: ["**/internal/hub/**", "**/internal/platform/**", "**/internal/plan/**", "**/internal/status/**", "**/internal/observe/**",
-            "**/internal/step/**", "**/internal/images/**", "**/internal/vm/**", "**/internal/pool/**"]
+            "**/internal/step/**", "**/internal/images/**", "**/internal/vm/**", "**/internal/pool/**",
+            "**/internal/story/**", "**/internal/change/**", "**/internal/watch/**"]
           deny: [{pkg: go.temporal.io, desc: "the lifecycle runs without Temporal"}]
         govmomi-stays-in-its-platform:
           files: ["$all", "!**/internal/platform/vsphere/**", "!**/internal/sandbox/**", "!$test"]
           deny: [{pkg: github.com/vmware/govmomi, desc: "go through the package platform"}]
         no-sandbox-in-the-product:
           files: ["**/cmd/poolforge/*.go", "**/internal/cli/*.go", "**/internal/service/*.go", "**/internal/preflight/*.go", "**/internal/verify/*.go",
-            "**/internal/logins/*.go", "!$test"]
+            "**/internal/logins/*.go", "**/internal/bundle/*.go", "!$test"]
           deny: [{pkg: github.com/poolforge/poolforge/internal/sandbox, desc: "the product does not link the sandbox"}]
     nolintlint: {require-explanation: true, require-specific: true}
 formatters:
