@@ -51,6 +51,7 @@ worker:
   allowCrossNamespaceSecrets: false
   # Operations in flight for each vCenter and worker.
   vsphereConcurrency: 32
+  # How often all VMs are read again. Changes are noticed sooner, by a watch.
   vsphereCheckInterval: 75s
   # The CA of the image service's Route. On OpenShift, kube-root-ca.crt includes the ingress CA.
   isoCA:

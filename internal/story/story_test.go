@@ -153,6 +153,21 @@ func TestALongStoryKeepsItsStartAndItsEnd(t *testing.T) {
 	assert.LessOrEqual(t, len(kept[0].Note), maxNoteLength+len("…"))
 }
 
+func TestALongStoryKeepsTheMachineThatTheVMServes(t *testing.T) {
+	member := poweredOn()
+	for range keptMilestones {
+		Note(member, v1alpha1.MilestoneStopped, "", "")
+	}
+	member = pass(member, finding{phase: v1alpha1.PhaseBound, machine: "machine-1", node: "node-1"})
+	for range maxMilestones {
+		Note(member, v1alpha1.MilestoneStopped, "", "")
+	}
+
+	told := Of(member)
+	assert.Equal(t, "machine-1", told.Last(v1alpha1.MilestoneBound).Subject)
+	assert.Equal(t, "node-1", told.Last(v1alpha1.MilestoneJoined).Subject)
+}
+
 func TestAFirstStepIsNotedOnce(t *testing.T) {
 	member := poweredOn()
 
@@ -175,6 +190,7 @@ func TestFailureIsWhatKeptAVMFromEverBeingUsable(t *testing.T) {
 		"no longer needed":      {passes: []finding{surplus}},
 		"a deadline":            {passes: []finding{late}, want: "AgentTimeout"},
 		"released after that":   {passes: []finding{late, surplus}, want: "AgentTimeout"},
+		"taken up again":        {passes: []finding{late, {phase: v1alpha1.PhaseProvisioning}, surplus}},
 		"usable after all":      {passes: []finding{late, usable}},
 		"failed once it served": {passes: []finding{usable, late}},
 	} {

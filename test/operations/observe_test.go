@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/vmware/govmomi/vim25/types"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -91,6 +92,22 @@ func TestOnlyTheHolderOfTheSharedLeaseActs(t *testing.T) {
 
 var metricName = regexp.MustCompile(`\b(agent_forge|temporal|controller_runtime|workqueue|process|go)_[a-z_]+`)
 
+// growSystemDisk resizes a VM's first disk behind the product's back.
+func growSystemDisk(r *rig.Rig, name string, bytes int64) {
+	listed, found := r.VCenter.VM(name)
+	require.True(r.T, found)
+	vm := r.VCenter.Object(listed)
+	devices, err := vm.Device(r.T.Context())
+	r.Must(err)
+	disk := devices.SelectByType(&types.VirtualDisk{})[0].(*types.VirtualDisk)
+	disk.CapacityInBytes = bytes
+	disk.CapacityInKB = bytes >> 10
+	resize := &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationEdit, Device: disk}
+	task, err := vm.Reconfigure(r.T.Context(), types.VirtualMachineConfigSpec{DeviceChange: []types.BaseVirtualDeviceConfigSpec{resize}})
+	r.Must(err)
+	r.Must(task.Wait(r.T.Context()))
+}
+
 func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	r := rig.New(t, sandbox.ClusterOptions{})
 	r.Start("--zap-encoder=json")
@@ -122,6 +139,8 @@ func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	r.Edit(func(p *v1alpha1.VsphereAgentPool) { p.Spec.Template.NumCPUs = 8 })
 	awaitMetric(r, r.Starter, 8, "agent_forge_pool_vm_cpu_cores", labels...)
 	awaitMetric(r, r.Starter, 4, "agent_forge_pool_allocated_cpu_cores", labels...)
+	growSystemDisk(r, vm, 200<<30)
+	awaitMetric(r, r.Starter, 200<<30, "agent_forge_pool_allocated_disk_bytes", labels...)
 
 	served := scrape(r, r.Starter) + scrape(r, r.Worker)
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {

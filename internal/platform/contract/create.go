@@ -36,7 +36,13 @@ func newVMIsOffAndMarked(t *testing.T, f *fixture) {
 
 	created := f.create(wanted)
 
+	assert.NotEmpty(t, created.Place)
 	for _, vm := range []*platform.VM{created, f.reread(created)} {
+		assert.Positive(t, vm.CPUs)
+		assert.Positive(t, vm.MemoryMiB)
+		for _, disk := range vm.Disks {
+			assert.Positive(t, disk.Bytes, disk.File)
+		}
 		assert.Equal(t, wanted.Name, vm.Name)
 		assert.Equal(t, strings.ToLower(wanted.BIOSUUID), vm.BIOSUUID)
 		assert.Equal(t, wanted.InstanceUUID, vm.InstanceUUID)

@@ -17,6 +17,7 @@ import (
 var watchChecks = []check{
 	{"Watch reports every VM and then each change", watchFollows},
 	{"Watch reports why a VM does not run", watchTroubles},
+	{"Watch reports a change to a VM's disks", watchDisks},
 	{"Watch ends on an outage and works again", watchAfterOutage},
 }
 
@@ -134,6 +135,16 @@ func watchTroubles(t *testing.T, f *fixture) {
 	for id, reason := range broken {
 		assertReason(t, seen[id].Trouble, reason)
 	}
+}
+
+func watchDisks(t *testing.T, f *fixture) {
+	vm := f.runningVM("vm")
+	watcher := StartWatch(t, f.platform)
+	before := watcher.CatchUp()[vm.ID].Revision
+
+	f.AttachVolume(vm.ID)
+
+	assert.NotEqual(t, before, watcher.CatchUp()[vm.ID].Revision)
 }
 
 func watchAfterOutage(t *testing.T, f *fixture) {
