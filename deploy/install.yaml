@@ -2159,6 +2159,9 @@ spec:
             - --namespace=default
             - --search-attribute=PoolforgePool=Keyword
             - --search-attribute=PoolforgeVM=Keyword
+            - --search-attribute=PoolforgeMachine=Keyword
+            - --search-attribute=PoolforgePhase=Keyword
+            - --search-attribute=PoolforgeFailureDomain=Keyword
             - --log-format=json
           env:
             # The UID is not in /etc/passwd, and the server exits unless it can name its user.
