@@ -152,6 +152,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/poolforge/poolforge/internal/metrics
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/observe

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/step"
 )
@@ -20,6 +21,9 @@ const (
 	HeartbeatInterval = 5 * time.Second
 	// personDelay spaces the retries of a pool's step that waits for a person.
 	personDelay = 20 * time.Second
+	// quickAttempts is how often Temporal tries a step before the workflow's back-off takes over. A signal can end
+	// that back-off, and cannot end Temporal's.
+	quickAttempts = 6
 )
 
 // Interceptor gives every activity a heartbeat, a logger, and errors that say whether to retry.
@@ -49,30 +53,44 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	}
 	failure := problem.Of(err)
 	log.FromContext(ctx).Info("Step failed", "reason", failure.Reason, "error", failure.Message, "attempt", activity.GetInfo(ctx).Attempt)
-	options := temporal.ApplicationErrorOptions{NonRetryable: step.IsFinal(err)}
-	_, ofVM := in.Args[0].(VMRef)
-	if failure.NeedsPerson && ofVM && !options.NonRetryable {
-		// The workflow repeats the step, because a signal can end its wait and cannot end Temporal's.
-		options.NonRetryable = true
-		options.Details = []any{needsPersonDetail}
-	} else if failure.NeedsPerson {
-		options.NextRetryDelay = personDelay
+	options := temporal.ApplicationErrorOptions{NonRetryable: true}
+	if !step.IsFinal(err) {
+		options = retryOptions(in.Args[0], failure, activity.GetInfo(ctx).Attempt)
 	}
 	// Only the vetted message enters history, not the chain of causes.
 	return nil, temporal.NewApplicationErrorWithOptions(failure.Message, failure.Reason, options)
 }
 
-// needsPersonDetail marks the failure of a step that is worth repeating once a person has acted.
-const needsPersonDetail = "needs a person"
+// retryOptions says who repeats a step that has failed: Temporal, or after a back-off the workflow.
+func retryOptions(input any, failure problem.Problem, attempt int32) temporal.ApplicationErrorOptions {
+	lasts := attempt >= quickAttempts
+	switch input.(type) {
+	case PlanInput, Predecessors:
+		// The pool's workflow can do nothing else until these have succeeded.
+		lasts = false
+	case VMRef:
+		lasts = lasts || failure.NeedsPerson || failure.Reason == platform.ReasonNoCapacity
+	}
+	switch {
+	case lasts:
+		return temporal.ApplicationErrorOptions{NonRetryable: true, Details: []any{lastingDetail}}
+	case failure.NeedsPerson:
+		return temporal.ApplicationErrorOptions{NextRetryDelay: personDelay}
+	}
+	return temporal.ApplicationErrorOptions{}
+}
 
-// NeedsPerson reports whether a VM's step has failed for a cause that a person must mend, and gives its reason.
-func NeedsPerson(err error) (reason string, needsPerson bool) {
+// lastingDetail marks the failure of a step that is worth repeating, but not at once.
+const lastingDetail = "try again after a change or a back-off"
+
+// LastingFailure reports whether a step has failed for a cause that a quick retry will not mend, and gives its reason.
+func LastingFailure(err error) (reason string, lasts bool) {
 	failure, ofStep := errors.AsType[*temporal.ApplicationError](err)
 	var detail string
 	if !ofStep || failure.Details(&detail) != nil {
 		return "", false
 	}
-	return failure.Type(), detail == needsPersonDetail
+	return failure.Type(), detail == lastingDetail
 }
 
 // withLogger gives the activity a logger that names its workflow, its pool and its VM.

@@ -19,6 +19,8 @@ type Story struct {
 	Children []string `json:"children,omitempty"`
 	// Gone says that the VM's record has been removed, which ends the page.
 	Gone bool `json:"gone,omitempty"`
+	// Retained says that the VM was left in place when its record went.
+	Retained bool `json:"retained,omitempty"`
 	// Fault is what has kept the VM from ever becoming usable, if anything has.
 	Fault v1alpha1.Finding `json:"fault,omitzero"`
 	// Attributes are the names of the search attributes that the server has registered.

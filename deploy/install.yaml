@@ -848,7 +848,9 @@ spec:
                     type: string
                 type: object
               matchingAgents:
-                description: Agents that carry `agent.labels`.
+                description: Agents that carry `agent.labels`. Those of another pool
+                  that this NodePool cannot take are counted again only at the next
+                  plan.
                 format: int32
                 type: integer
               nextSerial:
@@ -1291,6 +1293,12 @@ spec:
                   release:
                     description: How far the VM's release has come.
                     properties:
+                      detached:
+                        description: The disks that are not the VM's own, and that
+                          the release takes off it.
+                        items:
+                          type: string
+                        type: array
                       failure:
                         description: Why the release does not go on, while that is
                           so.

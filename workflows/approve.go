@@ -8,6 +8,10 @@ import (
 	"github.com/poolforge/poolforge/activities"
 )
 
+// verdictWait is how long after its deadline an approval waits for the pool to give the VM up. The pool may not, as
+// when it is paused or its timeout has been raised, and then nothing has failed.
+const verdictWait = 2 * time.Minute
+
 // ApproveAgent waits for a VM's Agent to register, and then makes it one that a Machine can take.
 func ApproveAgent(ctx workflow.Context, in VMInput) (activities.Outcome, error) {
 	run := newVMRun(ctx, in)
@@ -23,10 +27,9 @@ func (r *vmRun) approve(ctx workflow.Context, deadline time.Time) (activities.Ou
 	mustWait := !r.due
 	for {
 		if mustWait {
-			inTime, err := r.await(ctx, deadline, "Wait for the VM to boot and register its Agent")
+			inTime, err := r.awaitAgent(ctx, deadline)
 			if err != nil || !inTime {
-				noAgent := activities.Outcome{Result: activities.Stopped, Note: "no Agent came in time; the pool decides what follows"}
-				return r.overdue(noAgent, "DiscoveryTimeout"), err
+				return activities.Outcome{Result: activities.Stopped, Note: "no Agent has come yet; the pool decides what follows"}, err
 			}
 		}
 
@@ -36,4 +39,12 @@ func (r *vmRun) approve(ctx workflow.Context, deadline time.Time) (activities.Ou
 		}
 		mustWait = true
 	}
+}
+
+func (r *vmRun) awaitAgent(ctx workflow.Context, deadline time.Time) (inTime bool, err error) {
+	inTime, err = r.await(ctx, deadline, "Wait for the VM to boot and register its Agent")
+	if err != nil || inTime || !isLive(ctx, changeFails) {
+		return inTime, err
+	}
+	return r.await(ctx, deadline.Add(verdictWait), "The deadline has passed: wait for the pool to give the VM up")
 }

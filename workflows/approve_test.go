@@ -42,24 +42,24 @@ func TestApprovalTriesAgainByItselfIfItCannotSeeItsWorkYet(t *testing.T) {
 	}
 }
 
-func TestApprovalFailsAtItsDeadline(t *testing.T) {
+func TestApprovalEndsAfterItsDeadlineAndHasNotFailedUnlessThePoolSaysSo(t *testing.T) {
 	for name, test := range map[string]struct {
 		deadline time.Time
 		endsAt   time.Duration
 	}{
 		"which a signal does not extend": {deadline: startTime.Add(5 * time.Minute), endsAt: 5 * time.Minute},
 		"of half an hour by default":     {endsAt: 30 * time.Minute},
-		"which has passed":               {deadline: startTime.Add(-time.Minute)},
+		"which has passed":               {deadline: startTime.Add(-time.Minute), endsAt: -time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := newEnvironment(t)
 			fakeActivity[activities.VMRef](env, "SetUpAgent", waiting)
-			env.signalAt(SignalLookAgain, time.Minute)
+			env.signalAt(SignalLookAgain, time.Second)
 
 			env.ExecuteWorkflow(ApproveAgent, VMInput{VM: testVM, Deadline: test.deadline})
 
-			env.assertFailedFor("DiscoveryTimeout")
-			assert.Equal(t, test.endsAt, env.elapsed())
+			assert.Equal(t, activities.Stopped, env.outcome().Result)
+			assert.Equal(t, test.endsAt+verdictWait, env.elapsed())
 		})
 	}
 }
@@ -96,7 +96,7 @@ func TestADismissedApprovalFailsOnlyIfItsVMHas(t *testing.T) {
 		fakeActivity[activities.VMRef](env, "SetUpAgent", stopped)
 		env.RegisterDelayedCallback(func() { env.SignalWorkflow(SignalLookAgain, fault) }, time.Minute)
 
-		env.ExecuteWorkflow(ApproveAgent, VMInput{VM: testVM})
+		env.ExecuteWorkflow(ApproveAgent, VMInput{VM: testVM, Deadline: startTime.Add(59 * time.Second)})
 
 		assert.Equal(t, time.Minute, env.elapsed())
 		if fault.Reason == "" {

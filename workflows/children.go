@@ -176,9 +176,11 @@ func (c *children) signal(ctx workflow.Context, child *child, fault *v1alpha1.Fi
 func (c *children) ended(ctx workflow.Context, child *child, outcome activities.Outcome, err error) {
 	now := workflow.Now(ctx)
 	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
-		if child.work != "" {
+		// Another signal for the same work would cut the child's own back-off short.
+		if child.work != "" && child.ends == 0 {
 			c.signal(ctx, child, nil)
 		}
+		child.ends++
 		child.notBefore = now.Add(unseenEnd)
 		child.look = wakeUp{at: child.notBefore, why: "a child of an earlier run may have ended"}
 		return

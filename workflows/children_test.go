@@ -109,13 +109,13 @@ func TestChildOfAnEarlierRunIsSignalledAndLookedAfterWhileItHasWork(t *testing.T
 		}
 		return PoolWorkflow(ctx, in)
 	}
-	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval), planOf())
+	env := newPoolEnvironment(t, planOf(idleApproval), planOf(dueApproval), planOf(dueApproval), planOf())
 	env.signalAt(SignalPoolChanged, time.Minute)
 
 	env.runWorkflowFor(time.Hour, afterEarlierRun, PoolInput{Pool: testPool})
 
 	assert.Equal(t, lookAgainAt(approvalID, time.Minute), env.signals)
-	assert.Equal(t, seconds(0, 60, 90), env.timesOf("PlanPool"), "nobody reports the end of such a child")
+	assert.Equal(t, seconds(0, 60, 90, 120), env.timesOf("PlanPool"), "nobody reports the end of such a child")
 }
 
 func TestAVMThatIsGivenUpHasItsWaitingChildDismissed(t *testing.T) {

@@ -54,7 +54,9 @@ const maxDetailsLength = 15000
 // lifeDetails renders a VM's page in the Web UI, as Markdown.
 func lifeDetails(namespace string, story activities.Story) string {
 	state := cmp.Or(story.Phase, "Unknown")
-	if story.Gone {
+	if story.Retained {
+		state = "Retained"
+	} else if story.Gone {
 		state = "Gone"
 	}
 	var page strings.Builder

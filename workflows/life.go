@@ -38,7 +38,14 @@ func VMLife(ctx workflow.Context, in LifeInput) (activities.Outcome, error) {
 	latest := in.Story
 	for {
 		for _, received := range receiveAll[activities.Story](signals) {
+			earlier := latest
 			latest = run.complete(received, latest)
+			// The last of this VM's story is told before a namesake's takes its place.
+			if earlier != nil && earlier.VM.UID == in.VM.UID && latest.VM.UID != in.VM.UID {
+				if err := run.tell(ctx, *earlier); err != nil {
+					return activities.Outcome{}, err
+				}
+			}
 		}
 		if latest != nil {
 			// A record of the same name is another VM, whose story must not be added to this one.
@@ -70,8 +77,10 @@ func (r *lifeRun) complete(received activities.Story, untold *activities.Story) 
 		return untold
 	}
 	ended := *cmp.Or(untold, &r.story)
-	ended.Gone = true
-	ended.Now = received.Now
+	if !ended.Gone {
+		ended.Gone = true
+		ended.Now = received.Now
+	}
 	return &ended
 }
 

@@ -59,6 +59,26 @@ func TestAPageStaysOpenWhileItsVMExistsAndThenFailsWithItsFault(t *testing.T) {
 	assert.Contains(t, env.details(), "a Machine is waiting")
 }
 
+func TestATrueEndingIsToldWhateverComesWithIt(t *testing.T) {
+	retained := storyWith(requested, poweredUp)
+	retained.Gone = true
+	retained.Retained = true
+	retained.Now = "the VM was left"
+	namesake := storyWith(requested)
+	namesake.VM.UID = "uid-2"
+	for _, later := range []activities.Story{{Gone: true, Now: "no starter ran"}, namesake} {
+		env := newEnvironment(t)
+		env.RegisterDelayedCallback(func() {
+			env.SignalWorkflowSkippingWorkflowTask(SignalStory, retained)
+			env.SignalWorkflow(SignalStory, later)
+		}, time.Minute)
+
+		env.ExecuteWorkflow(VMLife, LifeInput{VM: testVM})
+
+		assert.Contains(t, env.details(), "**vm-1 is Retained**: the VM was left")
+	}
+}
+
 func TestANamesakeGetsARunOfItsOwn(t *testing.T) {
 	namesake := storyWith(requested)
 	namesake.VM.UID = "uid-2"

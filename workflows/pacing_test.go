@@ -66,6 +66,21 @@ func TestAPlanFromACacheThatIsBehindIsMadeAgain(t *testing.T) {
 	assert.Nil(t, env.planInputs()[4].Changes)
 }
 
+func TestACacheThatLagsThroughABurstIsStillWaitedFor(t *testing.T) {
+	changes := &activities.Changes{Latest: []activities.Change{{Kind: "Agent", Name: "a", ResourceVersion: "7"}}}
+	behind := planOf()
+	behind.CacheBehind = true
+	env := newPoolEnvironment(t, behind)
+	const signals = 2 * maxCacheRetries
+	for i := range signals {
+		env.RegisterDelayedCallback(func() { env.SignalWorkflow(SignalPoolChanged, changes) }, time.Duration(i+1)*time.Second/4)
+	}
+
+	env.runFor(12 * time.Second)
+
+	assert.Contains(t, env.timesOf("PlanPool"), 11*time.Second, "no plan followed the last signal's")
+}
+
 func TestAChildIsToldOfItsWorkOnceAndAgainWhenCircumstancesChange(t *testing.T) {
 	mended := planOf(dueApproval)
 	mended.Circumstances = "another Secret"

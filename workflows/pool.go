@@ -16,7 +16,8 @@ const (
 	// attributesAge is how long a run relies on what it has learned of the search attributes.
 	attributesAge = time.Hour
 	// maxCacheRetries ends the wait for a cache to show an object, which may have been deleted since.
-	maxCacheRetries = 8
+	// With the back-off it comes to an hour.
+	maxCacheRetries = 20
 )
 
 // poolRun is the state of one run of PoolWorkflow. Only the PoolInput is carried over to the next run.
@@ -31,8 +32,10 @@ type poolRun struct {
 	// wake is the time that the last plan named for the next.
 	wake wakeUp
 	// retries counts the plans in a row that left something of their own undone.
-	retries   int
-	surveying bool
+	retries int
+	// cacheRetries counts the plans in a row that were made from a cache without the last signal's changes.
+	cacheRetries int
+	surveying    bool
 	// decision is the last one that was noted in the history.
 	decision string
 	// attributesAskedAt is when a plan last said which search attributes are registered.
@@ -56,6 +59,9 @@ func PoolWorkflow(ctx workflow.Context, in PoolInput) error {
 	workflow.Go(ctx, run.planRoutinely)
 
 	for {
+		if run.hasSignals() {
+			run.cacheRetries = 0
+		}
 		run.receive(ctx, &run.PoolInput)
 		if run.shouldContinueAsNew(ctx) {
 			return run.continueAsNew(ctx)
@@ -166,17 +172,22 @@ func (p *poolRun) setWake(ctx workflow.Context, plan activities.PlanResult, undo
 	if plan.WakeAfter > 0 {
 		p.wake = wakeUp{at: now.Add(plan.WakeAfter), why: plan.WakeFor}
 	}
-	if !plan.CacheBehind || p.retries >= maxCacheRetries {
+	if plan.CacheBehind && p.cacheRetries < maxCacheRetries {
+		p.backOff(now, p.cacheRetries, "the worker has yet to see the last change")
+		p.cacheRetries++
+	} else {
 		p.Changes = nil
-	} else if undone == "" {
-		undone = "the worker has yet to see the last change"
 	}
 	if undone == "" {
 		p.retries = 0
 		return
 	}
-	p.wake = p.wake.orSooner(wakeUp{at: now.Add(backoff(time.Second, p.retries)), why: "a back-off ends (" + undone + ")"})
+	p.backOff(now, p.retries, undone)
 	p.retries++
+}
+
+func (p *poolRun) backOff(now time.Time, retries int, cause string) {
+	p.wake = p.wake.orSooner(wakeUp{at: now.Add(backoff(time.Second, retries)), why: "a back-off ends (" + cause + ")"})
 }
 
 // waitForNextPlan waits for a signal, or until the plan or one of its children needs another.

@@ -55,7 +55,7 @@ func TestStepIsRetriedWithABackoffOfAtMostTenSeconds(t *testing.T) {
 }
 
 // errNeedsPerson is a failure as the worker's interceptor marks it.
-var errNeedsPerson = temporal.NewNonRetryableApplicationError("grant the privilege", "NoPermission", nil, "needs a person")
+var errNeedsPerson = temporal.NewNonRetryableApplicationError("grant the privilege", "NoPermission", nil, "try again after a change or a back-off")
 
 func TestAStepThatNeedsAPersonBacksOffAndIsWokenByAChange(t *testing.T) {
 	env := newEnvironment(t)

@@ -16,8 +16,8 @@ const (
 	// longestWait limits a wait that has no deadline of its own. Giving up loses nothing, because the pool starts the
 	// child again when there is work.
 	longestWait = 30 * time.Minute
-	// personBackoff is the first wait after a failure that needs a person.
-	personBackoff = 10 * time.Second
+	// failureBackoff is the first wait after a failure that lasts.
+	failureBackoff = 10 * time.Second
 	// recheckBackoff is the first wait after a step that had to wait although the pool saw work for it.
 	recheckBackoff = 2 * time.Second
 )
@@ -43,16 +43,16 @@ func newVMRun(ctx workflow.Context, in VMInput) *vmRun {
 	return &vmRun{vm: in.VM, due: in.Due, signals: workflow.GetSignalChannel(ctx, SignalLookAgain)}
 }
 
-// step runs one of the VM's steps. After a failure that needs a person, it waits for a change or a back-off and tries again.
+// step runs one of the VM's steps. After a failure that lasts, it waits for a change or a back-off and tries again.
 func (r *vmRun) step(ctx workflow.Context, activity any) (activities.Outcome, error) {
 	giveUp := workflow.Now(ctx).Add(longestWait)
 	for retries := 0; ; retries++ {
 		outcome, err := runStep(ctx, activity, r.vm)
-		reason, needsPerson := activities.NeedsPerson(err)
-		if !needsPerson || !workflow.Now(ctx).Before(giveUp) || !isLive(ctx, changeBacksOff) {
+		reason, lasts := activities.LastingFailure(err)
+		if !lasts || !workflow.Now(ctx).Before(giveUp) || !isLive(ctx, changeBacksOff) {
 			return outcome, err
 		}
-		pause := backoff(personBackoff, retries)
+		pause := backoff(failureBackoff, retries)
 		summary := fmt.Sprintf("%s: wait for a change to the pool or its Secret, or for a back-off of %v", reason, pause)
 		if _, err := r.awaitSignal(ctx, pause, summary); err != nil {
 			return outcome, err

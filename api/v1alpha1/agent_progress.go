@@ -38,6 +38,8 @@ type Finding struct {
 type Release struct {
 	// `Begun`, `Destroying` or `Destroyed`.
 	Stage ReleaseStage `json:"stage,omitempty"`
+	// The disks that are not the VM's own, and that the release takes off it.
+	Detached []string `json:"detached,omitempty"`
 	// What became of the VM, once it is destroyed.
 	Result string `json:"result,omitempty"`
 	// Why the release does not go on, while that is so.

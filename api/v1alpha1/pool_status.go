@@ -70,7 +70,7 @@ type Counts struct {
 	// Unready AgentMachines with no Agent. While above zero, no surplus Agent is removed.
 	// +optional
 	AgentMachinesWithoutAgent int32 `json:"agentMachinesWithoutAgent"`
-	// Agents that carry `agent.labels`.
+	// Agents that carry `agent.labels`. Those of another pool that this NodePool cannot take are counted again only at the next plan.
 	// +optional
 	MatchingAgents int32 `json:"matchingAgents"`
 	// Matching Agents that are bound.

@@ -36,14 +36,23 @@ func (r *Router) Route(ctx context.Context, object client.Object) ([]hub.PoolKey
 	case *v1alpha1.VsphereAgent:
 		return []hub.PoolKey{hub.VSphere.ViewMember(object).PoolKey()}, nil
 	case *hub.Agent:
-		owners, err := r.owners(ctx, object.UUIDs())
-		return append(owners, r.Directory.Wanting(object)...), err
+		return r.routeAgent(ctx, object)
 	case *hub.AgentMachine:
 		return r.serving(ctx, object.Annotations[hub.AnnotationNodePool], object.AgentName())
 	case *hub.Machine:
 		return r.serving(ctx, object.Annotations[hub.AnnotationNodePool], object.AgentName())
 	}
 	return nil, nil
+}
+
+// routeAgent leaves out the pools that only count the Agent of another pool. Many can share their labels, and would
+// each be planned for every VM of all the others.
+func (r *Router) routeAgent(ctx context.Context, agent *hub.Agent) ([]hub.PoolKey, error) {
+	concerned, err := r.owners(ctx, agent.UUIDs())
+	if len(concerned) == 0 {
+		concerned = r.Directory.Counting(agent)
+	}
+	return append(concerned, r.Directory.Wanting(agent)...), err
 }
 
 // routePool includes the pools that name the same NodePool, because only the oldest of them may follow it.

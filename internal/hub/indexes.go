@@ -27,18 +27,24 @@ const (
 	IndexHostedCluster = "hostedCluster"
 	// IndexISO finds pools by the hash of their ISO's URL, and by the path of each ISO that they have.
 	IndexISO = "iso"
-	// IndexLabel finds Agents by one of LabelPairs, or by LabelFree.
+	// IndexLabel finds Agents by one of LabelPairs, or by FreeWith.
 	IndexLabel = "label"
 )
 
-// LabelFree finds, in IndexLabel, the Agents that the provider would bind now.
-const LabelFree = "free"
+// FreeWith finds, in IndexLabel, the Agents that the provider would bind now and that have one of LabelPairs.
+// An empty pair finds all that it would bind.
+func FreeWith(pair string) string { return "free " + pair }
 
 func labelsOf(agent *Agent) []string {
-	if agent.Free() {
-		return append(LabelPairs(agent.Labels), LabelFree)
+	pairs := LabelPairs(agent.Labels)
+	if !agent.Free() {
+		return pairs
 	}
-	return LabelPairs(agent.Labels)
+	keys := []string{FreeWith("")}
+	for _, pair := range pairs {
+		keys = append(keys, pair, FreeWith(pair))
+	}
+	return keys
 }
 
 func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, keys func(T) []string) error {

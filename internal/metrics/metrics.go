@@ -1,4 +1,4 @@
-// Package metrics holds the workers' counters and histograms.
+// Package metrics holds the workers' metrics.
 package metrics
 
 import (
@@ -20,6 +20,9 @@ var (
 		Name: "agent_forge_vsphere_calls_total", Help: "Requests sent to vCenter.",
 	}, []string{"method"})
 )
+
+// Watching is 1 in the worker that runs the watcher.
+var Watching = factory.NewGauge(prometheus.GaugeOpts{Name: "agent_forge_watching", Help: "1 if this worker watches the platforms."})
 
 // Histograms of the time from a VsphereAgent's creation.
 var (

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/poolforge/poolforge/internal/hub"
@@ -16,12 +17,9 @@ import (
 )
 
 // readDemand reads the AgentMachines and the Agents. A bind shows on both, and either may be seen first.
-func (o *Observation) readDemand(ctx context.Context, cache client.Reader) error {
+func (o *Observation) readDemand(ctx context.Context, cache client.Reader, directory *Directory) error {
 	var machines hub.AgentMachineList
 	if err := cache.List(ctx, &machines, client.MatchingFields{hub.IndexNodePool: o.nodePoolKey().String()}); err != nil {
-		return err
-	}
-	if err := o.readFreeHosts(ctx, cache, machines.Items); err != nil {
 		return err
 	}
 	slices.SortFunc(machines.Items, func(a, b hub.AgentMachine) int { return cmp.Compare(a.Name, b.Name) })
@@ -47,7 +45,7 @@ func (o *Observation) readDemand(ctx context.Context, cache client.Reader) error
 		o.Pairs[am.Name] = pair
 		o.Snapshot.Claims = append(o.Snapshot.Claims, o.claim(pair, served))
 	}
-	return nil
+	return o.readFreeHosts(ctx, cache, directory, machines.Items)
 }
 
 // agentsWith reads the Agents in the pool's namespace for Agents that hub.IndexLabel has under a label.
@@ -61,29 +59,36 @@ func (o *Observation) agentsWith(ctx context.Context, cache client.Reader, label
 	return agents.Items, err
 }
 
-// readFreeHosts notes the free Agents of others. They matter only while a Machine waits.
-func (o *Observation) readFreeHosts(ctx context.Context, cache client.Reader, machines []hub.AgentMachine) error {
-	notFree := map[string]bool{}
-	anyWaits := false
-	for i := range machines {
-		notFree[machines[i].AgentName()] = true
-		anyWaits = anyWaits || machines[i].Waiting()
+// readFreeHosts notes the free Agents of others that a waiting Machine may be able to take.
+func (o *Observation) readFreeHosts(ctx context.Context, cache client.Reader, directory *Directory, machines []hub.AgentMachine) error {
+	wanted := sets.New[string]()
+	for _, claim := range o.Snapshot.Claims {
+		if claim.Waiting && !claim.HasAgent {
+			wanted.Insert(directory.rarestLabel(o.AgentNamespace, claim.Selector))
+		}
 	}
-	if !anyWaits {
-		return nil
+	passedOver := sets.New[string]()
+	for i := range machines {
+		passedOver.Insert(machines[i].AgentName())
 	}
 	for _, member := range o.Members {
 		if member.Agent != nil {
-			notFree[member.Agent.Name] = true
+			passedOver.Insert(member.Agent.Name)
 		}
 	}
-	free, err := o.agentsWith(ctx, cache, hub.LabelFree)
-	for i := range free {
-		if !notFree[free[i].Name] {
-			o.Snapshot.FreeHosts = append(o.Snapshot.FreeHosts, free[i].Labels)
+	for _, label := range sets.List(wanted) {
+		free, err := o.agentsWith(ctx, cache, hub.FreeWith(label))
+		if err != nil {
+			return err
+		}
+		for i := range free {
+			if !passedOver.Has(free[i].Name) {
+				passedOver.Insert(free[i].Name)
+				o.Snapshot.FreeHosts = append(o.Snapshot.FreeHosts, free[i].Labels)
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // isServed reports whether the AgentMachine names an Agent, or an Agent names it.
@@ -103,9 +108,8 @@ func (o *Observation) isServed(ctx context.Context, cache client.Reader, am *hub
 
 // countAgents counts the Agents that have the pool's labels, whoever made them.
 func (o *Observation) countAgents(ctx context.Context, cache client.Reader, directory *Directory) error {
-	wanted := o.specLabels()
-	agents, err := o.agentsWith(ctx, cache, directory.rarestLabel(o.AgentNamespace, wanted))
-	matching := labels.SelectorFromValidatedSet(wanted)
+	matching := labels.SelectorFromValidatedSet(o.specLabels())
+	agents, err := o.agentsWith(ctx, cache, directory.rarestLabel(o.AgentNamespace, matching))
 	for i := range agents {
 		agent := &agents[i]
 		if !matching.Matches(labels.Set(agent.Labels)) || agent.Fenced() {

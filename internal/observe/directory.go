@@ -21,12 +21,14 @@ import (
 type Directory struct {
 	mu       sync.RWMutex
 	profiles map[hub.PoolKey]profile
-	// offering has each pool under every label of its Agents. wanting has it under one label of each of its wants,
-	// which is enough, because an Agent must have them all.
-	offering, wanting shelves
-	// filedWants has the labels under which each pool is in wanting.
-	filedWants map[hub.PoolKey][]string
+	// offering has each pool under every label of its Agents. wanting has it under one label of its selector, which is
+	// enough, because an Agent must have them all. counting is the same for the Agents that its status counts.
+	offering, wanting, counting shelves
+	filed                       map[hub.PoolKey]filing
 }
+
+// filing has the labels under which a pool is in wanting and in counting.
+type filing struct{ wants, counts []string }
 
 // profile is what the Directory knows of a pool. A label is written "key=value".
 type profile struct {
@@ -68,6 +70,13 @@ func (s shelves) collect(into sets.Set[hub.PoolKey], namespace string, labels ..
 	for _, label := range labels {
 		maps.Copy(into, s[shelf{namespace, label}])
 	}
+}
+
+// holding returns the pools that are filed under any of an Agent's labels.
+func (s shelves) holding(agent *hub.Agent) []hub.PoolKey {
+	keys := sets.New[hub.PoolKey]()
+	s.collect(keys, agent.Namespace, append(hub.LabelPairs(agent.Labels), anyLabel)...)
+	return keys.UnsortedList()
 }
 
 // rarest returns the label under which the fewest pools are filed, or anyLabel if there is none to choose from.
@@ -151,36 +160,41 @@ func readProfile(ctx context.Context, cache client.Reader, key hub.PoolKey) (*pr
 func (d *Directory) add(key hub.PoolKey, added profile) {
 	if d.profiles == nil {
 		d.profiles = map[hub.PoolKey]profile{}
-		d.filedWants = map[hub.PoolKey][]string{}
+		d.filed = map[hub.PoolKey]filing{}
 		d.offering = shelves{}
 		d.wanting = shelves{}
+		d.counting = shelves{}
 	}
 	d.profiles[key] = added
 	d.offering.add(added.namespace, added.offers, key)
-	for _, want := range []labels.Selector{added.selector, added.counted} {
-		required, selectable := requiredLabels(want)
-		if selectable {
-			d.filedWants[key] = append(d.filedWants[key], d.offering.rarest(added.namespace, required))
-		}
+	filed := filing{wants: d.narrowest(added.namespace, added.selector), counts: d.narrowest(added.namespace, added.counted)}
+	d.filed[key] = filed
+	d.wanting.add(added.namespace, filed.wants, key)
+	d.counting.add(added.namespace, filed.counts, key)
+}
+
+// narrowest returns the rarest label that a selector requires, or none if it matches nothing. It needs the mutex.
+func (d *Directory) narrowest(namespace string, selector labels.Selector) []string {
+	required, selectable := requiredLabels(selector)
+	if !selectable {
+		return nil
 	}
-	d.wanting.add(added.namespace, d.filedWants[key], key)
+	return []string{d.offering.rarest(namespace, required)}
 }
 
 func (d *Directory) remove(key hub.PoolKey) {
 	removed := d.profiles[key]
 	d.offering.remove(removed.namespace, removed.offers, key)
-	d.wanting.remove(removed.namespace, d.filedWants[key], key)
+	d.wanting.remove(removed.namespace, d.filed[key].wants, key)
+	d.counting.remove(removed.namespace, d.filed[key].counts, key)
 	delete(d.profiles, key)
-	delete(d.filedWants, key)
+	delete(d.filed, key)
 }
 
 // collectNeighbours adds the pools that may take the profile's Agents, or whose Agents it may take.
 func (d *Directory) collectNeighbours(into sets.Set[hub.PoolKey], of profile) {
 	d.wanting.collect(into, of.namespace, of.offers...)
-	required, selectable := requiredLabels(of.selector)
-	if selectable {
-		d.offering.collect(into, of.namespace, d.offering.rarest(of.namespace, required))
-	}
+	d.offering.collect(into, of.namespace, d.narrowest(of.namespace, of.selector)...)
 }
 
 // neighbours returns the pools among which are all that overlap with the world's.
@@ -203,23 +217,27 @@ func (d *Directory) neighbours(ctx context.Context, cache client.Reader, w *Worl
 	return pools, nil
 }
 
-// rarestLabel returns the one of the labels that the Agents of the fewest pools have, or anyLabel if there is none.
-func (d *Directory) rarestLabel(namespace string, set labels.Set) string {
+// rarestLabel returns the label that the Agents of the fewest pools have, among those that a selector requires.
+// It is anyLabel if the selector requires none.
+func (d *Directory) rarestLabel(namespace string, selector labels.Selector) string {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	return d.offering.rarest(namespace, hub.LabelPairs(set))
+	required, _ := requiredLabels(selector)
+	return d.offering.rarest(namespace, required)
 }
 
-// Wanting returns the pools whose Machines could take an Agent, or whose status counts it.
+// Wanting returns the pools whose Machines could take an Agent.
 func (d *Directory) Wanting(agent *hub.Agent) []hub.PoolKey {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	candidates := sets.New[hub.PoolKey]()
-	d.wanting.collect(candidates, agent.Namespace, append(hub.LabelPairs(agent.Labels), anyLabel)...)
-	return slices.DeleteFunc(candidates.UnsortedList(), func(key hub.PoolKey) bool {
-		wants := d.profiles[key]
-		return !wants.selector.Matches(labels.Set(agent.Labels)) && !wants.counted.Matches(labels.Set(agent.Labels))
-	})
+	return slices.DeleteFunc(d.wanting.holding(agent), func(key hub.PoolKey) bool { return !d.profiles[key].selector.Matches(labels.Set(agent.Labels)) })
+}
+
+// Counting returns the pools whose status counts an Agent.
+func (d *Directory) Counting(agent *hub.Agent) []hub.PoolKey {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return slices.DeleteFunc(d.counting.holding(agent), func(key hub.PoolKey) bool { return !d.profiles[key].counted.Matches(labels.Set(agent.Labels)) })
 }
 
 // Using returns the pools that name an InfraEnv.

@@ -110,3 +110,19 @@ func TestPoolsThatShareANamespaceAndALabelAreNotComparedWithEachOther(t *testing
 	agent := &hub.Agent{ObjectMeta: metav1.ObjectMeta{Namespace: "clusters", Labels: map[string]string{"env": "production", "pool": "7"}}}
 	assert.Equal(t, []hub.PoolKey{h.pools[7].Key()}, h.directory.Wanting(agent))
 }
+
+func TestPoolsThatOnlyCountTheSameAgentsAreNoNeighbours(t *testing.T) {
+	h := newFiledHub(t)
+	shared := map[string]string{"env": "production"}
+	for i := range 50 {
+		h.add(shared, &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelPool: fmt.Sprint("clusters.pool-", i)}})
+	}
+	for _, pool := range h.pools {
+		_, neighbours := h.neighboursOf(pool)
+		assert.Empty(t, neighbours, pool.Name)
+	}
+
+	agent := &hub.Agent{ObjectMeta: metav1.ObjectMeta{Namespace: "clusters", Labels: shared}}
+	assert.Empty(t, h.directory.Wanting(agent))
+	assert.Len(t, h.directory.Counting(agent), len(h.pools))
+}

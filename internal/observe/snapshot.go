@@ -60,7 +60,7 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Director
 		}
 		o.Add(Member{member, usage})
 	}
-	if err := o.readDemand(ctx, c.Cache); err != nil {
+	if err := o.readDemand(ctx, c.Cache, directory); err != nil {
 		return nil, err
 	}
 	if err := o.countAgents(ctx, c.Cache, directory); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/vm"
 )
 
 // Look is a survey that changes nothing on the platform, and so needs no workflow. It writes only what differs from
@@ -44,10 +45,13 @@ func (s *survey) requestPass(ctx context.Context) error {
 	return client.IgnoreNotFound(err)
 }
 
+// RemedyInterval is how often a broken pool is looked at, and so how soon a mended Secret is read.
+const RemedyInterval = 10 * time.Second
+
 // AwaitsRemedy reports whether a person may be mending something that only a look would notice, such as the Secret.
 func AwaitsRemedy(pool *hub.Pool, members []*hub.Member) bool {
 	return !pool.PlatformReady() || slices.ContainsFunc(members, func(member *hub.Member) bool {
 		progress := &member.Status.Progress
-		return progress.ProvisionFailure.Reason != "" || progress.Release.Failure.Reason != ""
+		return progress.ProvisionFailure.Reason != "" || progress.Release.Failure.Reason != "" || progress.Trouble.Reason == vm.ReasonServerChanged
 	})
 }

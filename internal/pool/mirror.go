@@ -139,22 +139,19 @@ func (p *pass) writeMembers(ctx context.Context, judged []*hub.Member) error {
 	for _, task := range p.plan.Tasks {
 		brandNew[task.VM] = task.Kind == plan.Provision && p.Members[task.VM].Status.VM.Phase == ""
 	}
-	overtaken := make([]bool, len(judged))
+	p.overtaken = make([]bool, len(judged))
 	err := inParallel(p.Parallelism, judged, func(i int, member *hub.Member) error {
 		if brandNew[i] {
 			return nil
 		}
 		err := p.writeMember(ctx, p.Members[i], member)
-		overtaken[i] = errors.Is(err, errOvertaken) || apierrors.IsNotFound(err)
-		if overtaken[i] {
+		p.overtaken[i] = errors.Is(err, errOvertaken) || apierrors.IsNotFound(err)
+		if p.overtaken[i] {
 			return nil
 		}
 		return err
 	})
-	if slices.Contains(overtaken, true) {
-		p.overtaken = true
-		p.plan.Tasks = slices.DeleteFunc(p.plan.Tasks, func(task plan.Task) bool { return overtaken[task.VM] && task.Kind == plan.Release })
-	}
+	p.plan.Tasks = slices.DeleteFunc(p.plan.Tasks, func(task plan.Task) bool { return p.overtaken[task.VM] && task.Kind == plan.Release })
 	return err
 }
 

@@ -58,7 +58,7 @@ type Task struct {
 	Machine, FailureDomain string
 }
 
-// Dismissal tells a workflow that may be waiting that its VM has just been given up.
+// Dismissal tells a workflow that may be waiting that its VM has been given up.
 type Dismissal struct {
 	Kind plan.TaskKind
 	VM   string
@@ -93,7 +93,7 @@ func (p *pass) next() Next {
 		next.wakeAt(p.plan.Next, "the back-off after failed VMs ends")
 	}
 	next.wakeAt(p.plan.Next, "the next deadline comes")
-	if p.overtaken {
+	if slices.Contains(p.overtaken, true) {
 		next.wakeAt(next.ObservedAt.Add(time.Second), "the records that changed during the plan are judged again")
 	}
 	next.wakeAt(p.PauseEnds(next.ObservedAt), "the pause ends")
@@ -123,9 +123,10 @@ func (n *Next) wakeAt(at time.Time, why string) {
 	}
 }
 
-// circumstances covers what a person changes to mend a failing step.
+// circumstances covers what can mend a failing step: a person's change, the end of an outage, or the upload of an ISO.
 func (p *pass) circumstances() string {
-	return digest.Short(fmt.Sprintln(p.ISO().Request(), p.Pool.Status.Survey.SecretVersion, p.Pool.PlatformReady(), p.Settings()))
+	stored := p.Pool.Status
+	return digest.Short(fmt.Sprintln(p.ISO().Request(), stored.Survey.SecretVersion, p.Pool.PlatformReady(), p.Settings(), stored.ISO.UploadedAt))
 }
 
 // decision names the obstacle of a pool that has nothing to do and is not ready.
@@ -173,12 +174,18 @@ func (p *pass) task(planned plan.Task) Task {
 	return task
 }
 
-// dismissals name the workflows that would otherwise wait on for a VM that this pass has given up.
+// dismissals name the workflows that would otherwise wait on for a VM that this pass has given up. They are named
+// again when its release is to begin, because a pass can fail after it has written its judgements.
 func (p *pass) dismissals() []Dismissal {
+	releasing := make([]bool, len(p.Members))
+	for _, task := range p.plan.Tasks {
+		releasing[task.VM] = task.Kind == plan.Release
+	}
 	var dismissals []Dismissal
 	for i, state := range p.plan.States {
 		facts := &p.Snapshot.VMs[i]
-		if !plan.GivenUp(state.Phase) || plan.GivenUp(facts.Phase) {
+		isNews := !plan.GivenUp(facts.Phase) || (releasing[i] && !facts.ReleaseBegun)
+		if !plan.GivenUp(state.Phase) || !isNews || p.overtaken[i] {
 			continue
 		}
 		dismissal := Dismissal{VM: facts.Name}

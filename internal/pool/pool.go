@@ -56,8 +56,8 @@ type pass struct {
 	nextSerial int64
 	// writeFailure and rolloutFailure are writes that were refused. They show on the pool, and hold up nothing else.
 	writeFailure, rolloutFailure error
-	// overtaken says that a record changed before its judgement was written.
-	overtaken bool
+	// overtaken says for each member whether its record changed before its judgement was written.
+	overtaken []bool
 }
 
 // Pass observes the pool, applies the rules, records the intents and the status, and says what is to be done next.

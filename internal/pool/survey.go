@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,9 +21,6 @@ import (
 
 // upkeepBudget is how long a survey goes on beginning changes to VMs. The rest are left to the next survey.
 const upkeepBudget = 30 * time.Second
-
-// listTimeout reports a platform that hangs on every pool that waits for it, and not on one pool after another.
-const listTimeout = 90 * time.Second
 
 // survey is one look at a pool's part of its platform.
 type survey struct {
@@ -159,28 +155,6 @@ func (s *survey) readMembers(ctx context.Context) error {
 		s.members = append(s.members, linked)
 	}
 	return nil
-}
-
-func (s *survey) list(ctx context.Context) (err error) {
-	s.platform, s.secretVersion, err = s.OpenVersioned(ctx, s.Pool)
-	if err != nil {
-		return err
-	}
-	// Pools on one server share a listing, unless this one has a reason to expect a change.
-	maxAge := s.SurveyInterval / 2
-	if !s.Pool.PlatformReady() || spreadOf(s.Pool, s.members).Changed() || slices.ContainsFunc(s.members, isFailing) {
-		maxAge = min(maxAge, vm.FreshListing)
-	}
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	s.listing, err = s.platform.List(ctx, maxAge)
-	return err
-}
-
-func isFailing(member observe.Member) bool {
-	progress := &member.Status.Progress
-	failed := progress.ProvisionFailure.Reason != "" || progress.Trouble.Reason != "" || progress.Release.Failure.Reason != ""
-	return failed || member.Status.VM.Phase == v1alpha1.PhaseOrphaned
 }
 
 // spreadOf names the VMs to keep apart. They join after their power-on, which the wish could otherwise block.

@@ -12,6 +12,9 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
+// ReasonServerChanged says that the Secret names another server than the one that the VM was made on.
+const ReasonServerChanged = "ServerChanged"
+
 const (
 	// OldListing is the age up to which a listing will do when nothing suggests that it is out of date.
 	OldListing = 5 * time.Minute
@@ -42,7 +45,7 @@ func (j *job) locate(ctx context.Context) (*platform.VM, error) {
 		return nil, err
 	case vm == nil && !sameServer && j.Stage(j.member) != plan.Pending:
 		kind := j.Pool.Kind
-		return nil, problem.Config("ServerChanged", "the VM was made on %s %s, but the Secret now names %s; point it back, or "+
+		return nil, problem.Config(ReasonServerChanged, "the VM was made on %s %s, but the Secret now names %s; point it back, or "+
 			"remove the VM by hand and then this %s's finalizer", kind.Platform, record.Server, j.platform.Server(), kind.Member)
 	case vm != nil && vm.Marker.Pool != "" && !markerNames(j.member, &vm.Summary):
 		return nil, problem.Config(plan.ReasonIdentityUnproven, "the VM %s (%s) is held, because its marker now names %s of the pool %s; "+

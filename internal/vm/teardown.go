@@ -22,8 +22,6 @@ const changeTimeout = 5 * time.Minute
 type removal struct {
 	*job
 	order platform.Removal
-	// detached has the files of the disks that this attempt has detached.
-	detached []string
 }
 
 // tearDown removes the VM one change at a time. Any change can wait in the platform's queue, so before each the VM
@@ -90,6 +88,8 @@ func (r *removal) commit(member *hub.Member, vm *platform.VM, teardown platform.
 	if possible && !held {
 		member.Status.Record.KeepDirectory = teardown.KeepDirectory
 		markDestroying(member)
+		release := &member.Status.Progress.Release
+		release.Detached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(release.Detached, teardown.Detached))))
 		if vm.PoweredOn {
 			member.Status.Progress.PowerOffSentAt = status.Now()
 		}
@@ -104,7 +104,6 @@ func (r *removal) change(ctx context.Context, vm *platform.VM, teardown platform
 	change := r.order.Next(vm, teardown)
 	if change == platform.Detach {
 		r.warnOfDoubtfulDisks(ctx, vm)
-		r.detached = append(r.detached, teardown.Detached...)
 	}
 	if change == platform.Destroy {
 		r.warn(ctx, "FilesLeftBehind", teardown.LeftBehind)
@@ -144,9 +143,9 @@ func (r *removal) warn(ctx context.Context, reason, message string) {
 // describe says what has become of the VM's disks and files.
 func (r *removal) describe(teardown platform.Teardown) string {
 	var text string
-	if len(r.detached) > 0 {
-		slices.Sort(r.detached)
-		text = " after detaching " + problem.List(slices.Compact(r.detached))
+	detached := r.member.Status.Progress.Release.Detached
+	if len(detached) > 0 {
+		text = " after detaching " + problem.List(detached)
 	} else if teardown.LeftBehind == "" {
 		text = " with its disks; no volume was left attached"
 	}

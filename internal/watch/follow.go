@@ -23,6 +23,8 @@ const (
 	settleTime = 3 * time.Second
 	// watchRetry is how soon a watch that has broken is begun again.
 	watchRetry = 3 * time.Second
+	// logInterval keeps a watch that breaks again and again from filling the log.
+	logInterval = 5 * time.Minute
 )
 
 // follow is the watch of one login, which reports changes to VMs between two looks.
@@ -31,6 +33,8 @@ type follow struct {
 	kind     *hub.Kind
 	platform platform.Platform
 	stop     context.CancelFunc
+	// loggedAt is when listen last logged a break.
+	loggedAt time.Time
 
 	mu sync.Mutex
 	// unsettled has the latest report on each VM that has yet to be compared with its record.
@@ -68,7 +72,11 @@ func (w *Watcher) ensureFollowed(ctx context.Context, pool *hub.Pool, opened pla
 // listen only logs the end of a watch. If the platform is at fault, the looks report that on the pools.
 func (f *follow) listen(ctx context.Context) {
 	err := f.platform.Watch(ctx, f.note)
-	log.FromContext(ctx).V(1).Info("The watch of the platform has ended", "error", err.Error())
+	if ctx.Err() != nil || time.Since(f.loggedAt) < logInterval {
+		return
+	}
+	f.loggedAt = time.Now()
+	log.FromContext(ctx).Info("The watch of the platform has broken, so changes may show only at the next full read", "error", problem.Of(err).Message)
 }
 
 func (f *follow) note(id string, vm *platform.Summary) {

@@ -22,7 +22,22 @@ func isoCheckMayBeDue(pool *hub.Pool, now time.Time) bool {
 	return rules.Status.CheckedAt != nil && !now.Before(rules.NextCheck())
 }
 
-func (w *Watcher) checkISO(ctx context.Context, key hub.PoolKey) error {
+// checkISOOrBackOff keeps an image service that is down from taking the turns of the others.
+func (w *Watcher) checkISOOrBackOff(ctx context.Context, key hub.PoolKey, state *watchedPool) error {
+	if time.Now().Before(state.isoRetryAt) {
+		return nil
+	}
+	err := w.checkISO(ctx, key, state)
+	if err == nil {
+		state.isoFailures = 0
+		return nil
+	}
+	state.isoRetryAt = time.Now().Add(plan.UpkeepDelay(state.isoFailures))
+	state.isoFailures++
+	return err
+}
+
+func (w *Watcher) checkISO(ctx context.Context, key hub.PoolKey, state *watchedPool) error {
 	select {
 	case w.isoChecks <- struct{}{}:
 		defer func() { <-w.isoChecks }()
@@ -38,7 +53,6 @@ func (w *Watcher) checkISO(ctx context.Context, key hub.PoolKey) error {
 		return err
 	}
 
-	state := w.stateOf(world.Pool)
 	prunable := w.pools.Images.Prunable(world.Pool, members)
 	askedLately := slices.Equal(prunable, state.pruning) && time.Since(state.prunedAt) < pruneRetry
 	wantPrune := len(prunable) > 0 && !askedLately

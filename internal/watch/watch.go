@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/pool"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -22,8 +23,6 @@ import (
 const (
 	// roundInterval is how often the cache is searched for pools that are due.
 	roundInterval = 5 * time.Second
-	// remedyInterval is how often a broken pool is looked at, and so how soon a mended Secret is read.
-	remedyInterval = 10 * time.Second
 	// lookSpacing spreads the looks of one round. It takes the place of a limit, which one hung platform would use up.
 	lookSpacing = 4 * time.Millisecond
 )
@@ -42,13 +41,17 @@ type Watcher struct {
 }
 
 // watchedPool is what the watcher remembers of a pool. The Watcher's mutex guards its jobs and its login.
+// The rest belongs to the ISO's check.
 type watchedPool struct {
 	look, isoCheck job
 	// login is the one with which the pool's platform was last read.
 	login string
-	// pruning names the ISOs whose removal was last asked for, at prunedAt. Only the ISO's check uses them.
+	// pruning names the ISOs whose removal was last asked for, at prunedAt.
 	pruning  []string
 	prunedAt time.Time
+	// isoFailures counts the ISO's checks in a row that have failed. The next one waits until isoRetryAt.
+	isoFailures int
+	isoRetryAt  time.Time
 }
 
 // job is something that is done for a pool from time to time, and never twice at once.
@@ -69,6 +72,8 @@ func New(pools pool.Manager) *Watcher {
 
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
+	metrics.Watching.Set(1)
+	defer metrics.Watching.Set(0)
 	defer w.running.Wait()
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		if err := w.round(ctx); err != nil && ctx.Err() == nil {
@@ -109,14 +114,15 @@ func (w *Watcher) visit(ctx context.Context, listed *hub.Pool, now time.Time) er
 	// Looks fall due at multiples of their interval, so that the pools of one login share a listing.
 	lookDue := now.Truncate(w.pools.SurveyInterval)
 	if pool.AwaitsRemedy(listed, members) {
-		lookDue = now.Truncate(min(remedyInterval, w.pools.SurveyInterval))
+		lookDue = now.Truncate(min(pool.RemedyInterval, w.pools.SurveyInterval))
 	}
 	state := w.stateOf(listed)
 	if w.start(ctx, &state.look, lookDue, listed.Key(), w.look) {
 		time.Sleep(lookSpacing)
 	}
 	if isoCheckMayBeDue(listed, now) {
-		w.start(ctx, &state.isoCheck, now.Truncate(remedyInterval), listed.Key(), w.checkISO)
+		check := func(ctx context.Context, key hub.PoolKey) error { return w.checkISOOrBackOff(ctx, key, state) }
+		w.start(ctx, &state.isoCheck, now.Truncate(pool.RemedyInterval), listed.Key(), check)
 	}
 	return nil
 }

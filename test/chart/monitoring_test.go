@@ -40,7 +40,7 @@ func TestAlertsFollowTheReleaseAndHaveRunbooks(t *testing.T) {
 	}
 	want := []string{
 		"workflowrunning", "agentmachinedemandfound", "infraenvavailable", "vsphereready", "isoready",
-		"capacitysatisfied", "vmshealthy", "strayvms", "deleting", "no-metrics",
+		"capacitysatisfied", "vmshealthy", "strayvms", "deleting", "no-metrics", "no-watcher",
 	}
 	require.Subset(t, want, sections)
 	require.Subset(t, sections, want)

@@ -132,6 +132,7 @@ func TestMetricsAndLogsOfOneNode(t *testing.T) {
 	for _, milestone := range []string{"power_on", "agent", "bind"} {
 		awaitMetric(r, r.Worker, 1, "agent_forge_vm_"+milestone+"_seconds_count")
 	}
+	awaitMetric(r, r.Worker, 1, "agent_forge_watching")
 	awaitMetric(r, r.Worker, 1, "agent_forge_demand_to_agent_seconds_count")
 	awaitMetric(r, r.Worker, 1, "agent_forge_demand_to_node_seconds_count")
 	assert.NotContains(t, scrape(r, r.Worker), "agent_forge_pool_")

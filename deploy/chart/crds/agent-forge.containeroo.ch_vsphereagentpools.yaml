@@ -838,7 +838,9 @@ spec:
                     type: string
                 type: object
               matchingAgents:
-                description: Agents that carry `agent.labels`.
+                description: Agents that carry `agent.labels`. Those of another pool
+                  that this NodePool cannot take are counted again only at the next
+                  plan.
                 format: int32
                 type: integer
               nextSerial:

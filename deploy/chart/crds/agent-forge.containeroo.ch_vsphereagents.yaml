@@ -235,6 +235,12 @@ spec:
                   release:
                     description: How far the VM's release has come.
                     properties:
+                      detached:
+                        description: The disks that are not the VM's own, and that
+                          the release takes off it.
+                        items:
+                          type: string
+                        type: array
                       failure:
                         description: Why the release does not go on, while that is
                           so.

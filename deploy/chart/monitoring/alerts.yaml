@@ -25,6 +25,17 @@ groups:
           description: >-
             Without a worker, no VM is created or removed.
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#no-metrics
+      - alert: PoolforgeNoWatcher
+        expr: |
+          max(agent_forge_watching{job="poolforge-metrics"}) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No worker watches vCenter.
+          description: >-
+            Stopped VMs, corrected Secrets and new ISOs go unnoticed.
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#no-watcher
       - alert: PoolforgeWorkflowNotRunning
         expr: |
           max by (namespace, exported_namespace, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="WorkflowRunning"}) == 0
