@@ -18,7 +18,7 @@ func TestAPlanSaysWhatItSawAndWhatItChanges(t *testing.T) {
 		{[]VM{available("a")}, 3, "3 Machines wait, 1 spare", "create 2"},
 		{[]VM{booting("a"), bound("b"), bound("c")}, 1, "1 Machine waits, 1 VM on its way, 2 VMs in use", ""},
 		{[]VM{booting("a"), booting("b")}, 0, "No Machine waits", "release 2"},
-		{[]VM{late}, 0, "No Machine waits", "give up 1 VM that failed"},
+		{[]VM{late}, 1, "1 Machine waits", "create 1, give up 1 VM that failed"},
 	} {
 		s := snapshot(c.vms...)
 		s.Claims = waiting(c.waiting)

@@ -19,7 +19,7 @@ import (
 
 func (w world) pageID(vm string) string { return w.poolID() + "/" + vm + "/life" }
 
-// detailsSay waits until a workflow's current details have all the texts.
+// detailsSay waits until a workflow's current details have all the texts, apart from Markdown's escapes.
 func (w world) detailsSay(id string, texts ...string) {
 	w.T.Helper()
 	w.Eventually(func() error {
@@ -29,9 +29,10 @@ func (w world) detailsSay(id string, texts ...string) {
 		}
 		var page sdk.WorkflowMetadata
 		w.Must(answer.Get(&page))
+		shown := strings.ReplaceAll(page.GetCurrentDetails(), `\`, "")
 		for _, text := range texts {
-			if !strings.Contains(page.GetCurrentDetails(), text) {
-				return fmt.Errorf("the details of %s lack %q: %s", id, text, page.GetCurrentDetails())
+			if !strings.Contains(shown, text) {
+				return fmt.Errorf("the details of %s lack %q: %s", id, text, shown)
 			}
 		}
 		return nil

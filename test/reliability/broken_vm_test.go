@@ -40,7 +40,7 @@ func TestBrokenVMsAreReportedWhileInUseAndThenReleasedOrHeld(t *testing.T) {
 	s.reports(inaccessible, v1alpha1.ConditionReady, "VMInaccessible")
 	s.looked()
 	for call := range s.VCenter.Calls().Since(before) {
-		assert.Regexp(t, `^(soap Retrieve|datastore HEAD)`, call, "a VM that serves a Machine is only reported")
+		assert.Regexp(t, `^(soap Retrieve|soap WaitForUpdates|datastore HEAD)`, call, "a VM that serves a Machine is only reported")
 	}
 
 	s.scale(0)

@@ -34,7 +34,7 @@ func Serve(handler http.Handler, cert *Certificate) (*Server, error) {
 	}
 	s := &Server{Addr: listener.Addr().String(), conns: map[net.Conn]struct{}{}}
 	s.http = &http.Server{
-		Handler:           handler,
+		Handler:           s.unlessAway(handler),
 		ConnState:         s.track,
 		ReadHeaderTimeout: time.Minute,
 		// Killed clients and refused handshakes are routine here.
@@ -50,6 +50,19 @@ func Serve(handler http.Handler, cert *Certificate) (*Server, error) {
 		}
 	}()
 	return s, nil
+}
+
+// unlessAway drops a request that came over one connection while SetAway was still cutting the others.
+func (s *Server) unlessAway(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		away := s.away
+		s.mu.Unlock()
+		if away {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // SetAway cuts every connection, and each new one, until it is called with false.
