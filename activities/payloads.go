@@ -40,6 +40,8 @@ const (
 type Outcome struct {
 	Result Result `json:"result"`
 	Note   string `json:"note"`
+	// PoweredOn says that CreateVM has also started the VM, which the first release's did not.
+	PoweredOn bool `json:"poweredOn,omitempty"`
 }
 
 // PlanInput is what PoolWorkflow remembers between plans.

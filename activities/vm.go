@@ -10,12 +10,14 @@ import (
 	"github.com/poolforge/poolforge/internal/vm"
 )
 
-// CreateVM places and creates the VM, unless it exists.
+// CreateVM places and creates the VM, unless it exists, and starts it.
 func (a *Activities) CreateVM(ctx context.Context, ref VMRef) (Outcome, error) {
-	return onVM(ctx, ref, a.vms().Create)
+	outcome, err := onVM(ctx, ref, a.vms().Create)
+	outcome.PoweredOn = outcome.Result == Done
+	return outcome, err
 }
 
-// PowerOnVM prepares the VM and starts it.
+// PowerOnVM starts a VM that the first release's CreateVM has left powered off.
 func (a *Activities) PowerOnVM(ctx context.Context, ref VMRef) (Outcome, error) {
 	return onVM(ctx, ref, a.vms().Start)
 }

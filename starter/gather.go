@@ -5,26 +5,42 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/change"
 	"github.com/poolforge/poolforge/internal/hub"
 )
 
-// gatherTime is how long a change waits for others to share its signal. Each plan costs several Temporal steps, and
-// more in a large pool. Mere progress also leaves Temporal to the other pools that are busy.
-func gatherTime(urgent bool, vms int32, otherPools int) time.Duration {
+// gathering is how long changes of one urgency wait for others to share their signal.
+type gathering struct {
+	least time.Duration
+	// perPool is added for each other pool that is busy, up to forAllPools, which leaves Temporal to the more urgent.
+	perPool, forAllPools time.Duration
+}
+
+var gatherings = map[change.Urgency]gathering{
+	change.Demand:   {least: 50 * time.Millisecond, perPool: 50 * time.Millisecond, forAllPools: 3 * time.Second},
+	change.Work:     {least: 700 * time.Millisecond, perPool: 200 * time.Millisecond, forAllPools: 15 * time.Second},
+	change.Progress: {least: 700 * time.Millisecond, perPool: 800 * time.Millisecond, forAllPools: time.Minute},
+}
+
+// gatherTime is longer for a large pool, because each of its plans costs more.
+func gatherTime(urgency change.Urgency, vms int32, otherPools int) time.Duration {
+	times := gatherings[urgency]
 	forSize := min(time.Duration(vms)*4*time.Millisecond, 2*time.Second)
-	if urgent {
-		return forSize + 50*time.Millisecond
-	}
-	forOthers := min(time.Duration(otherPools)*200*time.Millisecond, 15*time.Second)
-	return forSize + forOthers + 700*time.Millisecond
+	return times.least + forSize + min(time.Duration(otherPools)*times.perPool, times.forAllPools)
 }
 
 // changes holds what has happened to each pool since its last signal.
 type changes struct {
 	mu    sync.Mutex
-	pools map[hub.PoolKey]*activities.Changes
+	pools map[hub.PoolKey]gathered
 	// lastBurst is when burstPools of them last had some.
 	lastBurst time.Time
+}
+
+// gathered is a pool's changes, and when the most pressing of them is to be signalled.
+type gathered struct {
+	changes *activities.Changes
+	due     time.Time
 }
 
 const (
@@ -32,22 +48,33 @@ const (
 	burstGap   = 5 * time.Second
 )
 
-// add notes changes, and returns how many other pools have some.
-func (c *changes) add(pool hub.PoolKey, later *activities.Changes) (otherPools int) {
+// add notes changes to a pool with that many VMs, and returns how long it is until its signal.
+func (c *changes) add(pool hub.PoolKey, vms int32, later *activities.Changes, urgency change.Urgency) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pools == nil {
-		c.pools = map[hub.PoolKey]*activities.Changes{}
+		c.pools = map[hub.PoolKey]gathered{}
 	}
-	c.pools[pool] = c.pools[pool].With(later)
-	return len(c.pools) - 1
+	earlier, known := c.pools[pool]
+	delete(c.pools, pool)
+	due := time.Now().Add(gatherTime(urgency, vms, len(c.pools)))
+	if known && earlier.due.Before(due) {
+		due = earlier.due
+	}
+	c.pools[pool] = gathered{changes: earlier.changes.With(later), due: due}
+	return time.Until(due)
 }
 
-// of returns a pool's changes, or nil if it has none.
-func (c *changes) of(pool hub.PoolKey) *activities.Changes {
+// of returns a pool's changes if they are due. If it has some that are not, it returns how long they still wait.
+func (c *changes) of(pool hub.PoolKey) (due *activities.Changes, wait time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.pools[pool]
+	pending := c.pools[pool]
+	wait = time.Until(pending.due)
+	if wait > 0 {
+		return nil, wait
+	}
+	return pending.changes, 0
 }
 
 // signalled forgets a pool's changes, unless more have come since they were read.
@@ -57,7 +84,7 @@ func (c *changes) signalled(pool hub.PoolKey, sent *activities.Changes) {
 	if len(c.pools) >= burstPools {
 		c.lastBurst = time.Now()
 	}
-	if c.pools[pool] == sent {
+	if c.pools[pool].changes == sent {
 		delete(c.pools, pool)
 	}
 }

@@ -47,8 +47,8 @@ type pages struct {
 	waitingSince map[types.NamespacedName]time.Time
 	// removed has the last states of the records whose pages have yet to end.
 	removed map[types.NamespacedName][]*hub.Member
-	// lastCreation is when a VM last came closer to its power-on.
-	lastCreation time.Time
+	// lastOperation is when a VM last came closer to its power-on or its destruction.
+	lastOperation time.Time
 	// attributes are the search attributes that were registered at attributesAt.
 	attributes   []string
 	attributesAt time.Time
@@ -90,13 +90,22 @@ func (p *pages) changed(q queue, before, after client.Object) {
 	defer p.mu.Unlock()
 	if after == nil || after.GetUID() != before.GetUID() {
 		p.removed[key] = append(p.removed[key], earlier)
-	} else if earlier.Status.Record.PoweredOnAt == nil && earlier.Status.Progress.ProvisionFailure.Reason == "" {
-		p.lastCreation = time.Now()
+	} else if isOperatedOn(earlier) {
+		p.lastOperation = time.Now()
 	}
 	if p.waitingSince[key].IsZero() {
 		p.waitingSince[key] = time.Now()
 	}
 	q.AddAfter(reconcile.Request{NamespacedName: key}, pageGather)
+}
+
+// isOperatedOn reports whether the platform is making or removing a VM, and getting on with it.
+func isOperatedOn(member *hub.Member) bool {
+	progress := &member.Status.Progress
+	if progress.Release.Stage != "" {
+		return progress.Release.Failure.Reason == ""
+	}
+	return member.Status.Record.PoweredOnAt == nil && progress.ProvisionFailure.Reason == ""
 }
 
 func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -116,7 +125,7 @@ func (p *pages) givesWay(key types.NamespacedName) bool {
 	manyPools := p.changes.inBurst()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	inBurst := manyPools || time.Since(p.lastCreation) < pageGather
+	inBurst := manyPools || time.Since(p.lastOperation) < pageGather
 	if inBurst && time.Since(p.waitingSince[key]) < pagePatience {
 		return true
 	}

@@ -21,12 +21,22 @@ import (
 // reconcile makes sure that a pool has its finalizer, signals its workflow if there is a reason, and shows on the pool how that went.
 func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := poolKey(req.NamespacedName)
+	_, gathering := s.changes.of(key)
+	result, err := s.reconcilePool(ctx, key)
+	// The queue keeps only the earliest time for a pool, so the clock can have taken the place of changes that still gather.
+	if gathering > 0 && err == nil {
+		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, gathering), gathering)
+	}
+	return result, err
+}
+
+func (s *Starter) reconcilePool(ctx context.Context, key hub.PoolKey) (reconcile.Result, error) {
 	// A change must not cut a back-off short, or a burst would keep an overloaded Temporal busy.
 	pause := s.backoff.remaining(poolRef(key), time.Now())
 	if pause > 0 {
 		return reconcile.Result{RequeueAfter: pause}, nil
 	}
-	changes := s.changes.of(key)
+	changes, _ := s.changes.of(key)
 	pool, err := hub.GetPool(ctx, s.Hub.Cache, key)
 	if err != nil {
 		return reconcile.Result{}, err

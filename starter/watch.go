@@ -47,10 +47,13 @@ func (s *Starter) enqueue(ctx context.Context, q queue, version change.Version, 
 		}
 		concerned.Insert(keys...)
 	}
+	urgency := change.UrgencyOf(states[0])
+	if version.Deleted {
+		urgency = max(urgency, change.Work)
+	}
 	for key := range concerned {
-		otherPools := s.changes.add(key, &activities.Changes{Latest: []activities.Change{activities.Change(version)}})
-		delay := gatherTime(change.IsUrgent(states[0]), s.sizeOf(ctx, key), otherPools)
-		// The queue keeps the earliest time that was asked for.
+		latest := &activities.Changes{Latest: []activities.Change{activities.Change(version)}}
+		delay := s.changes.add(key, s.sizeOf(ctx, key), latest, urgency)
 		q.AddAfter(reconcile.Request{NamespacedName: key.NamespacedName}, delay)
 	}
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
-// unseenEnd is how soon a pool plans again for a child's end that no signal may report. That is the end of an earlier
-// run's child, and a success that leaves the same work to do.
+// unseenEnd is how soon a pool plans again for a child's end that no signal may report: that of an earlier run's child.
 const unseenEnd = 30 * time.Second
+
+// successCheck is how soon a pool plans again after a child's success, in case that has left the same work to do.
+// It is longer than the starter gathers the change that the child has made.
+const successCheck = 90 * time.Second
 
 // deliveryAttempts is how many signals must miss a running child before it counts as lost.
 const deliveryAttempts = 3
@@ -199,7 +202,7 @@ func (c *children) ended(ctx workflow.Context, child *child, outcome activities.
 		c.planNow()
 	case err == nil && outcome.Result == activities.Done:
 		// The child has changed a resource, so a signal almost always comes first.
-		child.look = wakeUp{at: now.Add(unseenEnd), why: "the work of the children is checked"}
+		child.look = wakeUp{at: now.Add(successCheck), why: "the work of the children is checked"}
 	}
 }
 

@@ -139,7 +139,7 @@ func TestWhenTheEndOfAChildLeadsToAnotherPlan(t *testing.T) {
 		err       error
 		wantPlans []time.Duration
 	}{
-		"a VM's child is done":           {plan: planOf(dueApproval), outcome: done, wantPlans: seconds(0, 40)},
+		"a VM's child is done":           {plan: planOf(dueApproval), outcome: done, wantPlans: seconds(0, 100)},
 		"a VM's child stops":             {plan: planOf(dueApproval), outcome: stopped, wantPlans: seconds(0, 11)},
 		"a VM's child fails":             {plan: planOf(dueApproval), err: errPermanent, wantPlans: seconds(0, 11)},
 		"a child that only waited fails": {plan: planOf(idleApproval), err: errPermanent, wantPlans: seconds(0)},

@@ -12,7 +12,18 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
-func TestProvisionCreatesAndThenPowersOn(t *testing.T) {
+func TestProvisionTakesOneStep(t *testing.T) {
+	running := activities.Outcome{Result: activities.Done, PoweredOn: true}
+	env := newEnvironment(t)
+	fakeActivity[activities.VMRef](env, "CreateVM", running)
+
+	env.ExecuteWorkflow(ProvisionVM, VMInput{VM: testVM})
+
+	assert.Equal(t, running, env.outcome())
+	assert.Equal(t, []step{{"CreateVM", platformQueue}}, env.steps())
+}
+
+func TestProvisionPowersOnWhatTheFirstReleaseCreated(t *testing.T) {
 	poweredOn := activities.Outcome{Result: activities.Done, Note: "powered on"}
 	env := newEnvironment(t)
 	fakeActivity[activities.VMRef](env, "CreateVM", done)

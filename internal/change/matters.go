@@ -25,19 +25,6 @@ func Definitions() []client.Object {
 	return []client.Object{&v1alpha1.VsphereAgentPool{}, &hub.InfraEnv{}, &hypershift.NodePool{}, &hypershift.HostedCluster{}}
 }
 
-// IsUrgent reports whether a change to an object can start or end a VM, or comes from a person. The rest is progress.
-func IsUrgent(object client.Object) bool {
-	switch object := object.(type) {
-	case *v1alpha1.VsphereAgentPool:
-		return true
-	case *hub.AgentMachine:
-		return object.Waiting()
-	case *hub.Machine:
-		return object.DeletionTimestamp != nil
-	}
-	return false
-}
-
 // CreationMatters reports whether a new object can alter a plan. A member that a pass has made is part of its plan.
 func CreationMatters(object client.Object) bool {
 	owner := metav1.GetControllerOf(object)

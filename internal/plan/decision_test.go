@@ -8,7 +8,7 @@ import (
 )
 
 func TestAPlanSaysWhatItSawAndWhatItChanges(t *testing.T) {
-	late := with(booting("late"), func(vm *VM) { vm.StartedAt = epoch.Add(-time.Hour) })
+	late := with(booting("late"), func(vm *VM) { vm.StartedAt, vm.PhaseSince = epoch.Add(-time.Hour), epoch.Add(-time.Hour) })
 	for _, c := range []struct {
 		vms              []VM
 		waiting          int

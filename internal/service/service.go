@@ -22,6 +22,7 @@ func (c *Config) Run(ctx context.Context) error {
 	if err := c.validate(); err != nil {
 		return err
 	}
+	c.limitMemory()
 	logger := zap.New(zap.UseFlagOptions(&c.log))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)

@@ -30,9 +30,32 @@ const (
 	imageProofAge = 5 * time.Second
 )
 
-// Create places and creates the VM, unless it exists.
+// Create places and creates the VM, unless it exists, and starts it. Both are one step, because a second would
+// double what a burst costs Temporal.
 func (l Lifecycle) Create(ctx context.Context, ref Ref) (string, error) {
-	return l.provision(ctx, ref, (*job).create)
+	return l.provision(ctx, ref, (*job).createAndStart)
+}
+
+func (j *job) createAndStart(ctx context.Context) (string, error) {
+	var vm *platform.VM
+	created, err := j.inTime(ctx, func(ctx context.Context) (note string, err error) {
+		vm, note, err = j.create(ctx)
+		return note, err
+	})
+	if err != nil {
+		return "", err
+	}
+	// A creation can be slow, and the pool may have been paused or the VM given up meanwhile.
+	world, err := j.ReadWorld(ctx, j.Hub.Cache, j.ref.Pool)
+	if err != nil {
+		return "", err
+	}
+	j.World = world
+	if err := j.checkWanted(j.member); err != nil {
+		return "", err
+	}
+	started, err := j.inTime(ctx, func(ctx context.Context) (string, error) { return j.start(ctx, vm) })
+	return created + "; " + started, err
 }
 
 // provision does work in the VM's turn at the platform, if the VM is still wanted and has not been started.
@@ -49,16 +72,16 @@ func (l Lifecycle) provision(ctx context.Context, ref Ref, do work) (string, err
 		if j.member.Status.Record.PoweredOnAt != nil {
 			return "the VM was started already", nil
 		}
-		return j.inTime(ctx, do)
+		return do(j, ctx)
 	}
 	return l.run(ctx, ref, inTurn, failProvisioning)
 }
 
 // inTime ends work that hangs, so that it is reported and gives up its turn.
-func (j *job) inTime(ctx context.Context, do work) (string, error) {
+func (j *job) inTime(ctx context.Context, do func(context.Context) (string, error)) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, provisionTimeout+sendWindow(&j.member.Status.Record))
 	defer cancel()
-	note, err := do(j, limited)
+	note, err := do(limited)
 	if !step.Failed(err) || !ranOut(ctx, limited) {
 		return note, err
 	}
@@ -70,19 +93,19 @@ func (j *job) inTime(ctx context.Context, do work) (string, error) {
 	return "", problem.Config("StartStuck", "%s has not started the VM in %v; see the VM's tasks and its host there", name, provisionTimeout)
 }
 
-func (j *job) create(ctx context.Context) (string, error) {
+func (j *job) create(ctx context.Context) (*platform.VM, string, error) {
 	vm, err := j.locateAfterCreates(ctx)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	note := "found the VM that an earlier attempt created"
 	if vm == nil {
 		vm, note, err = j.createNew(ctx)
 		if err != nil {
-			return "", err
+			return nil, "", err
 		}
 	}
-	return note, j.write(ctx, func(member *hub.Member) error {
+	return vm, note, j.write(ctx, func(member *hub.Member) error {
 		// A repeat must not forget for how long the VM has failed to start.
 		isNew := member.Status.Record.ID == ""
 		if err := j.recordVM(member, vm); err != nil {

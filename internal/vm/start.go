@@ -7,17 +7,17 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/step"
 )
 
-// Start prepares the VM and powers it on.
+// Start starts a VM that a worker of the first release has created.
 func (l Lifecycle) Start(ctx context.Context, ref Ref) (string, error) {
-	return l.provision(ctx, ref, (*job).start)
+	return l.provision(ctx, ref, (*job).locateAndStart)
 }
 
-func (j *job) start(ctx context.Context) (string, error) {
-	// An ID means nothing on another server, so even a VM that was just made is checked to be ours.
+func (j *job) locateAndStart(ctx context.Context) (string, error) {
 	vm, err := j.locate(ctx)
 	if err != nil {
 		return "", err
@@ -25,6 +25,11 @@ func (j *job) start(ctx context.Context) (string, error) {
 	if vm == nil {
 		return "", step.Aborted{Cause: problem.Config(plan.ReasonVMMissing, "the VM is gone, and will be created again")}
 	}
+	return j.inTime(ctx, func(ctx context.Context) (string, error) { return j.start(ctx, vm) })
+}
+
+// start prepares the VM and powers it on.
+func (j *job) start(ctx context.Context, vm *platform.VM) (string, error) {
 	if err := vm.Prepare(ctx); err != nil {
 		return "", err
 	}
@@ -35,7 +40,7 @@ func (j *job) start(ctx context.Context) (string, error) {
 	}
 	upkeepFailure := j.briefly(ctx, vm.Tag)
 	note := "the VM " + vm.Name + " is powered on and boots the discovery ISO"
-	err = j.write(ctx, func(member *hub.Member) error {
+	err := j.write(ctx, func(member *hub.Member) error {
 		markStarted(member, "PoweredOn", note)
 		setUpkeep(member, upkeepFailure)
 		return nil

@@ -181,7 +181,7 @@ func (p *product) runChild(task pool.Task) bool {
 	var steps []vmStep
 	switch {
 	case task.Kind == plan.Provision:
-		steps = []vmStep{vms.Create, vms.Start}
+		steps = []vmStep{vms.Create}
 	case task.Kind == plan.Approve && task.Due:
 		steps = []vmStep{vms.Approve}
 	case task.Kind == plan.Release:

@@ -7,7 +7,7 @@ import "go.temporal.io/api/enums/v1"
 var plainPaths = []path{
 	{"PoolWorkflow", "ended", inOrder(step("PlanPool"), step("FinishPool"), completed)},
 	{"RefreshISO", "done", inOrder(step("CheckISO"), step("TransferISO"), step("PruneISOs"), completed)},
-	{"ProvisionVM", "done", inOrder(step("CreateVM"), step("PowerOnVM"), completed)},
+	{"ProvisionVM", "done", inOrder(step("CreateVM"), resultHas("is powered on"), completed)},
 	{"ApproveAgent", "done", inOrder(step("SetUpAgent"), completed)},
 	{"ReleaseVM", "done", inOrder(step("FenceAgent"), step("DestroyVM"), step("RemoveRecords"), completed)},
 }
@@ -41,6 +41,6 @@ var cancellationPaths = []path{
 var failurePaths = []path{
 	{"RefreshISO", "failed", inOrder(stepFailed, failed)},
 	{"ProvisionVM", "failed", inOrder(step("CreateVM"), stepFailed, failed)},
-	{"ProvisionVM", "retried", inOrder(step("PowerOnVM"), stepRetried, completed)},
+	{"ProvisionVM", "retried", inOrder(step("CreateVM"), stepRetried, completed)},
 	{"PoolWorkflow", "child-failed", inOrder(is(enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_FAILED), step("PlanPool"))},
 }

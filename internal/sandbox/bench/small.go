@@ -39,6 +39,7 @@ func small(ctx context.Context, options Options, f *figures) error {
 			return err
 		}
 		f.add("50 → 0: until destroyed (s)", time.Since(start).Seconds())
+		f.say("50 → 0: vCenter calls by kind: %v", w.vcenter.Calls().Since(calls))
 		f.add(releaseCalls, float64(w.vcenter.Calls().Since(calls).Total())/50)
 		if err := empty(ctx, c); err != nil {
 			return err

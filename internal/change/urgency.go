@@ -1,0 +1,61 @@
+package change
+
+import (
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/hub"
+)
+
+// Urgency says how much depends on the plan that follows a change.
+type Urgency int
+
+const (
+	// Progress is a change that the pool mostly has to write down.
+	Progress Urgency = iota
+	// Work is a change that gives the pool something to do or to report.
+	Work
+	// Demand is a change that can start or end a VM, or that comes from a person.
+	Demand
+)
+
+// UrgencyOf judges an object as it is after a change.
+func UrgencyOf(object client.Object) Urgency {
+	switch object := object.(type) {
+	case *v1alpha1.VsphereAgentPool:
+		return Demand
+	case *hub.AgentMachine:
+		if object.Waiting() {
+			return Demand
+		}
+	case *hub.Machine:
+		if object.DeletionTimestamp != nil {
+			return Demand
+		}
+	case *hub.Agent:
+		if needsWrite(object) {
+			return Work
+		}
+	case *v1alpha1.VsphereAgent:
+		if !isOnCourse(hub.VSphere.ViewMember(object)) {
+			return Work
+		}
+	default:
+		return Work
+	}
+	return Progress
+}
+
+// needsWrite reports whether an Agent is likely to be approved next, or to have its approval withdrawn.
+func needsWrite(agent *hub.Agent) bool {
+	if agent.Spec.Approved {
+		return agent.InstallationEnded()
+	}
+	return !agent.Discovering() && !agent.Bound()
+}
+
+// isOnCourse reports whether a VM has been started, is wanted, and has nothing wrong with it.
+func isOnCourse(member *hub.Member) bool {
+	found := findingsOfMember(member)
+	return member.DeletionTimestamp == nil && found == memberFindings{started: true, biosUUID: found.biosUUID}
+}

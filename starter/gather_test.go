@@ -1,0 +1,40 @@
+package starter
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/change"
+)
+
+func TestProgressGivesWayToBusyPoolsAndGoesWithTheNextDemand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c changes
+		add := func(pool, kind string, urgency change.Urgency) time.Duration {
+			return c.add(poolKey(types.NamespacedName{Name: pool}), 0, &activities.Changes{Latest: []activities.Change{{Kind: kind}}}, urgency)
+		}
+		assert.Less(t, add("alone", "Agent", change.Progress), time.Second)
+		for i := range 100 {
+			add(fmt.Sprint(i), "Agent", change.Progress)
+		}
+		ours := poolKey(types.NamespacedName{Name: "ours"})
+
+		assert.Greater(t, add("ours", "Agent", change.Progress), time.Minute)
+		wait := add("ours", "AgentMachine", change.Demand)
+		assert.Less(t, wait, 4*time.Second)
+		assert.Equal(t, wait, add("ours", "Machine", change.Progress))
+		due, left := c.of(ours)
+		assert.Nil(t, due)
+		assert.Equal(t, wait, left)
+
+		time.Sleep(wait)
+		due, _ = c.of(ours)
+		assert.Len(t, due.Latest, 3)
+	})
+}
