@@ -12,21 +12,28 @@ import (
 // gathering is how long changes of one urgency wait for others to share their signal.
 type gathering struct {
 	least time.Duration
-	// perPool is added for each other pool that is busy, up to forAllPools, which leaves Temporal to the more urgent.
-	perPool, forAllPools time.Duration
+	// perVM is added for each of the pool's VMs, because a large pool's plans cost more. perPool is added for each
+	// other pool that is busy, which leaves Temporal to what is more urgent.
+	perVM, perPool surcharge
 }
+
+// surcharge is a wait for each of some things, up to a limit.
+type surcharge struct{ each, limit time.Duration }
+
+func (s surcharge) of(count int) time.Duration { return min(time.Duration(count)*s.each, s.limit) }
+
+const ms = time.Millisecond
 
 var gatherings = map[change.Urgency]gathering{
-	change.Demand:   {least: 50 * time.Millisecond, perPool: 50 * time.Millisecond, forAllPools: 3 * time.Second},
-	change.Work:     {least: 700 * time.Millisecond, perPool: 200 * time.Millisecond, forAllPools: 15 * time.Second},
-	change.Progress: {least: 700 * time.Millisecond, perPool: 800 * time.Millisecond, forAllPools: time.Minute},
+	change.Demand:   {least: 50 * ms, perVM: surcharge{4 * ms, 2 * time.Second}, perPool: surcharge{50 * ms, 3 * time.Second}},
+	change.Work:     {least: 700 * ms, perVM: surcharge{4 * ms, 2 * time.Second}, perPool: surcharge{200 * ms, 15 * time.Second}},
+	change.Progress: {least: 700 * ms, perVM: surcharge{4 * ms, 2 * time.Second}, perPool: surcharge{800 * ms, time.Minute}},
+	change.PowerOn:  {least: 700 * ms, perVM: surcharge{50 * ms, 2500 * ms}, perPool: surcharge{800 * ms, time.Minute}},
 }
 
-// gatherTime is longer for a large pool, because each of its plans costs more.
 func gatherTime(urgency change.Urgency, vms int32, otherPools int) time.Duration {
 	times := gatherings[urgency]
-	forSize := min(time.Duration(vms)*4*time.Millisecond, 2*time.Second)
-	return times.least + forSize + min(time.Duration(otherPools)*times.perPool, times.forAllPools)
+	return times.least + times.perVM.of(int(vms)) + times.perPool.of(otherPools)
 }
 
 // changes holds what has happened to each pool since its last signal.

@@ -11,8 +11,10 @@ import (
 type Urgency int
 
 const (
-	// Progress is a change that the pool mostly has to write down.
-	Progress Urgency = iota
+	// PowerOn is the start of a VM, after which nothing happens until its guest has booted.
+	PowerOn Urgency = iota
+	// Progress is another change that the pool mostly has to write down.
+	Progress
 	// Work is a change that gives the pool something to do or to report.
 	Work
 	// Demand is a change that can start or end a VM, or that comes from a person.
@@ -37,9 +39,10 @@ func UrgencyOf(object client.Object) Urgency {
 			return Work
 		}
 	case *v1alpha1.VsphereAgent:
-		if !isOnCourse(hub.VSphere.ViewMember(object)) {
-			return Work
+		if isBooting(hub.VSphere.ViewMember(object)) {
+			return PowerOn
 		}
+		return Work
 	default:
 		return Work
 	}
@@ -54,8 +57,9 @@ func needsWrite(agent *hub.Agent) bool {
 	return !agent.Discovering() && !agent.Bound()
 }
 
-// isOnCourse reports whether a VM has been started, is wanted, and has nothing wrong with it.
-func isOnCourse(member *hub.Member) bool {
+// isBooting reports whether a VM has been started, has no Agent yet, and has nothing wrong with it.
+func isBooting(member *hub.Member) bool {
 	found := findingsOfMember(member)
-	return member.DeletionTimestamp == nil && found == memberFindings{started: true, biosUUID: found.biosUUID}
+	wanted := member.DeletionTimestamp == nil
+	return wanted && member.Status.VM.AgentRef == nil && found == memberFindings{started: true, biosUUID: found.biosUUID}
 }

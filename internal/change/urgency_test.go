@@ -35,7 +35,7 @@ func TestOnlyWhatHoldsNothingUpIsMereProgress(t *testing.T) {
 		"an approval to withdraw":    {agent("added-to-existing-cluster", true), Work},
 		"a stopped VM":               {stopped, Work},
 		"a record made by hand":      {&v1alpha1.VsphereAgent{}, Work},
-		"a started VM":               {started, Progress},
+		"a started VM":               {started, PowerOn},
 		"an Agent with no inventory": {agent("discovering-unbound", false), Progress},
 		"an installation":            {agent("installing", true), Progress},
 		"a Machine that runs":        {&hub.Machine{}, Progress},
