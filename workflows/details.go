@@ -59,15 +59,14 @@ func lifeDetails(namespace string, story activities.Story) string {
 	} else if story.Gone {
 		state = "Gone"
 	}
-	var page strings.Builder
-	fmt.Fprintf(&page, "**%s is %s**: %s\n\n", escapeMarkdown(story.VM.Name), escapeMarkdown(state), escapeMarkdown(story.Now))
-	page.WriteString("| Time | After | What happened |\n|---|---|---|\n")
+	page := fmt.Sprintf("**%s is %s**: %s\n\n", escapeMarkdown(story.VM.Name), escapeMarkdown(state), escapeMarkdown(story.Now))
+	page += "| Time | After | What happened |\n|---|---|---|\n"
 	for _, line := range story.Lines {
-		if page.Len() > maxDetailsLength {
-			page.WriteString("| | | The rest is in the history. |\n")
+		if len(page) > maxDetailsLength {
+			page += "| | | The rest is in the history. |\n"
 			break
 		}
-		fmt.Fprintf(&page, "| %s | %s | %s |\n", timeInWords(line.At), durationInWords(line.After), escapeMarkdown(line.Text))
+		page += fmt.Sprintf("| %s | %s | %s |\n", timeInWords(line.At), durationInWords(line.After), escapeMarkdown(line.Text))
 	}
 
 	pool := story.VM.Pool
@@ -75,8 +74,8 @@ func lifeDetails(namespace string, story activities.Story) string {
 	for _, kind := range story.Children {
 		links = append(links, link(namespace, kind, VMID(pool, story.VM.Name, kind)))
 	}
-	fmt.Fprintf(&page, "\nWorkflows: %s. Temporal keeps one that has ended only for its retention period.", strings.Join(links, ", "))
-	return page.String()
+	page += fmt.Sprintf("\nWorkflows: %s. Temporal keeps one that has ended only for its retention period.", strings.Join(links, ", "))
+	return page
 }
 
 // link leads to the latest run of a workflow in the Web UI.
