@@ -45,6 +45,10 @@ func (j *job) createAndStart(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// An adopted VM counts as started, and stays as it was found.
+	if j.member.Status.Record.PoweredOnAt != nil {
+		return created, nil
+	}
 	// A creation can be slow, and the pool may have been paused or the VM given up meanwhile.
 	world, err := j.ReadWorld(ctx, j.Hub.Cache, j.ref.Pool)
 	if err != nil {
