@@ -42,9 +42,6 @@ type activityInterceptor struct {
 }
 
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
-	if activity.GetInfo(ctx).IsLocalActivity {
-		return i.Next.ExecuteActivity(ctx, in)
-	}
 	ctx = withLogger(ctx, in)
 	ctx = step.WithHeartbeat(ctx, earlierHeartbeat(ctx))
 	result, err := i.execute(ctx, in)

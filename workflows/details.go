@@ -60,13 +60,13 @@ func lifeDetails(namespace string, story activities.Story) string {
 		state = "Gone"
 	}
 	page := fmt.Sprintf("**%s is %s**: %s\n\n", escapeMarkdown(story.VM.Name), escapeMarkdown(state), escapeMarkdown(story.Now))
-	page += "| Time | After | What happened |\n|---|---|---|\n"
+	// The Web UI's pane is too narrow for a table.
 	for _, line := range story.Lines {
 		if len(page) > maxDetailsLength {
-			page += "| | | The rest is in the history. |\n"
+			page += "- The rest is in the history.\n"
 			break
 		}
-		page += fmt.Sprintf("| %s | %s | %s |\n", timeInWords(line.At), durationInWords(line.After), escapeMarkdown(line.Text))
+		page += fmt.Sprintf("- **%s**%s: %s\n", timeInWords(line.At), delayInWords(line.After), escapeMarkdown(line.Text))
 	}
 
 	pool := story.VM.Pool
@@ -85,13 +85,10 @@ func link(namespace, text, id string) string {
 
 // lineInWords is a line of a story as the history shows it. The time of the event there is only when the page heard of it.
 func lineInWords(line activities.StoryLine) string {
-	switch {
-	case line.At.IsZero():
+	if line.At.IsZero() {
 		return line.Text
-	case line.After == 0:
-		return line.At.UTC().Format(time.TimeOnly) + " " + line.Text
 	}
-	return fmt.Sprintf("%s (+%v) %s", line.At.UTC().Format(time.TimeOnly), line.After, line.Text)
+	return line.At.UTC().Format(time.TimeOnly) + delayInWords(line.After) + " " + line.Text
 }
 
 func timeInWords(at time.Time) string {
@@ -101,9 +98,10 @@ func timeInWords(at time.Time) string {
 	return at.UTC().Format(time.DateTime) + " UTC"
 }
 
-func durationInWords(duration time.Duration) string {
-	if duration == 0 {
+// delayInWords follows a line's time, and says how long after the line before it that was.
+func delayInWords(delay time.Duration) string {
+	if delay == 0 {
 		return ""
 	}
-	return duration.String()
+	return " (+" + delay.String() + ")"
 }

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"go.temporal.io/api/sdk/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
@@ -76,11 +74,7 @@ func newEnvironment(t *testing.T) *environment {
 	env.SetStartTime(startTime)
 	env.SetStartWorkflowOptions(client.StartWorkflowOptions{TaskQueue: hubQueue})
 	env.SetTestTimeout(30 * time.Second)
-	env.SetOnLocalActivityCompletedListener(func(_ *activity.Info, result converter.EncodedValue, err error) {
-		var text string
-		assert.NoError(t, errors.Join(err, result.Get(&text)))
-		env.notes = append(env.notes, text)
-	})
+	env.intercept()
 	return env
 }
 

@@ -43,7 +43,7 @@ func TestAPageTellsEachLineOnceAndEndsWithItsVM(t *testing.T) {
 	assert.Equal(t, []string{"00:00:00 a Machine is waiting", "00:01:00 (+1m0s) booted <iso> | x"}, env.notes)
 	details := env.details()
 	assert.Contains(t, details, "**vm-1 is Gone**")
-	assert.Contains(t, details, `| 2026-01-01 00:01:00 UTC | 1m0s | booted \<iso\> \| x |`)
+	assert.Contains(t, details, `- **2026-01-01 00:01:00 UTC** (+1m0s): booted \<iso\> \| x`)
 	assert.Contains(t, details, "/workflows/pool%2Fdemo%2Fworkers%2Fvm-1%2Fprovision)")
 }
 

@@ -5,24 +5,17 @@ import "strings"
 const (
 	// maxEscapedLength is the number of bytes after which escapeMarkdown cuts a text off.
 	maxEscapedLength = 1500
-	// maxSummaryLength is the same for a summary. It leaves room for JSON's escapes within Temporal's limit of 400 bytes.
-	maxSummaryLength = 180
 	// markupCharacters can begin Markdown, HTML or an automatic link.
 	markupCharacters = "\\`*_[]()<>#|!~&@:"
 )
 
 // escapeMarkdown makes the Web UI show a text as it is, on one line. Names and messages come from users and from
 // the platform, and the Web UI would otherwise render the links and the HTML in them.
-func escapeMarkdown(text string) string { return escapeAndCut(text, maxEscapedLength) }
-
-// summaryOf is escapeMarkdown for the summary of a workflow or an event.
-func summaryOf(text string) string { return escapeAndCut(text, maxSummaryLength) }
-
-func escapeAndCut(text string, limit int) string {
+func escapeMarkdown(text string) string {
 	var escaped strings.Builder
 	for _, character := range text {
 		switch {
-		case escaped.Len() > limit:
+		case escaped.Len() > maxEscapedLength:
 			return escaped.String() + "…"
 		case character < ' ':
 			// A control character becomes a space, because a line break could begin a new block.

@@ -53,7 +53,7 @@ func (a *alarm) set(ctx workflow.Context, next wakeUp, ring func()) {
 		return
 	}
 	ctx, a.cancel = workflow.WithCancel(ctx)
-	options := workflow.TimerOptions{Summary: summaryOf("Wait for a change, or until " + next.why)}
+	options := workflow.TimerOptions{Summary: eventSummaryOf("Wait for a change, or until " + next.why)}
 	timer := workflow.NewTimerWithOptions(ctx, max(next.at.Sub(workflow.Now(ctx)), time.Millisecond), options)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		if timer.Get(ctx, nil) == nil && a.wakeUp == next {

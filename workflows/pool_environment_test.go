@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/poolforge/poolforge/activities"
@@ -51,7 +50,7 @@ type childSignal struct {
 // newPoolEnvironment makes PlanPool give these replies. Children outlast the test unless it sets childTakes.
 func newPoolEnvironment(t *testing.T, plans ...any) *poolEnvironment {
 	env := &poolEnvironment{environment: newEnvironment(t), childTakes: 24 * time.Hour}
-	env.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{env}})
+	env.intercept(env)
 	env.SetDetachedChildWait(false)
 	fakeActivity[activities.PlanInput](env.environment, "PlanPool", plans...)
 	for _, name := range []string{"ProvisionVM", "ApproveAgent", "ReleaseVM", "RefreshISO"} {

@@ -77,7 +77,7 @@ func (r *vmRun) await(ctx workflow.Context, deadline time.Time, summary string) 
 func (r *vmRun) awaitSignal(ctx workflow.Context, timeout time.Duration, summary string) (bool, error) {
 	signalled := func() bool { return r.signals.Len() > 0 }
 	if timeout > 0 {
-		if err := awaitAtMost(ctx, timeout, summaryOf(summary), signalled); err != nil {
+		if err := awaitAtMost(ctx, timeout, eventSummaryOf(summary), signalled); err != nil {
 			return false, err
 		}
 	}

@@ -55,7 +55,7 @@ func (p *Product) taskQueue() string {
 
 // Actions counts by kind what Temporal Cloud would bill between two moments of one product. The kinds are the values
 // of billedCalls, and "timer", "child", "external signal", "continue-as-new", "search attribute upsert" and
-// "local activities". A child counts twice, so the total is the bill.
+// "side effect". A child counts twice, so the total is the bill.
 //
 // Only the workflows on the product's task queue are counted, or all of them if its options name no queue.
 func (t *Temporal) Actions(ctx context.Context, from, to Moment) (wire.Counts, error) {
@@ -94,7 +94,6 @@ func mayHaveActedSince(run *workflow.WorkflowExecutionInfo, from Moment) bool {
 // addEvents adds the Actions that one run asked for in the window. They travel inside the answers to workflow tasks,
 // where the proxy does not see them.
 func addEvents(actions wire.Counts, events []*history.HistoryEvent, from, to time.Time) {
-	billedTasks := map[int64]bool{}
 	for _, event := range events {
 		at := event.EventTime.AsTime()
 		if at.Before(from) || !at.Before(to) {
@@ -114,11 +113,8 @@ func addEvents(actions wire.Counts, events []*history.HistoryEvent, from, to tim
 				actions["search attribute upsert"]++
 			}
 		case enums.EVENT_TYPE_MARKER_RECORDED:
-			// All the local activities of one workflow task are one Action.
-			marker := event.GetMarkerRecordedEventAttributes()
-			if marker.MarkerName == "LocalActivity" && !billedTasks[marker.WorkflowTaskCompletedEventId] {
-				billedTasks[marker.WorkflowTaskCompletedEventId] = true
-				actions["local activities"]++
+			if event.GetMarkerRecordedEventAttributes().GetMarkerName() == "SideEffect" {
+				actions["side effect"]++
 			}
 		}
 	}

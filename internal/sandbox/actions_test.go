@@ -28,10 +28,10 @@ func TestActionsAreCountedFromTheEventsInTheWindow(t *testing.T) {
 		}
 		return e
 	}
-	marker := func(name string, task int64) *history.HistoryEvent {
+	marker := func(name string) *history.HistoryEvent {
 		e := event(enums.EVENT_TYPE_MARKER_RECORDED, from)
 		e.Attributes = &history.HistoryEvent_MarkerRecordedEventAttributes{
-			MarkerRecordedEventAttributes: &history.MarkerRecordedEventAttributes{MarkerName: name, WorkflowTaskCompletedEventId: task},
+			MarkerRecordedEventAttributes: &history.MarkerRecordedEventAttributes{MarkerName: name},
 		}
 		return e
 	}
@@ -48,10 +48,9 @@ func TestActionsAreCountedFromTheEventsInTheWindow(t *testing.T) {
 		event(enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW, from),
 		upsert("TemporalChangeVersion"),
 		upsert("PoolforgePhase"),
-		marker("LocalActivity", 4),
-		marker("LocalActivity", 4),
-		marker("LocalActivity", 9),
-		marker("Version", 14),
+		marker("SideEffect"),
+		marker("SideEffect"),
+		marker("Version"),
 		// The proxy has counted these already.
 		event(enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED, from),
 		event(enums.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED, from),
@@ -59,6 +58,6 @@ func TestActionsAreCountedFromTheEventsInTheWindow(t *testing.T) {
 	}, from, to)
 
 	require.Equal(t, wire.Counts{
-		"timer": 1, "child": 2, "external signal": 1, "continue-as-new": 1, "search attribute upsert": 1, "local activities": 2,
+		"timer": 1, "child": 2, "external signal": 1, "continue-as-new": 1, "search attribute upsert": 1, "side effect": 2,
 	}, actions)
 }

@@ -50,7 +50,7 @@ func (w world) notes(id string) string {
 			notes.WriteString(w.text(event.GetUserMetadata().GetSummary()) + "\n")
 		}
 	}
-	return strings.ReplaceAll(notes.String(), `\`, "")
+	return notes.String()
 }
 
 // checkPage reads the page of a VM that was a node and is gone.
