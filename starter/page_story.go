@@ -28,7 +28,7 @@ func storyOf(member *hub.Member, gone bool) activities.Story {
 	}
 	if gone {
 		page.Gone = true
-		page.Retained = member.Status.Record.ID != "" && member.Status.Progress.Release.Stage != v1alpha1.ReleaseDestroyed
+		page.Retained = story.Retained(member)
 		page.Now = cmp.Or(member.Status.Progress.Release.Result, "the record was removed, and the VM, if any, was left as it is")
 	}
 	return page

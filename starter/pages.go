@@ -41,8 +41,8 @@ type pages struct {
 	lost chan event.GenericEvent
 
 	mu sync.Mutex
-	// sent identifies the story that each page has got, by workflow ID.
-	sent map[string]string
+	// sent is what each page has got, by workflow ID.
+	sent map[string]sentStory
 	// waitingSince is when each record changed first after its last signal.
 	waitingSince map[types.NamespacedName]time.Time
 	// removed has the last states of the records whose pages have yet to end.
@@ -54,11 +54,17 @@ type pages struct {
 	attributesAt time.Time
 }
 
+// sentStory is a story's digest, and the search attributes that went with it.
+type sentStory struct {
+	identity   string
+	attributes []string
+}
+
 func newPages(s *Starter) *pages {
 	return &pages{
 		Starter:      s,
 		lost:         make(chan event.GenericEvent),
-		sent:         map[string]string{},
+		sent:         map[string]sentStory{},
 		waitingSince: map[types.NamespacedName]time.Time{},
 		removed:      map[types.NamespacedName][]*hub.Member{},
 	}
@@ -170,7 +176,7 @@ func (p *pages) forgetOldestRemoved(key types.NamespacedName) {
 func (p *pages) tell(ctx context.Context, story activities.Story) (err error) {
 	id := pageID(story.VM)
 	identity := digest.Short(fmt.Sprint(story))
-	if p.sentTo(id) == identity {
+	if p.sentTo(id).identity == identity {
 		return nil
 	}
 	story.Attributes, err = p.registeredAttributes(ctx)
@@ -188,7 +194,7 @@ func (p *pages) tell(ctx context.Context, story activities.Story) (err error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.sent[id] = identity
+	p.sent[id] = sentStory{identity: identity, attributes: story.Attributes}
 	if story.Gone {
 		delete(p.sent, id)
 	}
@@ -197,7 +203,7 @@ func (p *pages) tell(ctx context.Context, story activities.Story) (err error) {
 
 func pageID(vm activities.VMRef) string { return workflows.VMID(vm.Pool, vm.Name, workflows.KindLife) }
 
-func (p *pages) sentTo(id string) string {
+func (p *pages) sentTo(id string) sentStory {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.sent[id]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/workflow/v1"
@@ -53,7 +54,8 @@ func (p *pages) countIsRight(ctx context.Context) (bool, error) {
 	return counted.GetCount() == int64(len(p.sent)), err
 }
 
-// check has the pages that were lost started again, and ends those whose record went while no starter ran.
+// check has the pages told again that were lost or have other search attributes than are registered, and ends those
+// whose record went while no starter ran.
 func (p *pages) check(ctx context.Context) error {
 	unclaimed := sets.New[string]()
 	err := p.forEachWorkflow(ctx, fmt.Sprintf(openPagesQuery, p.TaskQueue), func(listed *workflow.WorkflowExecutionInfo) {
@@ -66,9 +68,14 @@ func (p *pages) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	registered, err := p.registeredAttributes(ctx)
+	if err != nil {
+		return err
+	}
 	for _, member := range members {
 		id := pageID(vmRef(member))
-		if !unclaimed.Has(id) && p.forgetSent(id) {
+		current := unclaimed.Has(id) && slices.Equal(p.sentTo(id).attributes, registered)
+		if !current && p.forgetSent(id) {
 			select {
 			case p.lost <- event.GenericEvent{Object: member.Object}:
 			case <-ctx.Done():

@@ -88,7 +88,7 @@ func lineInWords(line activities.StoryLine) string {
 	if line.At.IsZero() {
 		return line.Text
 	}
-	return line.At.UTC().Format(time.TimeOnly) + delayInWords(line.After) + " " + line.Text
+	return timeInWords(line.At) + delayInWords(line.After) + ": " + line.Text
 }
 
 func timeInWords(at time.Time) string {

@@ -40,11 +40,17 @@ func VMLife(ctx workflow.Context, in LifeInput) (activities.Outcome, error) {
 		for _, received := range receiveAll[activities.Story](signals) {
 			earlier := latest
 			latest = run.complete(received, latest)
+			displaced := earlier != nil && earlier.VM.UID == in.VM.UID && latest.VM.UID != in.VM.UID
+			if !displaced {
+				continue
+			}
 			// The last of this VM's story is told before a namesake's takes its place.
-			if earlier != nil && earlier.VM.UID == in.VM.UID && latest.VM.UID != in.VM.UID {
-				if err := run.tell(ctx, *earlier); err != nil {
-					return activities.Outcome{}, err
-				}
+			if err := run.tell(ctx, *earlier); err != nil {
+				return activities.Outcome{}, err
+			}
+			// A failure must be listed as one. The starter then finds the namesake's page lost, and starts it again.
+			if earlier.Gone && earlier.Fault.Reason != "" {
+				return run.end()
 			}
 		}
 		if latest != nil {

@@ -40,7 +40,7 @@ func TestAPageTellsEachLineOnceAndEndsWithItsVM(t *testing.T) {
 	env.runLife(storyWith(requested), "not a story", nil, storyWith(requested, poweredUp), gone)
 
 	assert.Equal(t, activities.Outcome{Result: activities.Done, Note: "destroyed the VM"}, env.outcome())
-	assert.Equal(t, []string{"00:00:00 a Machine is waiting", "00:01:00 (+1m0s) booted <iso> | x"}, env.notes)
+	assert.Equal(t, []string{"2026-01-01 00:00:00 UTC: a Machine is waiting", "2026-01-01 00:01:00 UTC (+1m0s): booted <iso> | x"}, env.notes)
 	details := env.details()
 	assert.Contains(t, details, "**vm-1 is Gone**")
 	assert.Contains(t, details, `- **2026-01-01 00:01:00 UTC** (+1m0s): booted \<iso\> \| x`)
@@ -88,6 +88,36 @@ func TestANamesakeGetsARunOfItsOwn(t *testing.T) {
 
 	require.True(t, workflow.IsContinueAsNewError(env.GetWorkflowError()), "ended with %v", env.GetWorkflowError())
 	assert.Len(t, env.notes, 2)
+}
+
+func TestANamesakeDoesNotHideAFailure(t *testing.T) {
+	failed := storyWith(requested)
+	failed.Gone = true
+	failed.Fault = v1alpha1.Finding{Reason: "DiscoveryTimeout", Message: "no Agent registered"}
+	namesake := storyWith(requested)
+	namesake.VM.UID = "uid-2"
+	env := newEnvironment(t)
+	env.RegisterDelayedCallback(func() {
+		env.SignalWorkflowSkippingWorkflowTask(SignalStory, failed)
+		env.SignalWorkflow(SignalStory, namesake)
+	}, time.Minute)
+
+	env.ExecuteWorkflow(VMLife, LifeInput{VM: testVM})
+
+	env.assertFailedFor("DiscoveryTimeout")
+}
+
+func TestAPageDropsTheMachineOfTheNamesakeBeforeIt(t *testing.T) {
+	machine := temporal.NewSearchAttributeKeyKeyword("PoolforgeMachine")
+	unbound := storyWith(requested)
+	unbound.Attributes = []string{machine.GetName()}
+	env := newEnvironment(t)
+	require.NoError(t, env.SetTypedSearchAttributesOnStart(temporal.NewSearchAttributes(machine.ValueSet("machine-1"))))
+	env.OnUpsertTypedSearchAttributes(temporal.NewSearchAttributes(machine.ValueUnset())).Return(nil).Once()
+
+	env.runLife(unbound)
+
+	env.AssertExpectations(t)
 }
 
 func TestAPageUsesOnlyTheSearchAttributesThatAreRegistered(t *testing.T) {

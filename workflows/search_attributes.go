@@ -54,7 +54,12 @@ func updateAttributes(ctx workflow.Context, registered []string, s searchable) e
 	var updates []temporal.SearchAttributeUpdate
 	for _, wanted := range s.attributes(registered) {
 		value, _ := current.GetKeyword(wanted.key)
-		if wanted.value != "" && wanted.value != value {
+		switch wanted.value {
+		case value:
+		case "":
+			// A page inherits the attributes of the namesake before it.
+			updates = append(updates, wanted.key.ValueUnset())
+		default:
 			updates = append(updates, wanted.key.ValueSet(wanted.value))
 		}
 	}

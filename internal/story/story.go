@@ -107,3 +107,8 @@ func Failure(member *hub.Member) v1alpha1.Finding {
 	progress := &member.Status.Progress
 	return cmp.Or(v1alpha1.Finding{Reason: failed.Subject, Message: failed.Text}, progress.ProvisionFailure, progress.ApprovalFailure)
 }
+
+// Retained reports whether removing the record now would leave a VM behind.
+func Retained(member *hub.Member) bool {
+	return member.Status.Record.ID != "" && member.Status.Progress.Release.Stage != v1alpha1.ReleaseDestroyed
+}

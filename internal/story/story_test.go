@@ -205,3 +205,15 @@ func TestFailureIsWhatKeptAVMFromEverBeingUsable(t *testing.T) {
 	member.Status.Progress.ProvisionFailure = v1alpha1.Finding{Reason: "InsufficientCapacity", Message: "free some"}
 	assert.Equal(t, member.Status.Progress.ProvisionFailure, Failure(member))
 }
+
+func TestOnlyAVMThatWasMadeAndNotDestroyedIsRetained(t *testing.T) {
+	assert.True(t, Retained(poweredOn()))
+
+	neverMade := poweredOn()
+	neverMade.Status.Record = v1alpha1.VMRecord{}
+	assert.False(t, Retained(neverMade))
+
+	destroyed := poweredOn()
+	destroyed.Status.Progress.Release.Stage = v1alpha1.ReleaseDestroyed
+	assert.False(t, Retained(destroyed))
+}

@@ -34,7 +34,7 @@ func (j *job) audit(ctx context.Context) {
 	failure := story.Failure(j.member)
 	outcome := "Released"
 	switch {
-	case j.member.Status.Progress.Release.Stage != v1alpha1.ReleaseDestroyed:
+	case story.Retained(j.member):
 		outcome = "Retained"
 	case failure.Reason != "":
 		outcome = "Failed"

@@ -2,6 +2,7 @@ package features
 
 import (
 	"fmt"
+	"html"
 	"strings"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func (w world) detailsSay(id string, texts ...string) {
 		}
 		var page sdk.WorkflowMetadata
 		w.Must(answer.Get(&page))
-		shown := strings.ReplaceAll(page.GetCurrentDetails(), `\`, "")
+		shown := html.UnescapeString(strings.ReplaceAll(page.GetCurrentDetails(), `\`, ""))
 		for _, text := range texts {
 			if !strings.Contains(shown, text) {
 				return fmt.Errorf("the details of %s lack %q: %s", id, text, shown)
@@ -39,7 +40,7 @@ func (w world) detailsSay(id string, texts ...string) {
 	})
 }
 
-// notes returns the summaries of the markers in a workflow's history, one on each line and without Markdown's escapes.
+// notes returns the summaries of the markers in a workflow's history, one on each line.
 func (w world) notes(id string) string {
 	w.T.Helper()
 	history, err := w.Hub.Temporal.History(w.T.Context(), id, "")
