@@ -26,13 +26,20 @@ import (
 )
 
 const (
-	// pageGather is how long a change to a VM waits for others to share its signal.
-	pageGather = 3 * time.Second
-	// pagePatience is the longest that a page gives way to a burst.
-	pagePatience = 2 * time.Minute
-	pageRetry    = 10 * time.Second
-	pagesAtOnce  = 4
+	// pageGather is the least that a change to a VM waits for others to share its signal.
+	pageGather  = 3 * time.Second
+	pageRetry   = 10 * time.Second
+	pagesAtOnce = 4
 )
+
+// pageWait is how long a page waits for its signal while that many do. The more there are, the more it saves to tell
+// several milestones at once. In a burst the wait also leaves Temporal's time to the VMs.
+func pageWait(waiting int, inBurst bool) time.Duration {
+	if inBurst {
+		return max(30*time.Second, surcharge{time.Second, 5 * time.Minute}.of(waiting))
+	}
+	return max(pageGather, surcharge{100 * ms, time.Minute}.of(waiting))
+}
 
 // pages keeps the workflow VMLife of each VM up to date with the VM's record. Nothing waits for it.
 type pages struct {
@@ -126,13 +133,13 @@ func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile
 	return reconcile.Result{}, nil
 }
 
-// givesWay reports whether a page must wait, so that it takes none of Temporal's time from a burst.
+// givesWay reports whether a page must wait longer.
 func (p *pages) givesWay(key types.NamespacedName) bool {
 	manyPools := p.changes.inBurst()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	inBurst := manyPools || time.Since(p.lastOperation) < pageGather
-	if inBurst && time.Since(p.waitingSince[key]) < pagePatience {
+	if time.Since(p.waitingSince[key]) < pageWait(len(p.waitingSince), inBurst) {
 		return true
 	}
 	delete(p.waitingSince, key)

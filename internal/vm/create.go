@@ -65,11 +65,10 @@ func (j *job) createAndStart(ctx context.Context) (string, error) {
 // provision does work in the VM's turn at the platform, if the VM is still wanted and has not been started.
 func (l Lifecycle) provision(ctx context.Context, ref Ref, do work) (string, error) {
 	inTurn := func(j *job, ctx context.Context) (string, error) {
-		endTurn, err := j.takeTurn(ctx, l.Hub.Cache, plan.Provision)
-		if err != nil {
+		if err := j.takeTurn(ctx, l.Hub.Cache, plan.Provision); err != nil {
 			return "", err
 		}
-		defer endTurn()
+		defer j.endTurn()
 		if err := j.checkWanted(j.member); err != nil {
 			return "", err
 		}

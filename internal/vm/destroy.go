@@ -42,18 +42,17 @@ func (j *job) destroy(ctx context.Context) (string, error) {
 	if j.abandoned() {
 		return "the VM is left as it is", nil
 	}
-	endTurn, err := j.takeTurn(ctx, j.Hub.Live, plan.Release)
-	if err != nil {
+	if err := j.takeTurn(ctx, j.Hub.Live, plan.Release); err != nil {
 		return j.withoutPlatform(ctx, err)
 	}
-	defer endTurn()
+	defer j.endTurn()
 	if err := j.checkHolds(j.member, hub.Usage{}, holdsOnDestroy); err != nil {
 		return "", err
 	}
 	vm, err := j.locate(ctx)
 	if err == nil && vm == nil && j.member.Status.Record.CreatingSince != nil {
 		// Waiting is no work, so others get the turn.
-		endTurn()
+		j.endTurn()
 		vm, err = j.outwaitCreate(ctx)
 	}
 	if err != nil {

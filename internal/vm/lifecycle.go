@@ -40,8 +40,9 @@ type job struct {
 	ref Ref
 	// member is set by load, and kept current by write.
 	member *hub.Member
-	// platform is set by takeTurn.
+	// platform and endTurn are set by takeTurn. endTurn may be called more than once.
 	platform platform.Platform
+	endTurn  func()
 	// vmIsDown says that a release has found the VM not running, or has stopped it.
 	vmIsDown bool
 	// vmIsInUse says that the last proof found a Machine or a cluster using the VM.
@@ -100,26 +101,26 @@ func (j *job) write(ctx context.Context, change func(*hub.Member) error) (err er
 }
 
 // takeTurn waits for a turn at the platform. The wait can be long, so it then reads the pool and the record again.
-func (j *job) takeTurn(ctx context.Context, pools client.Reader, kind plan.TaskKind) (endTurn func(), err error) {
+func (j *job) takeTurn(ctx context.Context, pools client.Reader, kind plan.TaskKind) (err error) {
 	j.platform, err = j.Open(ctx, j.Pool)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The cache will do to choose the queue. A record that it lacks is new, and so not stuck.
 	cached, err := j.ref.Pool.Kind.GetMember(ctx, j.Hub.Cache, j.recordKey())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	queue := Queue{Server: j.platform.Server(), Stuck: cached != nil && j.facts(cached).Stuck(kind)}
-	endTurn, err = j.Turns.Take(ctx, queue, j.ref.Pool, j.policy().MaxConcurrent)
+	j.endTurn, err = j.Turns.Take(ctx, queue, j.ref.Pool, j.policy().MaxConcurrent)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.reload(ctx, pools); err != nil {
-		endTurn()
-		return nil, err
+		j.endTurn()
+		return err
 	}
-	return endTurn, nil
+	return nil
 }
 
 func (j *job) recordKey() types.NamespacedName {

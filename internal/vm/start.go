@@ -39,6 +39,8 @@ func (j *job) start(ctx context.Context, vm *platform.VM) (string, error) {
 		}
 	}
 	upkeepFailure := j.briefly(ctx, vm.Tag)
+	// The platform's part is done, so the next VM need not wait for the API server.
+	j.endTurn()
 	note := "the VM " + vm.Name + " is powered on and boots the discovery ISO"
 	err := j.write(ctx, func(member *hub.Member) error {
 		markStarted(member, "PoweredOn", note)

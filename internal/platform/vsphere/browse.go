@@ -25,7 +25,7 @@ func (s *Session) listDisks(ctx context.Context, directory File) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.tasks.wait(ctx, started.Returnval)
+	result, err := s.tasks.wait(ctx, started.Returnval, relaxed)
 	if err != nil {
 		return nil, err
 	}

@@ -108,7 +108,7 @@ func (s *Session) Create(ctx context.Context, spec *CreateSpec, folderID string,
 		return "", err
 	}
 	started(createTask.Value)
-	result, err := s.tasks.wait(ctx, createTask)
+	result, err := s.tasks.wait(ctx, createTask, eager)
 	if err != nil {
 		return "", err
 	}

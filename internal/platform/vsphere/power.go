@@ -51,7 +51,7 @@ func (s *Session) powerOnElsewhere(ctx context.Context, id string, refusal error
 
 // powerOnAt leaves the choice to vCenter if host is nil.
 func (s *Session) powerOnAt(ctx context.Context, id string, host *moRef) error {
-	return s.runTask(ctx, func() (*object.Task, error) {
+	return s.runTaskAt(ctx, eager, func() (*object.Task, error) {
 		answer, err := methods.PowerOnVM_Task(ctx, s.vim, &types.PowerOnVM_Task{This: vmRef(id), Host: host})
 		if err != nil {
 			return nil, err

@@ -28,8 +28,18 @@ type taskWatcher struct {
 type watch struct {
 	task  moRef
 	since time.Time
+	pace  pace
 	done  chan taskOutcome
 }
+
+// pace is the shortest time between two reads of a task.
+type pace time.Duration
+
+const (
+	// eager is for the tasks that a Machine waits for.
+	eager   = pace(fastestPoll)
+	relaxed = pace(2 * fastestPoll)
+)
 
 type taskOutcome struct {
 	result types.AnyType
@@ -43,8 +53,8 @@ func (l *lostTask) Error() string { return "lost sight of the task: " + l.cause.
 func (l *lostTask) Unwrap() error { return l.cause }
 
 // wait returns a task's result or its fault. The error is a lostTask if neither is known.
-func (w *taskWatcher) wait(ctx context.Context, ref moRef) (types.AnyType, error) {
-	entry := &watch{task: ref, since: time.Now(), done: make(chan taskOutcome, 1)}
+func (w *taskWatcher) wait(ctx context.Context, ref moRef, pace pace) (types.AnyType, error) {
+	entry := &watch{task: ref, since: time.Now(), pace: pace, done: make(chan taskOutcome, 1)}
 	w.add(entry)
 	select {
 	case outcome := <-entry.done:
@@ -108,8 +118,11 @@ func (w *taskWatcher) watchesOrStop() []*watch {
 
 // pollInterval has a task's end noticed within a twentieth of its run time, so that slow tasks cost few calls.
 func pollInterval(entries []*watch) time.Duration {
-	youngest := slices.MaxFunc(entries, func(a, b *watch) int { return a.since.Compare(b.since) })
-	return min(time.Since(youngest.since)/20, slowestPoll)
+	interval := slowestPoll
+	for _, entry := range entries {
+		interval = min(interval, max(time.Since(entry.since)/20, time.Duration(entry.pace)))
+	}
+	return interval
 }
 
 // check reads all the tasks in one call, and finishes the watches of those that have ended.
@@ -143,8 +156,12 @@ func (w *taskWatcher) check(entries []*watch) {
 	}
 }
 
-// runTask starts a task and waits for it.
+// runTask starts a task that no Machine waits for, and waits for it.
 func (s *Session) runTask(ctx context.Context, start func() (*object.Task, error)) error {
+	return s.runTaskAt(ctx, relaxed, start)
+}
+
+func (s *Session) runTaskAt(ctx context.Context, pace pace, start func() (*object.Task, error)) error {
 	if err := s.Connect(ctx); err != nil {
 		return err
 	}
@@ -152,13 +169,13 @@ func (s *Session) runTask(ctx context.Context, start func() (*object.Task, error
 	if err != nil {
 		return err
 	}
-	_, err = s.tasks.wait(ctx, started.Reference())
+	_, err = s.tasks.wait(ctx, started.Reference(), pace)
 	return err
 }
 
 // Rejoin waits for a task that an earlier attempt started. How it ended is for the caller to look up.
 func (s *Session) Rejoin(ctx context.Context, taskID string) error {
-	_, err := s.tasks.wait(ctx, moRef{Type: "Task", Value: taskID})
+	_, err := s.tasks.wait(ctx, moRef{Type: "Task", Value: taskID}, eager)
 	// A task that vCenter no longer remembers has ended.
 	if wraps[*lostTask](err) && !isGone(err) {
 		return s.explain("waiting for task "+taskID, err)
