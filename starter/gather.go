@@ -48,9 +48,13 @@ type changes struct {
 type gathered struct {
 	changes *activities.Changes
 	due     time.Time
+	// nextDue is the same for the changes that have come since then, which the signal may have missed.
+	nextDue time.Time
 }
 
 const (
+	// signalGap follows a signal that changes have overtaken. They come thick, and a plan takes about as long.
+	signalGap  = 200 * ms
 	burstPools = 5
 	burstGap   = 5 * time.Second
 )
@@ -62,14 +66,28 @@ func (c *changes) add(pool hub.PoolKey, vms int32, later *activities.Changes, ur
 	if c.pools == nil {
 		c.pools = map[hub.PoolKey]gathered{}
 	}
-	earlier, known := c.pools[pool]
+	pending, known := c.pools[pool]
 	delete(c.pools, pool)
-	due := time.Now().Add(gatherTime(urgency, vms, len(c.pools)))
-	if known && earlier.due.Before(due) {
-		due = earlier.due
+	now := time.Now()
+	due := now.Add(gatherTime(urgency, vms, len(c.pools)))
+	if known && !pending.due.After(now) {
+		due = sooner(pending.nextDue, due)
+		pending.nextDue = due
+	} else {
+		due = sooner(pending.due, due)
+		pending.due = due
 	}
-	c.pools[pool] = gathered{changes: earlier.changes.With(later), due: due}
-	return time.Until(due)
+	pending.changes = pending.changes.With(later)
+	c.pools[pool] = pending
+	return due.Sub(now)
+}
+
+// sooner returns the earlier of two times, of which the first may be unset.
+func sooner(set, other time.Time) time.Time {
+	if set.IsZero() || other.Before(set) {
+		return other
+	}
+	return set
 }
 
 // of returns a pool's changes if they are due. If it has some that are not, it returns how long they still wait.
@@ -84,15 +102,19 @@ func (c *changes) of(pool hub.PoolKey) (due *activities.Changes, wait time.Durat
 	return pending.changes, 0
 }
 
-// signalled forgets a pool's changes, unless more have come since they were read.
+// signalled forgets a pool's changes, unless more have come since they were read. Those then gather as any others do.
 func (c *changes) signalled(pool hub.PoolKey, sent *activities.Changes) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.pools) >= burstPools {
 		c.lastBurst = time.Now()
 	}
-	if c.pools[pool].changes == sent {
+	pending := c.pools[pool]
+	if pending.changes == sent {
 		delete(c.pools, pool)
+	} else if sent != nil {
+		wait := max(time.Until(pending.nextDue), signalGap)
+		c.pools[pool] = gathered{changes: pending.changes, due: time.Now().Add(wait)}
 	}
 }
 

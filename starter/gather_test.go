@@ -38,3 +38,24 @@ func TestProgressGivesWayToBusyPoolsAndGoesWithTheNextDemand(t *testing.T) {
 		assert.Len(t, due.Latest, 3)
 	})
 }
+
+func TestAChangeThatOvertakesASignalGathersLikeAnyOther(t *testing.T) {
+	for urgency, wantedWait := range map[change.Urgency]time.Duration{change.Demand: signalGap, change.Progress: 700 * ms} {
+		synctest.Test(t, func(t *testing.T) {
+			var c changes
+			pool := poolKey(types.NamespacedName{Name: "ours"})
+			time.Sleep(c.add(pool, 0, &activities.Changes{Latest: []activities.Change{{Kind: "AgentMachine"}}}, change.Demand))
+			sent, _ := c.of(pool)
+
+			c.add(pool, 0, &activities.Changes{Latest: []activities.Change{{Kind: "Agent"}}}, urgency)
+			c.signalled(pool, sent)
+
+			due, wait := c.of(pool)
+			assert.Nil(t, due)
+			assert.Equal(t, wantedWait, wait)
+			time.Sleep(wait)
+			due, _ = c.of(pool)
+			assert.Len(t, due.Latest, 2)
+		})
+	}
+}

@@ -22,6 +22,10 @@ import (
 func (s *Starter) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := poolKey(req.NamespacedName)
 	_, gathering := s.changes.of(key)
+	untilCheck := s.progress.untilCheck(poolRef(key))
+	if gathering > 0 && untilCheck > 0 {
+		return reconcile.Result{RequeueAfter: min(gathering, untilCheck)}, nil
+	}
 	result, err := s.reconcilePool(ctx, key)
 	// The queue keeps only the earliest time for a pool, so the clock can have taken the place of changes that still gather.
 	if gathering > 0 && err == nil {
