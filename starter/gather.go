@@ -40,8 +40,8 @@ func gatherTime(urgency change.Urgency, vms int32, otherPools int) time.Duration
 type changes struct {
 	mu    sync.Mutex
 	pools map[hub.PoolKey]gathered
-	// lastBurst is when burstPools of them last had some.
-	lastBurst time.Time
+	// lastChange is when any pool last had one, and lastBurst when burstPools of them last had some.
+	lastChange, lastBurst time.Time
 }
 
 // gathered is a pool's changes, and when the most pressing of them is to be signalled.
@@ -56,10 +56,11 @@ const (
 	// signalGap follows a signal that changes have overtaken. They come thick, and a plan takes about as long.
 	signalGap  = 200 * ms
 	burstPools = 5
-	burstGap   = 5 * time.Second
+	// burstGap is the silence that ends a burst, and with it every reason to gather.
+	burstGap = 5 * time.Second
 )
 
-// add notes changes to a pool with that many VMs, and returns how long it is until its signal.
+// add notes changes to a pool with that many VMs, and returns when to ask for them.
 func (c *changes) add(pool hub.PoolKey, vms int32, later *activities.Changes, urgency change.Urgency) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -69,6 +70,7 @@ func (c *changes) add(pool hub.PoolKey, vms int32, later *activities.Changes, ur
 	pending, known := c.pools[pool]
 	delete(c.pools, pool)
 	now := time.Now()
+	c.lastChange = now
 	due := now.Add(gatherTime(urgency, vms, len(c.pools)))
 	if known && !pending.due.After(now) {
 		due = sooner(pending.nextDue, due)
@@ -79,7 +81,7 @@ func (c *changes) add(pool hub.PoolKey, vms int32, later *activities.Changes, ur
 	}
 	pending.changes = pending.changes.With(later)
 	c.pools[pool] = pending
-	return due.Sub(now)
+	return min(due.Sub(now), burstGap)
 }
 
 // sooner returns the earlier of two times, of which the first may be unset.
@@ -90,15 +92,21 @@ func sooner(set, other time.Time) time.Time {
 	return set
 }
 
-// of returns a pool's changes if they are due. If it has some that are not, it returns how long they still wait.
+// of returns a pool's changes if they are due. If it has some that are not, it returns when to ask again.
 func (c *changes) of(pool hub.PoolKey) (due *activities.Changes, wait time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pending := c.pools[pool]
-	wait = time.Until(pending.due)
+	pending, known := c.pools[pool]
+	if !known {
+		return nil, 0
+	}
+	end := sooner(pending.due, c.lastChange.Add(burstGap))
+	wait = time.Until(end)
 	if wait > 0 {
 		return nil, wait
 	}
+	pending.due = end
+	c.pools[pool] = pending
 	return pending.changes, 0
 }
 

@@ -25,7 +25,19 @@ func TestProgressGivesWayToBusyPoolsAndGoesWithTheNextDemand(t *testing.T) {
 		}
 		ours := poolKey(types.NamespacedName{Name: "ours"})
 
-		assert.Greater(t, add("ours", "Agent", change.Progress), time.Minute)
+		add("ours", "Agent", change.Progress)
+		for range 59 {
+			time.Sleep(time.Second)
+			add("busy", "Agent", change.Progress)
+			due, _ := c.of(ours)
+			assert.Nil(t, due)
+		}
+		time.Sleep(2 * time.Second)
+		sent, _ := c.of(ours)
+		assert.NotNil(t, sent)
+		c.signalled(ours, sent)
+
+		add("ours", "Agent", change.Progress)
 		wait := add("ours", "AgentMachine", change.Demand)
 		assert.Less(t, wait, 4*time.Second)
 		assert.Equal(t, wait, add("ours", "Machine", change.Progress))
@@ -58,4 +70,21 @@ func TestAChangeThatOvertakesASignalGathersLikeAnyOther(t *testing.T) {
 			assert.Len(t, due.Latest, 2)
 		})
 	}
+}
+
+func TestNothingGathersOnceTheHubIsQuiet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c changes
+		var wait time.Duration
+		for i := range 100 {
+			pool := poolKey(types.NamespacedName{Name: fmt.Sprint(i)})
+			wait = c.add(pool, 0, &activities.Changes{Latest: []activities.Change{{Kind: "Agent"}}}, change.Progress)
+		}
+		assert.Equal(t, burstGap, wait)
+
+		time.Sleep(wait)
+
+		due, _ := c.of(poolKey(types.NamespacedName{Name: "99"}))
+		assert.NotNil(t, due)
+	})
 }

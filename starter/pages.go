@@ -106,10 +106,11 @@ func (p *pages) changed(q queue, before, after client.Object) {
 	} else if isOperatedOn(earlier) {
 		p.lastOperation = time.Now()
 	}
+	// A page that waits is in the queue already.
 	if p.waitingSince[key].IsZero() {
 		p.waitingSince[key] = time.Now()
+		q.AddAfter(reconcile.Request{NamespacedName: key}, pageGather)
 	}
-	q.AddAfter(reconcile.Request{NamespacedName: key}, pageGather)
 }
 
 // isOperatedOn reports whether the platform is making or removing a VM, and getting on with it.
@@ -122,8 +123,8 @@ func isOperatedOn(member *hub.Member) bool {
 }
 
 func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	if p.givesWay(req.NamespacedName) {
-		return reconcile.Result{RequeueAfter: pageGather}, nil
+	if pause := p.giveWay(req.NamespacedName); pause > 0 {
+		return reconcile.Result{RequeueAfter: pause}, nil
 	}
 	if err := p.update(ctx, req.NamespacedName); err != nil {
 		// The pools report a Temporal that is away, so this is no news.
@@ -133,17 +134,20 @@ func (p *pages) reconcile(ctx context.Context, req reconcile.Request) (reconcile
 	return reconcile.Result{}, nil
 }
 
-// givesWay reports whether a page must wait longer.
-func (p *pages) givesWay(key types.NamespacedName) bool {
+// giveWay returns when to ask again for a page that must wait longer, and zero for one whose turn it is.
+func (p *pages) giveWay(key types.NamespacedName) time.Duration {
 	manyPools := p.changes.inBurst()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	inBurst := manyPools || time.Since(p.lastOperation) < pageGather
-	if time.Since(p.waitingSince[key]) < pageWait(len(p.waitingSince), inBurst) {
-		return true
+	waiting := len(p.waitingSince)
+	left := pageWait(waiting, inBurst) - time.Since(p.waitingSince[key])
+	if left > 0 {
+		// The burst may end sooner. Hundreds of pages that asked every few seconds would be a load of their own.
+		return min(left, max(pageGather, pageWait(waiting, false)/3))
 	}
 	delete(p.waitingSince, key)
-	return false
+	return 0
 }
 
 // update ends the pages of the records that have had the name, and then tells the story of the one that has it.
