@@ -29,7 +29,7 @@ func eventSummaryOf(text string) string {
 }
 
 func lengthInJSON(character rune) int {
-	// A string can always be encoded.
-	quoted, _ := json.Marshal(string(character))
+	// A string can always be encoded, and always alike. Only maps and reflection make the check doubt that.
+	quoted, _ := json.Marshal(string(character)) //workflowcheck:ignore
 	return len(quoted) - len(`""`)
 }
