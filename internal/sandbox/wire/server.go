@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -119,15 +120,8 @@ func FreePorts(n int) ([]int, error) {
 	for range 1000 {
 		port := 12000 + rand.IntN(20000)
 		_, issued := issuedPorts.LoadOrStore(port, true)
-		if issued {
+		if issued || !isFree(port) {
 			continue
-		}
-		listener, err := net.Listen("tcp", Loopback(port))
-		if err != nil {
-			continue
-		}
-		if err := listener.Close(); err != nil {
-			return nil, err
 		}
 		ports = append(ports, port)
 		if len(ports) == n {
@@ -135,6 +129,14 @@ func FreePorts(n int) ([]int, error) {
 		}
 	}
 	return nil, errors.New("no free loopback port")
+}
+
+func isFree(port int) bool {
+	// A child that was forked meanwhile would keep the listener open until its exec, and the port with it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := net.Listen("tcp", Loopback(port))
+	return err == nil && listener.Close() == nil
 }
 
 // Loopback returns the loopback address with the given port.
