@@ -23,8 +23,8 @@ const (
 	isoStore     = "[" + vcenter.ISODatastore + "] "
 	isoDirectory = isoStore + "agent-forge"
 
-	// patience is how long a convergence may take. A failure domain alone rests for two minutes.
-	patience = 5 * time.Minute
+	// patience is how long a convergence may take. A back-off alone lasts up to five minutes, and a failure domain rests for two.
+	patience = 8 * time.Minute
 	// lookInterval leaves the cores to Poolforge. No harm is missed in between, because it is logged or lasts.
 	lookInterval = 700 * time.Millisecond
 )
