@@ -105,6 +105,13 @@ func (a *Actors) PoweredOn(vm vcenter.VM, isoFile string) {
 	})
 }
 
+// HasSystem reports whether a VM's guest is installed or runs the discovery image. One that was started again after
+// its ISO had gone has neither.
+func (a *Actors) HasSystem(vm vcenter.VM) bool {
+	h, _ := a.host(a.AgentOf(vm))
+	return h.installed || h.running
+}
+
 // PoweredOff silences a VM's host.
 func (a *Actors) PoweredOff(vm vcenter.VM) {
 	a.editHost(a.AgentOf(vm), func(h *host) { h.running, h.powerChanged = false, time.Now() })

@@ -22,14 +22,14 @@ func (r *run) followRemedies(ctx context.Context) error {
 	return errors.Join(r.repairMachines(ctx), r.deleteStuckMachines(ctx, members), r.deleteSnapshots(ctx, members), r.deleteStrays(ctx, members))
 }
 
-// repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone or off,
+// repairMachines plays the NodePool's autoRepair: it deletes Machines whose host is gone, off or has failed to boot,
 // and those that a dying AgentMachine has robbed of their binding.
 func (r *run) repairMachines(ctx context.Context) error {
 	// The Machines are read first, so that the Agents are no older.
 	machines := r.AgentMachines()
 	running := map[string]bool{}
 	for _, vm := range r.ledger.ownVMs() {
-		running[r.Hub.Actors.AgentOf(vm)] = vm.PoweredOn
+		running[r.Hub.Actors.AgentOf(vm)] = vm.PoweredOn && r.Hub.Actors.HasSystem(vm)
 	}
 	bound := map[string]bool{}
 	for _, agent := range r.Agents() {
