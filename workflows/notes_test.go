@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
-	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 )
 
@@ -27,34 +26,7 @@ func TestEverySummaryFitsTemporalsLimit(t *testing.T) {
 	}
 }
 
-// intercept fills env.notes, and installs further interceptors.
-func (env *environment) intercept(further ...interceptor.WorkerInterceptor) {
-	env.SetWorkerOptions(worker.Options{Interceptors: append(further, &noteInterceptor{env: env})})
-}
-
-// noteInterceptor reads the summaries of side effects, which the test environment does not show.
-type noteInterceptor struct {
-	interceptor.WorkerInterceptorBase
-	env *environment
-}
-
-func (i *noteInterceptor) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	installer := &noteReaderInstaller{env: i.env}
-	installer.Next = next
-	return installer
-}
-
-type noteReaderInstaller struct {
-	interceptor.WorkflowInboundInterceptorBase
-	env *environment
-}
-
-func (i *noteReaderInstaller) Init(outbound interceptor.WorkflowOutboundInterceptor) error {
-	reader := &noteReader{env: i.env}
-	reader.Next = outbound
-	return i.Next.Init(reader)
-}
-
+// noteReader reads the summaries of side effects, which the test environment does not show.
 type noteReader struct {
 	interceptor.WorkflowOutboundInterceptorBase
 	env *environment

@@ -17,7 +17,6 @@ import (
 // poolEnvironment runs PoolWorkflow with fake children, and notes what it asks Temporal to do with them.
 type poolEnvironment struct {
 	*environment
-	interceptor.WorkerInterceptorBase
 
 	// Every child runs for childTakes, and then ends with childOutcome and childError.
 	childTakes   time.Duration
@@ -50,7 +49,7 @@ type childSignal struct {
 // newPoolEnvironment makes PlanPool give these replies. Children outlast the test unless it sets childTakes.
 func newPoolEnvironment(t *testing.T, plans ...any) *poolEnvironment {
 	env := &poolEnvironment{environment: newEnvironment(t), childTakes: 24 * time.Hour}
-	env.intercept(env)
+	env.intercept(env.recordChildren)
 	env.SetDetachedChildWait(false)
 	fakeActivity[activities.PlanInput](env.environment, "PlanPool", plans...)
 	for _, name := range []string{"ProvisionVM", "ApproveAgent", "ReleaseVM", "RefreshISO"} {
@@ -132,23 +131,12 @@ func planOf(tasks ...activities.Task) activities.PlanResult {
 	return activities.PlanResult{Tasks: tasks, Summary: activities.PoolSummary{ObservedAt: startTime}}
 }
 
-// InterceptWorkflow puts a childRecorder between the workflow and Temporal. The test environment has no
+// recordChildren puts a childRecorder between the workflow and Temporal. The test environment has no
 // other way to show a child's options.
-func (env *poolEnvironment) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	installer := &recorderInstaller{env: env}
-	installer.Next = next
-	return installer
-}
-
-type recorderInstaller struct {
-	interceptor.WorkflowInboundInterceptorBase
-	env *poolEnvironment
-}
-
-func (i *recorderInstaller) Init(next interceptor.WorkflowOutboundInterceptor) error {
-	recorder := &childRecorder{env: i.env}
+func (env *poolEnvironment) recordChildren(next outbound) outbound {
+	recorder := &childRecorder{env: env}
 	recorder.Next = next
-	return i.Next.Init(recorder)
+	return recorder
 }
 
 type childRecorder struct {
