@@ -287,6 +287,15 @@ spec:
                             Defaults to that of `spec.openstack`.
                           maxLength: 255
                           type: string
+                        state:
+                          description: '`Cordoned` makes no new VMs here, and `Draining`
+                            also replaces its nodes elsewhere. Unset means `Active`.
+                            No VM becomes outdated by a change.'
+                          enum:
+                          - Active
+                          - Cordoned
+                          - Draining
+                          type: string
                         subnetID:
                           description: The first port's subnet. Defaults to that of
                             `spec.openstack`, unless `network` is set.
@@ -1502,6 +1511,15 @@ spec:
                               description: The name or ID of the first port's network.
                                 Defaults to that of `spec.openstack`.
                               maxLength: 255
+                              type: string
+                            state:
+                              description: '`Cordoned` makes no new VMs here, and
+                                `Draining` also replaces its nodes elsewhere. Unset
+                                means `Active`. No VM becomes outdated by a change.'
+                              enum:
+                              - Active
+                              - Cordoned
+                              - Draining
                               type: string
                             subnetID:
                               description: The first port's subnet. Defaults to that
@@ -3031,6 +3049,15 @@ spec:
                         resourcePool:
                           description: The domain's resource pool.
                           maxLength: 512
+                          type: string
+                        state:
+                          description: '`Cordoned` makes no new VMs here, and `Draining`
+                            also replaces its nodes elsewhere. Unset means `Active`.
+                            No VM becomes outdated by a change.'
+                          enum:
+                          - Active
+                          - Cordoned
+                          - Draining
                           type: string
                         storagePolicy:
                           description: The domain's storage policy.

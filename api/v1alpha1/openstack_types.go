@@ -103,6 +103,9 @@ type OpenStackFailureDomain struct {
 	// The first port's subnet. Defaults to that of `spec.openstack`, unless `network` is set.
 	// +kubebuilder:validation:MaxLength=255
 	SubnetID string `json:"subnetID,omitempty"`
+
+	// `Cordoned` makes no new VMs here, and `Draining` also replaces its nodes elsewhere. Unset means `Active`. No VM becomes outdated by a change.
+	State DomainState `json:"state,omitempty"`
 }
 
 // OpenStackTemplateSpec is the name and the volumes of a server. The flavor gives its CPUs and memory.

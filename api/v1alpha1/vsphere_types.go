@@ -107,6 +107,8 @@ type FailureDomain struct {
 	// The domain's network.
 	// +kubebuilder:validation:MaxLength=256
 	Network string `json:"network,omitempty"`
+	// `Cordoned` makes no new VMs here, and `Draining` also replaces its nodes elsewhere. Unset means `Active`. No VM becomes outdated by a change.
+	State DomainState `json:"state,omitempty"`
 }
 
 // TemplateSpec is the name and size of a VM.

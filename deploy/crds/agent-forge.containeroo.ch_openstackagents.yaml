@@ -328,6 +328,15 @@ spec:
                                 Defaults to that of `spec.openstack`.
                               maxLength: 255
                               type: string
+                            state:
+                              description: '`Cordoned` makes no new VMs here, and
+                                `Draining` also replaces its nodes elsewhere. Unset
+                                means `Active`. No VM becomes outdated by a change.'
+                              enum:
+                              - Active
+                              - Cordoned
+                              - Draining
+                              type: string
                             subnetID:
                               description: The first port's subnet. Defaults to that
                                 of `spec.openstack`, unless `network` is set.

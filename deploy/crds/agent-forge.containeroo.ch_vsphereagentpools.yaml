@@ -577,6 +577,15 @@ spec:
                           description: The domain's resource pool.
                           maxLength: 512
                           type: string
+                        state:
+                          description: '`Cordoned` makes no new VMs here, and `Draining`
+                            also replaces its nodes elsewhere. Unset means `Active`.
+                            No VM becomes outdated by a change.'
+                          enum:
+                          - Active
+                          - Cordoned
+                          - Draining
+                          type: string
                         storagePolicy:
                           description: The domain's storage policy.
                           maxLength: 256
