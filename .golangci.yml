@@ -46,6 +46,12 @@ linters:
             - github.com/poolforge/poolforge/api/
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/problem
+        time:
+          files: ["**/internal/calendar/*.go", "**/internal/forecast/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
         platforms:
           files: ["**/internal/platform/**", "!$test"]
           list-mode: lax
@@ -64,6 +70,8 @@ linters:
           deny: *module
           allow:
             - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/calendar
+            - github.com/poolforge/poolforge/internal/forecast
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/platform$
@@ -91,6 +99,7 @@ linters:
           deny: *module
           allow:
             - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/calendar
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$

@@ -18,6 +18,10 @@ const (
 	AnnotationFailureDomain = prefix + "failure-domain"
 	// AnnotationNotInUse set to "true" on a VsphereAgent says that a host last seen in a cluster is no longer in one.
 	AnnotationNotInUse = prefix + "not-in-use"
+	// AnnotationReplace on a VsphereAgent asks for its VM to be replaced, whatever the pool's windows say.
+	AnnotationReplace = prefix + "replace"
+	// AnnotationDoNotDisrupt on a VsphereAgent or a Machine keeps Poolforge from retiring that node.
+	AnnotationDoNotDisrupt = prefix + "do-not-disrupt"
 )
 
 // Annotations that Poolforge sets.
@@ -116,6 +120,7 @@ const (
 	ConditionAutoApproval    = "AutoApproval"
 	ConditionDeleting        = "Deleting"
 	ConditionHostsShared     = "HostsShared"
+	ConditionInvalidSchedule = "InvalidSchedule"
 	ConditionPaused          = "Paused"
 	ConditionRollingOut      = "RollingOut"
 	ConditionSelectorOverlap = "SelectorOverlap"

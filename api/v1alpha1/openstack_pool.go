@@ -41,6 +41,7 @@ type OpenStackAgentPoolList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.rollout) && has(self.rollout.strategy) && self.rollout.strategy == 'RollingUpdate' && has(self.cleanupPolicy) && self.cleanupPolicy == 'Retain')",message="rollout.strategy RollingUpdate needs cleanupPolicy Delete: a retained VM would be bound again"
 // +kubebuilder:validation:XValidation:rule="!(has(self.agent.approve) && !self.agent.approve && has(self.scaling) && has(self.scaling.spares) && self.scaling.spares > 0)",message="scaling.spares are approved Agents, so they need agent.approve: true"
+// +kubebuilder:validation:XValidation:rule="!(has(self.agent.approve) && !self.agent.approve && has(self.scaling) && (has(self.scaling.maxSpares) || has(self.scaling.schedules)))",message="scaling.maxSpares and scaling.schedules keep approved Agents, so they need agent.approve: true"
 // +kubebuilder:validation:XValidation:rule="!(has(self.iso) && has(self.iso.ejectAfterInstall) && self.iso.ejectAfterInstall)",message="iso.ejectAfterInstall is for vSphere: a server keeps its ISO volume, and boots from the root volume once that holds a system"
 type OpenStackAgentPoolSpec struct {
 	// The HostedCluster served, in the pool's namespace.
@@ -78,7 +79,7 @@ type OpenStackAgentPoolSpec struct {
 	// Spares and limits.
 	Scaling ScalingSpec `json:"scaling,omitzero"`
 
-	// What happens to bound servers when the template or placement changes.
+	// Which nodes are replaced, when, and how many at once.
 	Rollout RolloutSpec `json:"rollout,omitzero"`
 
 	// `Delete` removes servers and Agents that are no longer needed. `Retain` leaves both to a person.

@@ -25,6 +25,12 @@ type PoolStatus struct {
 	ISO ISOStatus `json:"iso,omitzero"`
 	// The static addresses, if the pool has any.
 	Addresses *AddressStatus `json:"addresses,omitempty"`
+	// The replacement of nodes.
+	Rollout RolloutStatus `json:"rollout,omitzero"`
+	// The spares, if `scaling.schedules` or `scaling.maxSpares` can change their number.
+	Spares *SparesStatus `json:"spares,omitempty"`
+	// The demand that the pool has seen while `scaling.maxSpares` was set.
+	DemandHistory *DemandHistory `json:"demandHistory,omitempty"`
 	// The number from which the next VM's name derives.
 	NextSerial int64 `json:"nextSerial,omitempty"`
 	// Set while VMs keep failing.
@@ -59,6 +65,8 @@ type SurveyStatus struct {
 	Drifted bool `json:"drifted,omitempty"`
 	// When the watcher last asked for a new plan, because `plannedWith` differs from its own settings or the slots need work.
 	PlanRequested string `json:"planRequested,omitempty"`
+	// The answer to `rollout.checkRequest`.
+	TemplateCheck TemplateCheck `json:"templateCheck,omitzero"`
 }
 
 // Counts are the pool's demand and supply.

@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // VsphereAgentPool makes vSphere VMs for the Machines of one NodePool, and removes them afterwards.
@@ -43,6 +42,7 @@ type VsphereAgentPoolList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.rollout) && has(self.rollout.strategy) && self.rollout.strategy == 'RollingUpdate' && has(self.cleanupPolicy) && self.cleanupPolicy == 'Retain')",message="rollout.strategy RollingUpdate needs cleanupPolicy Delete: a retained VM would be bound again"
 // +kubebuilder:validation:XValidation:rule="!(has(self.agent.approve) && !self.agent.approve && has(self.scaling) && has(self.scaling.spares) && self.scaling.spares > 0)",message="scaling.spares are approved Agents, so they need agent.approve: true"
+// +kubebuilder:validation:XValidation:rule="!(has(self.agent.approve) && !self.agent.approve && has(self.scaling) && (has(self.scaling.maxSpares) || has(self.scaling.schedules)))",message="scaling.maxSpares and scaling.schedules keep approved Agents, so they need agent.approve: true"
 type VsphereAgentPoolSpec struct {
 	// The HostedCluster served, in the pool's namespace.
 	HostedClusterRef LocalObjectReference `json:"hostedClusterRef"`
@@ -68,7 +68,7 @@ type VsphereAgentPoolSpec struct {
 	ISO ISOSpec `json:"iso,omitzero"`
 	// Spares and limits.
 	Scaling ScalingSpec `json:"scaling,omitzero"`
-	// What happens to bound VMs when the template or placement changes.
+	// Which nodes are replaced, when, and how many at once.
 	Rollout RolloutSpec `json:"rollout,omitzero"`
 	// `Delete` removes VMs and Agents that are no longer needed. `Retain` leaves both to a person.
 	// +kubebuilder:default=Delete
@@ -150,43 +150,3 @@ type ISOSpec struct {
 	// Eject the ISO from a VM once its Agent reports `Installed=True`. Only on vSphere.
 	EjectAfterInstall bool `json:"ejectAfterInstall,omitempty"`
 }
-
-// ScalingSpec bounds the pool's size and pace.
-//
-// +kubebuilder:validation:XValidation:rule="!has(self.spares) || !has(self.maxSize) || self.spares <= self.maxSize",message="spares must not exceed maxSize"
-type ScalingSpec struct {
-	// Approved, unbound Agents kept ready so that a new Machine binds at once.
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=2000
-	Spares int32 `json:"spares,omitempty"`
-	// A ceiling on all VMs of the pool. Waiting Machines come before spares. Unset means 2000.
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=2000
-	MaxSize *int32 `json:"maxSize,omitempty"`
-	// How many VMs are created or destroyed at once. Unset means 50.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=200
-	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
-}
-
-// RolloutSpec says how bound VMs follow a change.
-//
-// +kubebuilder:validation:XValidation:rule="!has(self.maxUnavailable) || (has(self.strategy) && self.strategy == 'RollingUpdate')",message="maxUnavailable needs strategy RollingUpdate"
-type RolloutSpec struct {
-	// `RollingUpdate` deletes the Machines of outdated VMs. Unset means `OnDelete`, which leaves them alone.
-	Strategy RolloutStrategy `json:"strategy,omitempty"`
-	// How many Machines are replaced at once: a number, or a percentage rounded down to at least 1. Unset means 1.
-	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be at least 1, or a percentage from 1% to 100%"
-	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-}
-
-// RolloutStrategy says whether outdated bound VMs are replaced.
-// +kubebuilder:validation:Enum=OnDelete;RollingUpdate
-type RolloutStrategy string
-
-// Rollout strategies.
-const (
-	OnDelete      RolloutStrategy = "OnDelete"
-	RollingUpdate RolloutStrategy = "RollingUpdate"
-)

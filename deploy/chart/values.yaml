@@ -19,7 +19,7 @@ watchNamespaces: []
 logLevel: info
 
 rollouts:
-  # Lets workers delete Machines, which pools with rollout.strategy RollingUpdate need.
+  # Lets workers delete Machines, which every replacement of a node needs.
   enabled: false
 
 admissionPolicy:

@@ -420,33 +420,66 @@ spec:
                       rule: '!(has(self.securityGroupIDs) && size(self.securityGroupIDs)
                         > 0 && has(self.portSecurityEnabled) && !self.portSecurityEnabled)'
                   rollout:
-                    description: What happens to bound servers when the template or
-                      placement changes.
+                    description: Which nodes are replaced, when, and how many at once.
                     properties:
+                      maxAge:
+                        description: Nodes are renewed before they are this old, such
+                          as `30d`. Each falls due at a time of its own in the last
+                          fifth.
+                        maxLength: 32
+                        type: string
                       maxUnavailable:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: 'How many Machines are replaced at once: a number,
-                          or a percentage rounded down to at least 1. Unset means
-                          1.'
+                        description: |-
+                          How many Machines may be missing or not ready through replacements of any cause: a number, or a percentage
+                          rounded down to at least 1. Unset means 1.
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be at least 1, or a percentage from 1% to
                             100%
                           rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                      rebalance:
+                        description: Replace nodes until the active failure domains
+                          differ by at most one node.
+                        type: boolean
                       strategy:
-                        description: '`RollingUpdate` deletes the Machines of outdated
+                        description: '`RollingUpdate` replaces the nodes of outdated
                           VMs. Unset means `OnDelete`, which leaves them alone.'
                         enum:
                         - OnDelete
                         - RollingUpdate
                         type: string
+                      windows:
+                        description: Nodes are retired only while one of these is
+                          open, unless a person asks for it. With none, any time will
+                          do.
+                        items:
+                          description: Window is a stretch of time that recurs.
+                          properties:
+                            duration:
+                              description: How long it lasts, such as `4h` or `2d`.
+                              maxLength: 32
+                              type: string
+                            schedule:
+                              description: 'When it begins, in cron form: minute,
+                                hour, day of the month, month and day of the week,
+                                such as `0 22 * * Sat`.'
+                              maxLength: 256
+                              type: string
+                            timeZone:
+                              description: The zone of `schedule`, such as `Europe/Zurich`.
+                                Unset means UTC.
+                              maxLength: 64
+                              type: string
+                          required:
+                          - duration
+                          - schedule
+                          type: object
+                        maxItems: 32
+                        type: array
                     type: object
-                    x-kubernetes-validations:
-                    - message: maxUnavailable needs strategy RollingUpdate
-                      rule: '!has(self.maxUnavailable) || (has(self.strategy) && self.strategy
-                        == ''RollingUpdate'')'
                   scaling:
                     description: Spares and limits.
                     properties:
@@ -464,6 +497,50 @@ spec:
                         maximum: 2000
                         minimum: 0
                         type: integer
+                      maxSpares:
+                        description: When set, the spares follow the pool's recent
+                          bursts and its weekly pattern, between `spares` and this
+                          number.
+                        format: int32
+                        maximum: 2000
+                        minimum: 0
+                        type: integer
+                      schedules:
+                        description: More spares for known peaks. The largest value
+                          that is active wins, over `spares` and `maxSpares` too.
+                        items:
+                          description: SpareSchedule asks for spares during a window.
+                          properties:
+                            duration:
+                              description: How long it lasts, such as `4h` or `2d`.
+                              maxLength: 32
+                              type: string
+                            schedule:
+                              description: 'When it begins, in cron form: minute,
+                                hour, day of the month, month and day of the week,
+                                such as `0 22 * * Sat`.'
+                              maxLength: 256
+                              type: string
+                            spares:
+                              description: The spares to keep. They are made when
+                                the window begins, so begin it a boot's length before
+                                the peak.
+                              format: int32
+                              maximum: 2000
+                              minimum: 0
+                              type: integer
+                            timeZone:
+                              description: The zone of `schedule`, such as `Europe/Zurich`.
+                                Unset means UTC.
+                              maxLength: 64
+                              type: string
+                          required:
+                          - duration
+                          - schedule
+                          - spares
+                          type: object
+                        maxItems: 32
+                        type: array
                       spares:
                         description: Approved, unbound Agents kept ready so that a
                           new Machine binds at once.
@@ -476,6 +553,9 @@ spec:
                     - message: spares must not exceed maxSize
                       rule: '!has(self.spares) || !has(self.maxSize) || self.spares
                         <= self.maxSize'
+                    - message: spares must not exceed maxSpares
+                      rule: '!has(self.spares) || !has(self.maxSpares) || self.spares
+                        <= self.maxSpares'
                   template:
                     description: The name and the volumes of a server.
                     properties:
@@ -607,6 +687,10 @@ spec:
                     true'
                   rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
                     && has(self.scaling.spares) && self.scaling.spares > 0)'
+                - message: 'scaling.maxSpares and scaling.schedules keep approved
+                    Agents, so they need agent.approve: true'
+                  rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
+                    && (has(self.scaling.maxSpares) || has(self.scaling.schedules)))'
                 - message: 'iso.ejectAfterInstall is for vSphere: a server keeps its
                     ISO volume, and boots from the root volume once that holds a system'
                   rule: '!(has(self.iso) && has(self.iso.ejectAfterInstall) && self.iso.ejectAfterInstall)'

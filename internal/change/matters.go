@@ -155,5 +155,6 @@ func agentMachineDiffers(before, after *hub.AgentMachine) bool {
 func machineDiffers(before, after *hub.Machine) bool {
 	return before.Running() != after.Running() ||
 		before.Drained() != after.Drained() ||
+		hub.Marked(before, v1alpha1.AnnotationDoNotDisrupt) != hub.Marked(after, v1alpha1.AnnotationDoNotDisrupt) ||
 		!hub.Equal(before.Status.NodeRef, after.Status.NodeRef)
 }

@@ -18,6 +18,7 @@ func Commands(version string) []*cobra.Command {
 		describeCommand(),
 		refreshCommand(),
 		releaseCommand(),
+		replaceCommand(),
 		bundleCommand(version),
 		crdsCommand(),
 		versionCommand(version),

@@ -39,7 +39,7 @@ func refreshCommand() *cobra.Command {
 		RunE:              r.run,
 	}
 	r.bind(cmd)
-	r.wait.bind(cmd)
+	r.wait.bind(cmd, 15*time.Minute)
 	r.output.bind(cmd)
 	return cmd
 }

@@ -41,7 +41,7 @@ func releaseCommand() *cobra.Command {
 		RunE:              r.run,
 	}
 	r.bind(cmd)
-	r.wait.bind(cmd)
+	r.wait.bind(cmd, 15*time.Minute)
 	r.output.bind(cmd)
 	return cmd
 }

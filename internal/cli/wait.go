@@ -17,9 +17,9 @@ type waitFlags struct {
 	timeout time.Duration
 }
 
-func (w *waitFlags) bind(cmd *cobra.Command) {
+func (w *waitFlags) bind(cmd *cobra.Command, timeout time.Duration) {
 	cmd.Flags().BoolVar(&w.enabled, "wait", true, "Wait until it is done")
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 15*time.Minute, "How long to wait; 0 means for ever")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", timeout, "How long to wait; 0 means for ever")
 }
 
 // until polls look, which returns what it still waits for, or nothing. It outlasts an API server's restart.

@@ -152,6 +152,7 @@ func strip(in any) (any, error) {
 func stripPool(status *PoolStatus) {
 	status.OwnedVMs = nil
 	status.PlannedActions = nil
+	status.DemandHistory = nil
 }
 
 // Watch starts caching every kind that any pool needs, and adds the indexes. NMStateConfigs are cached from their first read.

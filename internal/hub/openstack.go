@@ -35,6 +35,7 @@ var OpenStack = &Kind{
 // Zone is a failure domain of an OpenStack pool, with all that it takes from the rest of the spec filled in.
 type Zone struct {
 	Name            string
+	State           v1alpha1.DomainState
 	Compute, Volume string
 	VolumeType      string
 	// Networks has one entry for each port, the first port's first.
@@ -58,6 +59,7 @@ func zoneOf(spec *v1alpha1.OpenStackAgentPoolSpec, domain v1alpha1.OpenStackFail
 	place := &spec.OpenStack
 	zone := Zone{
 		Name:       domain.Name,
+		State:      domain.State,
 		Compute:    firstWord(domain.AvailabilityZone, domain.Name),
 		Volume:     firstWord(domain.VolumeAvailabilityZone, spec.Template.VolumeAvailabilityZone),
 		VolumeType: firstWord(domain.VolumeType, spec.Template.VolumeType),
@@ -112,12 +114,8 @@ func (openStackResources) memberView(object client.Object) Member {
 func (openStackResources) poolView(object client.Object) Pool {
 	pool := object.(*v1alpha1.OpenStackAgentPool)
 	spec := &pool.Spec
-	var domains []string
-	for _, zone := range Zones(spec) {
-		domains = append(domains, zone.Name)
-	}
 	secret := spec.OpenStack.CredentialsSecretRef
-	return Pool{ObjectMeta: &pool.ObjectMeta, Status: &pool.Status, Spec: PoolSpec{
+	view := Pool{ObjectMeta: &pool.ObjectMeta, Status: &pool.Status, Spec: PoolSpec{
 		HostedCluster:         spec.HostedClusterRef.Name,
 		NodePool:              spec.NodePoolRef.Name,
 		InfraEnv:              spec.InfraEnvRef.Name,
@@ -128,7 +126,6 @@ func (openStackResources) poolView(object client.Object) Pool {
 		Size:                  v1alpha1.VMSize{DiskBytes: diskBytes(spec.Template.DiskGiB, spec.Template.AdditionalDisks)},
 		InstallationDisk:      spec.Template.InstallationDisk,
 		KeepSystemDisk:        spec.Template.OSVolumePolicy == v1alpha1.CleanupRetain,
-		Domains:               domains,
 		AntiAffinity:          spec.OpenStack.AntiAffinity,
 		// A manifest of agent-forge-operator's has no timeout that deletes, and must not get one unasked.
 		DiscoveryTimeout: spec.Agent.DiscoveryTimeout.Or(0),
@@ -140,4 +137,8 @@ func (openStackResources) poolView(object client.Object) Pool {
 		CleanupPolicy:    spec.CleanupPolicy,
 		ManagementPolicy: spec.ManagementPolicy,
 	}}
+	for _, zone := range Zones(spec) {
+		view.Spec.addDomain(zone.Name, zone.State)
+	}
+	return view
 }

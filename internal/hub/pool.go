@@ -49,8 +49,10 @@ type PoolSpec struct {
 	// KeepSystemDisk says that the system disk outlasts its VM.
 	KeepSystemDisk bool
 	// Domains are the names of the failure domains. A pool that lists none has one, whose name is empty.
-	Domains      []string
-	AntiAffinity bool
+	Domains []string
+	// Cordoned and Draining are those of them that get no new VMs.
+	Cordoned, Draining []string
+	AntiAffinity       bool
 
 	// A VM without a usable Agent is replaced after DiscoveryTimeout, and reported after DiscoveryWarning. Zero means never.
 	DiscoveryTimeout, DiscoveryWarning time.Duration
@@ -95,12 +97,30 @@ func (p *Pool) Key() PoolKey {
 	return PoolKey{Kind: p.Kind, NamespacedName: client.ObjectKeyFromObject(p.Object)}
 }
 
-// Domain returns the name of a failure domain, or that of the first if the pool has no such domain.
+// addDomain enters a failure domain in its state.
+func (s *PoolSpec) addDomain(name string, state v1alpha1.DomainState) {
+	s.Domains = append(s.Domains, name)
+	switch state {
+	case v1alpha1.DomainCordoned:
+		s.Cordoned = append(s.Cordoned, name)
+	case v1alpha1.DomainDraining:
+		s.Draining = append(s.Draining, name)
+	}
+}
+
+// ActiveDomains are the failure domains that get new VMs.
+func (p *Pool) ActiveDomains() []string {
+	return slices.DeleteFunc(slices.Clone(p.Spec.Domains), func(name string) bool {
+		return slices.Contains(p.Spec.Cordoned, name) || slices.Contains(p.Spec.Draining, name)
+	})
+}
+
+// Domain returns the name of a failure domain. If the pool has no such domain it returns its first, by preference an active one.
 func (p *Pool) Domain(name string) string {
 	if slices.Contains(p.Spec.Domains, name) {
 		return name
 	}
-	return p.Spec.Domains[0]
+	return append(p.ActiveDomains(), p.Spec.Domains...)[0]
 }
 
 // TemplateHash identifies the hardware and the placement of a new VM in one of the pool's failure domains.

@@ -64,12 +64,8 @@ func (vsphereResources) mirror(client.Object)  {}
 func (vsphereResources) poolView(object client.Object) Pool {
 	pool := object.(*v1alpha1.VsphereAgentPool)
 	spec := &pool.Spec
-	var domains []string
-	for _, domain := range FailureDomains(spec) {
-		domains = append(domains, domain.Name)
-	}
 	secret := spec.VSphere.CredentialsSecretRef
-	return Pool{ObjectMeta: &pool.ObjectMeta, Status: &pool.Status, Spec: PoolSpec{
+	view := Pool{ObjectMeta: &pool.ObjectMeta, Status: &pool.Status, Spec: PoolSpec{
 		HostedCluster:         spec.HostedClusterRef.Name,
 		NodePool:              spec.NodePoolRef.Name,
 		InfraEnv:              spec.InfraEnvRef.Name,
@@ -86,7 +82,6 @@ func (vsphereResources) poolView(object client.Object) Pool {
 			DiskBytes: diskBytes(spec.Template.DiskGiB, spec.Template.AdditionalDisks),
 		},
 		DiscoveryTimeout: spec.Agent.DiscoveryTimeout.Or(30 * time.Minute),
-		Domains:          domains,
 		AntiAffinity:     spec.VSphere.AntiAffinity,
 		Agent:            spec.Agent,
 		ISO:              spec.ISO,
@@ -95,6 +90,10 @@ func (vsphereResources) poolView(object client.Object) Pool {
 		CleanupPolicy:    spec.CleanupPolicy,
 		ManagementPolicy: spec.ManagementPolicy,
 	}}
+	for _, domain := range FailureDomains(spec) {
+		view.Spec.addDomain(domain.Name, domain.State)
+	}
+	return view
 }
 
 func (vsphereResources) templateHash(pool client.Object, domain string) string {

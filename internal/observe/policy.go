@@ -52,15 +52,18 @@ func (w *World) policy(now time.Time) plan.Policy {
 	if w.NodePool != nil {
 		// Under autoscaling there is no spec.replicas.
 		policy.Replicas = int(w.NodePool.Status.Replicas)
-		if w.NodePool.Spec.Replicas != nil {
+		policy.Autoscaled = w.NodePool.Spec.Replicas == nil
+		if !policy.Autoscaled {
 			policy.Replicas = int(*w.NodePool.Spec.Replicas)
 		}
 	}
-	if spec.Rollout.Strategy == v1alpha1.RollingUpdate {
-		// Unset is an error here, and means one like everything below one.
-		batch, _ := intstr.GetScaledValueFromIntOrPercent(spec.Rollout.MaxUnavailable, policy.Replicas, false)
-		policy.MaxUnavailable = max(1, batch)
+	w.addRollout(&policy)
+	// ScheduleProblem reports those that are left out.
+	policy.Schedules, _ = w.spareSchedules()
+	if spec.Scaling.MaxSpares != nil {
+		policy.MaxSpares = new(int(*spec.Scaling.MaxSpares))
 	}
+
 	// With labels that match nowhere nothing is made, and no VM should look outdated for it.
 	domains := w.matchingDomains()
 	if len(domains) == 0 {
@@ -77,6 +80,21 @@ func (w *World) policy(now time.Time) plan.Policy {
 		policy.ISORecipe = rules.Status.Recipe
 	}
 	return policy
+}
+
+func (w *World) addRollout(policy *plan.Policy) {
+	spec := &w.Pool.Spec
+	// Unset is an error here, and means one like everything below one.
+	budget, _ := intstr.GetScaledValueFromIntOrPercent(spec.Rollout.MaxUnavailable, policy.Replicas, false)
+	policy.MaxUnavailable = max(1, budget)
+	policy.RollOutdated = spec.Rollout.Strategy == v1alpha1.RollingUpdate
+	policy.Rebalance = spec.Rollout.Rebalance
+	policy.MaxAge = spec.Rollout.MaxAge.Or(0)
+	policy.Cordoned = spec.Cordoned
+	policy.Draining = spec.Draining
+	windows, invalid := w.windows()
+	policy.Windows = windows
+	policy.WindowInvalid = invalid != nil
 }
 
 // MostReplicas is how large the NodePool is, or may make itself.

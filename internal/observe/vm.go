@@ -45,15 +45,17 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 		Stage:     w.Stage(member),
 		StartedAt: timeOf(record.PoweredOnAt),
 
-		Domain:       record.FailureDomain,
-		TemplateHash: record.TemplateHash,
-		ISOHash:      record.ISOURLHash,
-		ISORecipe:    record.ISORecipe,
-		Manual:       member.Annotations[v1alpha1.AnnotationManual] != "",
-		NotInUse:     isTrue(member.Annotations[v1alpha1.AnnotationNotInUse]),
-		Restored:     record.Restored,
-		Retained:     member.Retained,
-		Deleting:     member.DeletionTimestamp != nil,
+		Domain:           record.FailureDomain,
+		TemplateHash:     record.TemplateHash,
+		ISOHash:          record.ISOURLHash,
+		ISORecipe:        record.ISORecipe,
+		Manual:           member.Annotations[v1alpha1.AnnotationManual] != "",
+		NotInUse:         isTrue(member.Annotations[v1alpha1.AnnotationNotInUse]),
+		ReplaceRequested: hub.Marked(member, v1alpha1.AnnotationReplace),
+		DoNotDisrupt:     isProtected(member, usage),
+		Restored:         record.Restored,
+		Retained:         member.Retained,
+		Deleting:         member.DeletionTimestamp != nil,
 
 		Phase:      seen.Phase,
 		Reason:     seen.Reason,
@@ -83,6 +85,12 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 		vm.Domain = w.AskedDomain(member)
 	}
 	return vm
+}
+
+// isProtected reports whether a VM's record or its Machine has the annotation do-not-disrupt.
+func isProtected(member *hub.Member, usage hub.Usage) bool {
+	hasMachine := usage.Machine != nil && usage.Machine.Machine != nil
+	return hub.Marked(member, v1alpha1.AnnotationDoNotDisrupt) || (hasMachine && hub.Marked(usage.Machine.Machine, v1alpha1.AnnotationDoNotDisrupt))
 }
 
 // agent prefers an Agent that is bound elsewhere to the host's own, because use comes before all else.
@@ -129,6 +137,7 @@ func (w *World) machine(usage hub.Usage) *plan.Machine {
 	inOurNamespace := pair.Machine != nil && pair.Key.Namespace == w.MachineNamespace
 	return &plan.Machine{
 		Name:      pair.Key.Name,
+		CreatedAt: pair.CreatedAt(),
 		Deleting:  pair.Deleting(),
 		Draining:  pair.Draining(),
 		LetGo:     usage.LetGo,

@@ -36,7 +36,7 @@ func (p *planner) capacity() Verdict {
 		return unmet("BackingOff", "VMs keep failing, so the next are made at %s; the last was %s",
 			p.out.Backoff.RetryAt.UTC().Format(time.RFC3339), p.out.Backoff.Message)
 	case p.short > 0 && len(p.openDomains()) == 0:
-		return unmet("InsufficientCapacity", "every failure domain is out of capacity; free some, or add a domain")
+		return Verdict{Finding: p.whyNoDomain()}
 	case p.short > 0 && p.Blocked != "":
 		return unmet("Blocked", "%d more VMs are wanted, but %s", p.short, p.Blocked)
 	case p.short > 0 && p.out.SlotDemand.Missing > 0:

@@ -12,7 +12,7 @@ func (p *planner) describeDemand() string {
 	waiting := int(p.out.Counts.WaitingAgentMachines)
 	available := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseAvailable })
 	coming := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseProvisioning })
-	bound := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseBound })
+	bound := p.count(isBound)
 
 	var parts phrases
 	if waiting == 0 {
@@ -41,7 +41,7 @@ func (p *planner) describeDecision() string {
 	parts.add(approvals, "approve %d Agent", "approve %d Agents")
 	parts.add(entering(v1alpha1.PhaseOrphaned), "give up %d VM that failed", "give up %d VMs that failed")
 	parts.add(entering(v1alpha1.PhaseReleased), "release %d", "release %d")
-	parts.add(len(p.out.DeleteMachines), "roll %d Machine", "roll %d Machines")
+	parts.add(len(p.out.Retire), "roll %d Machine", "roll %d Machines")
 	return strings.Join(parts, ", ")
 }
 

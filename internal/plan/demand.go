@@ -80,10 +80,18 @@ func (h *freeHosts) take(selector labels.Selector) bool {
 }
 
 func (p *planner) setTarget() {
-	if p.Policy.Deleting || !p.DemandKnown {
+	if !p.DemandKnown {
 		return
 	}
-	bound := p.count(func(_ *VM, s State) bool { return s.Phase == v1alpha1.PhaseBound })
-	p.wanted = p.needed + p.Policy.Spares
-	p.target = min(p.wanted, max(0, p.Policy.MaxSize-bound))
+	if p.Policy.Deleting {
+		p.out.Backoff = nil
+		return
+	}
+	p.wanted = p.needed + p.spares
+	withReplacements := p.wanted + p.replacementsWanted()
+	p.target = min(withReplacements, p.roomForUnbound())
+	// With no VM wanted there is nothing to space out, and the next demand deserves a try at once.
+	if withReplacements == 0 {
+		p.out.Backoff = nil
+	}
 }

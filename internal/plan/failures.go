@@ -32,7 +32,7 @@ func (p *planner) trackFailures() {
 	recovered := p.count(func(vm *VM, state State) bool {
 		return p.inNewRound(vm) && (state.Phase == v1alpha1.PhaseAvailable || state.Phase == v1alpha1.PhaseBound)
 	})
-	if recovered > 0 || (p.DemandKnown && p.wanted == 0) {
+	if recovered > 0 {
 		p.out.Backoff = nil
 	}
 	for _, i := range p.vmsWhere(justFailed) {
@@ -75,7 +75,7 @@ func (vm *VM) replaceable() bool {
 
 // domainIsDown reports whether it is time to try another failure domain for a VM.
 func (p *planner) domainIsDown(vm *VM) bool {
-	if !vm.replaceable() || !TriesAnotherDomain(len(p.Policy.Domains)) {
+	if !vm.replaceable() || !p.hasAnotherDomain(vm) {
 		return false
 	}
 	return vm.Reason == ReasonDomainDown || p.keepsFailing(vm, domainPatience)
@@ -97,7 +97,7 @@ func (p *planner) cannotStart(vm *VM) bool {
 
 // outOfDevices reports whether a pool whose VMs need devices has found no room for a new one anywhere.
 func (p *planner) outOfDevices() bool {
-	if !p.Policy.NeedsDevices || p.Blocked != "" {
+	if !p.Policy.NeedsDevices || p.Blocked != "" || len(p.activeDomains()) == 0 {
 		return false
 	}
 	refused := p.count(func(vm *VM, state State) bool {
@@ -163,13 +163,5 @@ func doubled(first time.Duration, times int32, limit time.Duration) time.Duratio
 }
 
 // TriesAnotherDomain reports whether a VM that finds its failure domain full is given up for one elsewhere.
-// With only one domain, waiting is all there is.
-func TriesAnotherDomain(domains int) bool { return domains > 1 }
-
-func (p *planner) isFull(domain string) bool {
-	return slices.ContainsFunc(p.out.FullDomains, func(full v1alpha1.FullDomain) bool { return full.Name == domain })
-}
-
-func (p *planner) openDomains() []Domain {
-	return slices.DeleteFunc(slices.Clone(p.Policy.Domains), func(d Domain) bool { return p.isFull(d.Name) })
-}
+// With only one active domain, waiting is all there is.
+func TriesAnotherDomain(activeDomains int) bool { return activeDomains > 1 }

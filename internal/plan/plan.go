@@ -18,8 +18,14 @@ type Plan struct {
 	Tasks         []Task
 	// Withhold names the Agents to keep from Machines.
 	Withhold []Withhold
-	// Reselect names AgentMachines whose selector is to be rewritten, and DeleteMachines those to roll.
-	Reselect, DeleteMachines []string
+	// Reselect names AgentMachines whose selector is to be rewritten.
+	Reselect []string
+	// Retire names the nodes whose Machines are to be deleted, once RolloutStatus is recorded.
+	Retire []v1alpha1.Replacement
+	// NeedsLiveNodes asks for another plan, from a snapshot that is not FromCache.
+	NeedsLiveNodes bool
+	// DueMachine names a Machine that is to be deleted sooner or later, if there is one.
+	DueMachine string
 	// Actions describe the plan to people, including what a frozen pool would do.
 	Actions []v1alpha1.PlannedAction
 
@@ -27,11 +33,14 @@ type Plan struct {
 	Demand, Decision string
 
 	// Counts leaves out the Agent counts, which no rule needs.
-	Counts      v1alpha1.Counts
-	Capacity    Verdict
-	Rollout     Finding
-	Backoff     *v1alpha1.Backoff
-	FullDomains []v1alpha1.FullDomain
+	Counts        v1alpha1.Counts
+	Capacity      Verdict
+	Rollout       Verdict
+	RolloutStatus v1alpha1.RolloutStatus
+	Spares        *v1alpha1.SparesStatus
+	DemandHistory *v1alpha1.DemandHistory
+	Backoff       *v1alpha1.Backoff
+	FullDomains   []v1alpha1.FullDomain
 
 	// Announced says that every VM started before it has had its waiting ApproveAgent asked for, once.
 	Announced time.Time
@@ -56,9 +65,11 @@ type planner struct {
 	// silent are the Machines with no Agent about which the provider says nothing. lastWaiting is when the newest of the others came.
 	silent      []Claim
 	lastWaiting time.Time
-	// target is how many unbound VMs the pool should have; wanted is that without the ceiling.
-	target, wanted int
-	// heldBack has the indexes of the hand-made VMs for which the ceiling leaves no room, and of the VMs that have no slot.
+	// wanted is how many unbound VMs the waiting Machines and the spares call for. target is how many the pool should
+	// have: it adds the replacements of nodes, and keeps to the ceiling.
+	spares, wanted, target int
+	rollout                rollout
+	// heldBack has the indexes of the VMs that may not be made yet.
 	heldBack []int
 	// short is how many VMs are missing from wanted after this plan.
 	short int
@@ -71,18 +82,9 @@ type planner struct {
 
 // Make applies the rules.
 func Make(s Snapshot) Plan {
-	p := &planner{Snapshot: s}
-	for i := range s.VMs {
-		p.out.States = append(p.out.States, p.judge(&s.VMs[i]))
-	}
-	p.countDemand()
-	p.setTarget()
-	p.trackFailures()
-	p.shrink()
-	p.holdBackManual()
-	p.holdBackUnaddressed()
-	p.grow()
-	p.roll()
+	p := newPlanner(s)
+	p.planCapacity()
+	p.retire()
 	p.withholdAgents()
 	p.assignTasks()
 	p.out.Counts.ReadyReplicas = int32(p.count(Installed))
@@ -93,11 +95,32 @@ func Make(s Snapshot) Plan {
 	if s.Policy.Frozen() {
 		p.out.Create = nil
 		p.out.Reselect = nil
-		p.out.DeleteMachines = nil
 	}
 	p.out.Demand = p.describeDemand()
 	p.out.Decision = p.describeDecision()
 	return p.out
+}
+
+func newPlanner(s Snapshot) *planner {
+	p := &planner{Snapshot: s}
+	for i := range s.VMs {
+		p.out.States = append(p.out.States, p.judge(&s.VMs[i]))
+	}
+	return p
+}
+
+// planCapacity decides which unbound VMs go, and which are made.
+func (p *planner) planCapacity() {
+	p.countDemand()
+	p.trackFailures()
+	p.planRollout()
+	p.chooseSpares()
+	p.setTarget()
+	p.leaveCordonedDomains()
+	p.shrink()
+	p.holdBackManual()
+	p.holdBackUnaddressed()
+	p.grow()
 }
 
 const maxActions = 20
@@ -117,9 +140,9 @@ func (p *planner) reached(t time.Time) bool {
 	return false
 }
 
-// planAt asks for a new plan at a time, unless one is wanted sooner.
+// planAt asks for a new plan at a time, unless that is zero or one is wanted sooner.
 func (p *planner) planAt(t time.Time) {
-	if p.out.Next.IsZero() || t.Before(p.out.Next) {
+	if !t.IsZero() && (p.out.Next.IsZero() || t.Before(p.out.Next)) {
 		p.out.Next = t
 	}
 }
@@ -136,3 +159,5 @@ func (p *planner) vmsWhere(test func(*VM, State) bool) []int {
 }
 
 func (p *planner) count(test func(*VM, State) bool) int { return len(p.vmsWhere(test)) }
+
+func isBound(_ *VM, state State) bool { return state.Phase == v1alpha1.PhaseBound }

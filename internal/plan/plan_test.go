@@ -18,7 +18,7 @@ var epoch = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func snapshot(vms ...VM) Snapshot {
 	return Snapshot{Now: epoch, Since: epoch, DemandKnown: true, VMs: vms, Policy: Policy{
-		MaxSize: 2000, MaxConcurrent: 50, DiscoveryTimeout: 30 * time.Minute, Approve: true,
+		MaxSize: 2000, MaxConcurrent: 50, MaxUnavailable: 1, DiscoveryTimeout: 30 * time.Minute, Approve: true,
 		Domains: []Domain{{"", "new"}}, ISOHash: "iso",
 	}}
 }
@@ -149,17 +149,4 @@ func TestBackoffGrowsByRound(t *testing.T) {
 	assert.Equal(t, []time.Duration{0, time.Minute, 2 * time.Minute, 4 * time.Minute}, delays)
 	s.VMs = []VM{with(available("c"), func(vm *VM) { vm.CreatedAt = s.Now })}
 	assert.Nil(t, Make(s).Backoff, "a success ends it")
-}
-
-func TestRolloutGoesInBatches(t *testing.T) {
-	s := snapshot(old(bound("a")), old(bound("b")), old(bound("c")), with(bound("d"), func(vm *VM) { vm.ISOHash = "earlier" }))
-	s.Policy.MaxUnavailable, s.Policy.Replicas = 2, 4
-	for _, vm := range s.VMs {
-		s.Claims = append(s.Claims, Claim{Name: vm.Machine.Name, HasAgent: true, Ready: true, Running: true})
-	}
-	p := Make(s)
-	assert.Equal(t, []string{"m-a", "m-b"}, p.DeleteMachines)
-	assert.EqualValues(t, 4, p.Counts.OutdatedVMs)
-	s.Claims[3].Running = false
-	assert.Empty(t, Make(s).DeleteMachines)
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,7 +29,9 @@ func oneIn(t *rapid.T, n int, what string) bool { return rapid.IntRange(1, n).Dr
 func anyPolicy(t *rapid.T) Policy {
 	policy := snapshot().Policy
 	policy.Spares, policy.MaxSize = rapid.IntRange(0, 3).Draw(t, "spares"), rapid.IntRange(0, 12).Draw(t, "maxSize")
-	policy.MaxConcurrent, policy.MaxUnavailable = rapid.IntRange(1, 4).Draw(t, "maxConcurrent"), rapid.IntRange(0, 2).Draw(t, "maxUnavailable")
+	policy.MaxConcurrent, policy.MaxUnavailable = rapid.IntRange(1, 4).Draw(t, "maxConcurrent"), rapid.IntRange(1, 3).Draw(t, "maxUnavailable")
+	policy.RollOutdated = !oneIn(t, 3, "OnDelete")
+	policy.Rebalance = oneIn(t, 2, "rebalance")
 	if oneIn(t, 2, "domains") {
 		policy.Domains = []Domain{{"a", "new"}, {"b", "new"}, {"c", "new"}}
 	}
@@ -56,10 +59,10 @@ func anySnapshot(t *rapid.T) Snapshot {
 		vm.StartedAt = epoch.Add(-time.Duration(rapid.IntRange(0, 60).Draw(t, "age")) * time.Minute)
 		vm.Domain, vm.TemplateHash = s.Policy.Domains[0].Name, rapid.SampledFrom([]string{"new", "old"}).Draw(t, "template")
 		vm.Trouble.Reason = rapid.SampledFrom([]string{"", "", ReasonVMMissing, platform.ReasonPoweredOff}).Draw(t, "trouble")
-		for _, fact := range []*bool{&vm.Manual, &vm.Restored, &vm.Deleting, &vm.Destroying, &vm.HadAgent, &vm.HadMachine} {
+		for _, fact := range []*bool{&vm.Manual, &vm.Restored, &vm.Deleting, &vm.Destroying, &vm.HadAgent, &vm.HadMachine, &vm.ReplaceRequested, &vm.DoNotDisrupt} {
 			*fact = oneIn(t, 5, "fact")
 		}
-		vm.Agent, vm.Machine = rapid.Ptr(rapid.Make[Agent](), true).Draw(t, "Agent"), rapid.Ptr(rapid.Make[Machine](), true).Draw(t, "Machine")
+		vm.Agent, vm.Machine = rapid.Ptr(rapid.Make[Agent](), true).Draw(t, "Agent"), rapid.Ptr(anyMachine(vm.Name), true).Draw(t, "Machine")
 		s.VMs = append(s.VMs, vm)
 	}
 	return s
@@ -90,7 +93,7 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 		require.LessOrEqual(t, operations, policy.MaxConcurrent)
 		if len(p.Create) > 0 {
 			require.LessOrEqual(t, len(s.VMs)+len(p.Create), policy.MaxSize)
-			require.LessOrEqual(t, len(p.Create), int(p.Counts.WaitingAgentMachines)+policy.Spares)
+			require.LessOrEqual(t, len(p.Create), int(p.Counts.WaitingAgentMachines)+policy.Spares+replacementsAtMost(s, p))
 			require.False(t, policy.Frozen() || policy.Deleting || !s.DemandKnown || s.Blocked != "", "creates when it may not")
 		}
 		requireSafeRollout(t, s, p)
@@ -102,33 +105,77 @@ func TestAnyPlanKeepsTheInvariants(t *testing.T) {
 	})
 }
 
-func requireSafeRollout(t *rapid.T, s Snapshot, p Plan) {
-	if len(p.DeleteMachines) == 0 {
-		return
-	}
-	require.LessOrEqual(t, len(p.DeleteMachines), s.Policy.MaxUnavailable)
-	require.Zero(t, p.Counts.UnreadyAgentMachines, "rolls while a Machine is not ready")
-	require.False(t, s.Policy.Frozen() || s.Policy.NoDeletions || s.Blocked != "", "rolls when it may not")
+func anyMachine(vm string) *rapid.Generator[Machine] {
+	return rapid.Custom(func(t *rapid.T) Machine {
+		machine := Machine{Name: "m-" + vm, Rival: rapid.SampledFrom([]string{"", "rival"}).Draw(t, "rival")}
+		for _, fact := range []*bool{&machine.Deleting, &machine.Draining, &machine.LetGo, &machine.Installed, &machine.Own} {
+			*fact = rapid.Bool().Draw(t, "fact")
+		}
+		return machine
+	})
 }
 
-// Few arbitrary snapshots are healthy enough to roll, so these have only outdated nodes, most of them ready.
+func replacementsAtMost(s Snapshot, p Plan) int {
+	return min(s.Policy.MaxUnavailable, int(p.RolloutStatus.Due)+len(p.Retire))
+}
+
+func requireSafeRollout(t *rapid.T, s Snapshot, p Plan) {
+	if len(p.Retire) == 0 {
+		return
+	}
+	policy := s.Policy
+	require.LessOrEqual(t, len(p.RolloutStatus.Replacing), policy.MaxUnavailable)
+	require.False(t, policy.Frozen() || policy.NoDeletions || policy.Retain || s.Blocked != "" || s.FromCache, "retires when it may not")
+
+	up := map[string]bool{}
+	for _, claim := range s.Claims {
+		if claim.Ready && claim.Running && !claim.Deleting {
+			up[claim.Name] = true
+		}
+	}
+	upBefore := len(up)
+	for _, node := range p.Retire {
+		vm := s.VMs[slices.IndexFunc(s.VMs, func(vm VM) bool { return vm.Name == node.VM })]
+		require.False(t, vm.DoNotDisrupt || !vm.Machine.Own, "retires a node that is protected or not ours")
+		delete(up, node.Machine)
+	}
+	if len(up) < upBefore {
+		require.LessOrEqual(t, policy.Replicas-len(up), policy.MaxUnavailable, "overdraws the budget")
+	}
+
+	usable := 0
+	for i, vm := range s.VMs {
+		if p.States[i].Phase == v1alpha1.PhaseAvailable && vm.TemplateHash == policy.Domains[0].TemplateHash {
+			usable++
+		}
+	}
+	goesFirst := len(s.VMs) == policy.MaxSize && len(p.RolloutStatus.Replacing) == 1 && s.TemplateCheck.Request != ""
+	require.True(t, usable >= len(p.Retire) || goesFirst, "retires a node that has no replacement")
+}
+
+// Few arbitrary snapshots are healthy enough to roll, so these have only outdated nodes, most of them ready, and spares.
 func TestAnyRolloutKeepsTheInvariants(t *testing.T) {
 	rollouts := 0
 	rapid.Check(t, func(t *rapid.T) {
-		s := anySnapshot(t)
-		s.VMs = nil
-		s.Claims = nil
+		var vms []VM
 		for i := range rapid.IntRange(1, 4).Draw(t, "nodes") {
-			vm := bound(fmt.Sprint("node-", i))
-			vm.Domain = s.Policy.Domains[0].Name
-			vm.TemplateHash = "old"
-			s.VMs = append(s.VMs, vm)
-			ready := !oneIn(t, 6, "unready")
-			s.Claims = append(s.Claims, Claim{Selector: labels.Everything(), Servable: true, HasAgent: true, Ready: ready, Running: ready})
+			vms = append(vms, with(old(bound(fmt.Sprint("node-", i))), func(vm *VM) { vm.DoNotDisrupt = oneIn(t, 6, "protected") }))
+		}
+		for i := range rapid.IntRange(0, 4).Draw(t, "spares") {
+			vms = append(vms, available(fmt.Sprint("spare-", i)))
+		}
+		s := cluster(vms...)
+		replicas := s.Policy.Replicas
+		s.Policy = anySnapshot(t).Policy
+		s.Policy.Replicas = replicas
+		s.Policy.Domains = snapshot().Policy.Domains
+		s.FromCache = oneIn(t, 8, "cached")
+		for i := range s.Claims {
+			s.Claims[i].Running = !oneIn(t, 6, "unready")
 		}
 		p := Make(s)
 		requireSafeRollout(t, s, p)
-		rollouts += min(len(p.DeleteMachines), 1)
+		rollouts += min(len(p.Retire), 1)
 	})
-	require.Greater(t, rollouts, 50)
+	require.Greater(t, rollouts, 30)
 }

@@ -36,7 +36,7 @@ func (p *planner) disposable(vm *VM) bool {
 
 // stale and fresh divide the unbound VMs that Machines can count on. One that could not be removed is not worth replacing.
 func (p *planner) stale(vm *VM, s State) bool {
-	return s.Unbound() && p.outdated(vm) && p.disposable(vm)
+	return s.Unbound() && (p.outdated(vm) || (p.displaced(vm) && !vm.DoNotDisrupt)) && p.disposable(vm)
 }
 
 func (p *planner) fresh(vm *VM, s State) bool {
@@ -54,19 +54,23 @@ func (p *planner) shrink() {
 	stale := p.vmsWhere(p.stale)
 	ready := p.count(func(vm *VM, s State) bool { return p.fresh(vm, s) && s.Phase == v1alpha1.PhaseAvailable })
 	// An outdated VM stays until a usable new one stands in for it.
-	replaced := len(stale) - max(0, p.target-ready)
+	standing := min(p.wanted, p.target)
+	replaced := len(stale) - max(0, standing-ready)
 	// At the ceiling there is no room for the new one, so the old ones go one at a time.
 	atRest := ready == len(fresh) && p.leaving() == 0 && p.needed == 0
 	if len(p.VMs) >= p.Policy.MaxSize && atRest && p.mayCreate() {
 		replaced = max(replaced, 1)
 	}
-	// So do they if they hold the last devices. The next stays until the place of the one before is filled.
-	if len(stale)+ready >= p.target && p.leaving() == 0 && p.needed == 0 && p.outOfDevices() {
+	// So do they if they hold the last devices, or the quota that a rollout needs. The next stays until the place of
+	// the one before is filled.
+	holdLastRoom := p.outOfDevices() || (len(p.rollout.batch) > 0 && p.overQuota())
+	if len(stale)+ready >= standing && p.leaving() == 0 && p.needed == 0 && holdLastRoom {
 		replaced = max(replaced, 1)
 	}
 	// A Machine that has not said yet whether it waits may still want a VM.
-	p.release(stale, replaced-p.undecided, Finding{reasonOutdated, notNeeded})
-	p.release(fresh, len(fresh)-p.target-p.undecided, Finding{reasonSurplus, notNeeded})
+	p.release(stale, replaced-p.undecided)
+	kept := min(p.target+p.replacementsPutOff(), p.roomForUnbound())
+	p.release(fresh, len(fresh)-kept-p.undecided)
 	p.reclaimSlots(atRest)
 }
 
@@ -75,7 +79,7 @@ func (p *planner) leaving() int {
 }
 
 // release gives up n of the candidates: the least advanced first, and among equals from the fullest domain.
-func (p *planner) release(candidates []int, n int, why Finding) {
+func (p *planner) release(candidates []int, n int) {
 	candidates = slices.DeleteFunc(candidates, func(i int) bool {
 		return !p.disposable(&p.VMs[i]) || (p.VMs[i].Agent != nil && p.out.Counts.AgentMachinesWithoutAgent > 0)
 	})
@@ -94,6 +98,7 @@ func (p *planner) release(candidates []int, n int, why Finding) {
 		})
 		candidates = slices.DeleteFunc(candidates, func(i int) bool { return i == pick })
 		population[p.VMs[pick].Domain]--
+		why := p.whyUnwanted(&p.VMs[pick])
 		// A frozen pool only says what it would do, because the phase would commit it.
 		if p.Policy.Frozen() {
 			p.act(v1alpha1.ActionDeleteVM, p.VMs[pick].Name, why.Message)
@@ -102,6 +107,26 @@ func (p *planner) release(candidates []int, n int, why Finding) {
 		p.out.States[pick] = State{Phase: v1alpha1.PhaseReleased, Finding: why}
 	}
 }
+
+// whyUnwanted gives the cause for which an unbound VM goes.
+func (p *planner) whyUnwanted(vm *VM) Finding {
+	switch {
+	case p.outdated(vm):
+		return Finding{reasonOutdated, "the VM is outdated"}
+	case vm.ReplaceRequested:
+		return Finding{"Replaced", Because(v1alpha1.CauseRequested)}
+	case p.isDraining(vm):
+		return Finding{"Replaced", Because(v1alpha1.CauseDraining)}
+	case p.displaced(vm):
+		return Finding{"Replaced", Because(v1alpha1.CauseRebalance)}
+	case vm.Stage == Pending && !p.isActive(vm.Domain):
+		return Finding{reasonCordoned, "its failure domain takes no new VMs"}
+	}
+	return Finding{reasonSurplus, notNeeded}
+}
+
+// roomForUnbound is how many VMs the ceiling allows beside the nodes.
+func (p *planner) roomForUnbound() int { return max(0, p.Policy.MaxSize-p.count(isBound)) }
 
 // population counts the VMs that are here to stay, by failure domain.
 func (p *planner) population() map[string]int {
@@ -128,8 +153,8 @@ func (p *planner) holdBackManual() {
 	if excess <= 0 {
 		return
 	}
-	p.heldBack = unmade[len(unmade)-excess:]
-	for _, i := range p.heldBack {
+	for _, i := range unmade[len(unmade)-excess:] {
+		p.heldBack = append(p.heldBack, i)
 		p.out.States[i] = alarm(v1alpha1.PhaseProvisioning, Finding{reasonMaxSize,
 			fmt.Sprintf("spec.scaling.maxSize is %d, so the VM is not made; raise that, or delete this %s", p.Policy.MaxSize, p.RecordKind)})
 	}
@@ -147,7 +172,7 @@ func (p *planner) retryRetained() {
 	for _, i := range p.vmsWhere(func(vm *VM, state State) bool { return vm.Stage == Creating && blamesDomain(state) }) {
 		vm := &p.VMs[i]
 		kept := p.holds(vm).Any(HoldRetained | HoldDeletionsDisabled)
-		if missing > 0 && kept && !vm.Destroying && !p.isFull(vm.Domain) {
+		if missing > 0 && kept && !vm.Destroying && slices.Contains(p.openDomains(), vm.Domain) {
 			p.out.States[i] = Initial
 			missing--
 		}
@@ -165,21 +190,24 @@ func (p *planner) grow() {
 	slots := p.Slots
 	population := p.population()
 	for i := range min(missing, maxCreates) {
-		domains := slots.withAddress(p.openDomains())
+		candidates := p.domainsForNewVM(slots, supply+i < p.wanted)
+		domains := slots.withAddress(candidates)
 		if len(domains) == 0 {
-			p.out.SlotDemand.add(missing-i, domainNames(p.openDomains())...)
+			p.out.SlotDemand.add(missing-i, candidates...)
 			break
 		}
-		domain := slices.MinFunc(domains, func(a, b Domain) int { return population[a.Name] - population[b.Name] })
-		population[domain.Name]++
-		slots = slots.less(domain.Name)
-		p.out.Create = append(p.out.Create, domain.Name)
-		why := "an unbound VM is outdated"
+		domain := slices.MinFunc(domains, func(a, b string) int { return population[a] - population[b] })
+		population[domain]++
+		slots = slots.less(domain)
+		p.out.Create = append(p.out.Create, domain)
+		why := "an unbound VM is to be replaced"
 		switch {
 		case supply+i < p.needed:
 			why = "a Machine is waiting for a host"
-		case supply+i < p.target:
+		case supply+i < p.wanted:
 			why = "a spare is missing"
+		case fresh+i >= p.wanted:
+			why = "a node is to be replaced"
 		}
 		p.out.CreateBecause = append(p.out.CreateBecause, why)
 		p.act(v1alpha1.ActionCreateVM, "", why)
@@ -192,4 +220,17 @@ func (p *planner) grow() {
 	}
 	p.short = max(0, p.wanted-supply-n)
 	p.out.Counts.DemandDeficit = int32(max(0, p.needed-supply-n) + len(p.unservable))
+}
+
+// domainsForNewVM keeps to the domains that a rebalancing fills, unless the VM is missed now and they cannot take it.
+func (p *planner) domainsForNewVM(slots Slots, isMissed bool) []string {
+	open := p.openDomains()
+	if len(p.rollout.receivers) == 0 {
+		return open
+	}
+	receivers := slices.DeleteFunc(slices.Clone(open), func(domain string) bool { return !slices.Contains(p.rollout.receivers, domain) })
+	if isMissed && len(slots.withAddress(receivers)) == 0 {
+		return open
+	}
+	return receivers
 }

@@ -38,6 +38,7 @@ func (m *model) deleteMachine(name string) {
 	m.Claims[slices.IndexFunc(m.Claims, func(c Claim) bool { return c.Name == name })].Deleting = true
 	vm := m.vmOf(name)
 	if vm != nil {
+		vm.Machine.Deleting = true
 		vm.Machine.Draining = true
 	}
 }
@@ -48,8 +49,9 @@ func (m *model) scale() {
 	for _, claim := range live[min(len(live), m.Policy.Replicas):] {
 		m.deleteMachine(claim.Name)
 	}
-	for range m.Policy.Replicas - len(live) {
-		m.Claims = append(m.Claims, Claim{Name: m.name("machine"), Selector: labels.Everything(), Servable: true, Waiting: true})
+	// A MachineSet counts a Machine until it is gone.
+	for range m.Policy.Replicas - len(m.Claims) {
+		m.Claims = append(m.Claims, Claim{Name: m.name("machine"), CreatedAt: m.Now, Selector: labels.Everything(), Servable: true, Waiting: true})
 	}
 }
 
@@ -79,6 +81,9 @@ func (m *model) bind() {
 	for i := range m.Claims {
 		claim := &m.Claims[i]
 		claim.Ready, claim.Running = claim.HasAgent, claim.HasAgent
+		if vm := m.vmOf(claim.Name); vm != nil {
+			vm.Machine.Installed = claim.Ready
+		}
 		free := slices.IndexFunc(m.VMs, func(vm VM) bool { return vm.Agent != nil && vm.Agent.Free })
 		if claim.Waiting && !claim.Deleting && free >= 0 {
 			claim.Waiting, claim.HasAgent = false, true
@@ -92,6 +97,9 @@ func (m *model) pass(runs func() bool) bool {
 	m.Now = m.Now.Add(time.Second)
 	p := Make(m.Snapshot)
 	m.Since, m.Backoff, m.FullDomains = p.Announced, p.Backoff, p.FullDomains
+	requireSafeRollout(m.t, m.Snapshot, p)
+	m.Rollout = p.RolloutStatus
+	m.TemplateCheck.Request = p.RolloutStatus.CheckRequest
 	for i, s := range p.States {
 		vm := &m.VMs[i]
 		if vm.Phase != s.Phase {
@@ -127,11 +135,13 @@ func (m *model) pass(runs func() bool) bool {
 	for _, domain := range p.Create {
 		m.VMs = append(m.VMs, VM{Name: m.name("vm"), CreatedAt: m.Now, Stage: Pending, Domain: domain})
 	}
-	for _, machine := range p.DeleteMachines {
-		m.deleteMachine(machine)
+	for _, node := range p.Retire {
+		if runs() {
+			m.deleteMachine(node.Machine)
+		}
 	}
 	require.LessOrEqual(m.t, len(m.VMs), m.Policy.MaxSize)
-	return len(p.Tasks)+len(p.Create)+len(p.DeleteMachines) > 0
+	return len(p.Tasks)+len(p.Create)+len(p.Retire) > 0
 }
 
 func (m *model) onVM(edit func(*VM)) func(*rapid.T) {
@@ -162,6 +172,13 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 					m.Policy.Domains[i].TemplateHash = hash
 				}
 			},
+			"drain a domain": func(t *rapid.T) {
+				m.Policy.Draining = nil
+				if len(m.Policy.Domains) > 1 && oneIn(t, 2, "draining") {
+					m.Policy.Draining = []string{rapid.SampledFrom(m.Policy.Domains).Draw(t, "domain").Name}
+				}
+			},
+			"replace":             m.onVM(func(vm *VM) { vm.ReplaceRequested = true }),
 			"delete VsphereAgent": m.onVM(func(vm *VM) { vm.Deleting = true }),
 			"delete Agent":        m.onVM(func(vm *VM) { vm.Agent = nil }),
 			"power off": m.onVM(func(vm *VM) {
@@ -172,8 +189,10 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 		})
 
 		m.Policy.Paused = false
-		for round, quiet := 0, 0; quiet < 3; round++ {
-			require.Less(t, round, 200, "the pool never comes to rest")
+		for round, quiet := 0, 0; quiet < 3 || m.Rollout.Due > 0 || len(m.Rollout.Replacing) > 0; round++ {
+			if round == 400 {
+				t.Fatalf("the pool never comes to rest: %s", Make(m.Snapshot).Rollout.Message)
+			}
 			m.scale()
 			m.boot()
 			if quiet++; m.pass(func() bool { return true }) {
@@ -185,10 +204,13 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 			m.bind()
 		}
 		var nodes, spares int
+		nodesIn := map[string]int{}
 		for _, vm := range m.VMs {
+			require.False(t, vm.ReplaceRequested || slices.Contains(m.Policy.Draining, vm.Domain), "%s was not replaced", vm.Name)
 			if vm.Machine != nil {
 				nodes++
-				require.True(t, m.Policy.MaxUnavailable == 0 || vm.TemplateHash == m.Policy.Domains[0].TemplateHash, "the rollout is unfinished")
+				nodesIn[vm.Domain]++
+				require.True(t, !m.Policy.RollOutdated || vm.TemplateHash == m.Policy.Domains[0].TemplateHash, "the rollout is unfinished")
 				continue
 			}
 			spares++
@@ -196,6 +218,13 @@ func TestAnySequenceOfEventsConverges(t *testing.T) {
 			require.Equal(t, []string{m.Policy.Domains[0].TemplateHash, m.Policy.ISOHash}, []string{vm.TemplateHash, vm.ISOHash}, "a spare is outdated")
 		}
 		require.Equal(t, m.Policy.Replicas, nodes)
+		if m.Policy.Rebalance {
+			var counts []int
+			for _, domain := range (&planner{Snapshot: m.Snapshot}).activeDomains() {
+				counts = append(counts, nodesIn[domain])
+			}
+			require.LessOrEqual(t, slices.Max(counts)-slices.Min(counts), 1, "the domains are uneven")
+		}
 		require.Equal(t, min(m.Policy.Spares, m.Policy.MaxSize-nodes), spares)
 	})
 }

@@ -36,18 +36,18 @@ type Addressing struct {
 }
 
 // withAddress returns the domains in which a new VM uses DHCP or finds a slot.
-func (s Slots) withAddress(domains []Domain) []Domain {
-	return slices.DeleteFunc(slices.Clone(domains), func(domain Domain) bool {
-		stock, static := s.StockOf[domain.Name]
+func (s Slots) withAddress(domains []string) []string {
+	return slices.DeleteFunc(slices.Clone(domains), func(domain string) bool {
+		stock, static := s.StockOf[domain]
 		return static && s.Stocks[stock].Ready == 0
 	})
 }
 
 // readyIn is for how many new VMs the domains have an address.
-func (s Slots) readyIn(domains []Domain) int {
+func (s Slots) readyIn(domains []string) int {
 	readyOf := map[int]int{}
 	for _, domain := range domains {
-		stock, static := s.StockOf[domain.Name]
+		stock, static := s.StockOf[domain]
 		if !static {
 			return math.MaxInt
 		}
@@ -82,12 +82,16 @@ func (s Slots) shortageIn(domains []string) Finding {
 	return shortage
 }
 
-func domainNames(domains []Domain) []string {
-	var names []string
-	for _, domain := range domains {
-		names = append(names, domain.Name)
-	}
-	return names
+// exhaustedIn reports whether a new VM in one of the domains can get an address only from one that goes.
+func (s Slots) exhaustedIn(domains []string) bool {
+	return len(domains) > 0 && s.readyIn(domains) == 0 && s.shortageIn(domains).Reason != ReasonProvisioning
+}
+
+// shared reports whether a slot of one domain is of use in one of the others. A domain that has left the spec has no
+// stock of its own any more, so its slots count wherever they fit.
+func (s Slots) shared(domain string, others []string) bool {
+	stock, known := s.StockOf[domain]
+	return !known || slices.ContainsFunc(others, func(other string) bool { return s.StockOf[other] == stock })
 }
 
 // SlotDemand is the VMs that would be made if they had static addresses.
@@ -118,11 +122,7 @@ func (p *planner) holdBackUnaddressed() {
 	}
 }
 
-// outOfSlots reports whether a new VM can get an address only from one that goes.
-func (p *planner) outOfSlots() bool {
-	open := p.openDomains()
-	return p.Slots.readyIn(open) == 0 && p.Slots.shortageIn(domainNames(open)).Reason != ReasonProvisioning
-}
+func (p *planner) outOfSlots() bool { return p.Slots.exhaustedIn(p.openDomains()) }
 
 // reclaimSlots gives up outdated VMs whose addresses their replacements need. atRest says that no Machine waits and
 // no VM comes or goes.
@@ -130,30 +130,13 @@ func (p *planner) reclaimSlots(atRest bool) {
 	if !p.mayCreate() || !p.outOfSlots() {
 		return
 	}
-	makesRoom := func(vm *VM, state State) bool { return p.stale(vm, state) && vm.Addressing.Reusable }
+	makesRoom := func(vm *VM, state State) bool { return p.stale(vm, state) && p.makesRoom(vm) }
 	// The change may well be the remedy for a wrong gateway, behind which these would wait for their timeout.
 	silent := p.vmsWhere(func(vm *VM, state State) bool {
 		return makesRoom(vm, state) && vm.Addressing.Changed && vm.Agent == nil
 	})
-	p.release(silent, len(silent), Finding{reasonOutdated, notNeeded})
+	p.release(silent, len(silent))
 	if atRest && p.leaving() == 0 {
-		p.release(p.vmsWhere(makesRoom), 1-p.undecided, Finding{reasonOutdated, notNeeded})
+		p.release(p.vmsWhere(makesRoom), 1-p.undecided)
 	}
-}
-
-// withAddressForSuccessor keeps, in their order, the VMs whose replacement will find an address.
-func (p *planner) withAddressForSuccessor(vms []int) []int {
-	ready := p.Slots.readyIn(p.openDomains())
-	var kept []int
-	for _, i := range vms {
-		switch {
-		case p.VMs[i].Addressing.Reusable:
-		case ready > 0:
-			ready--
-		default:
-			continue
-		}
-		kept = append(kept, i)
-	}
-	return kept
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/calendar"
 )
 
 // Snapshot is all that the rules know of a pool.
@@ -34,6 +35,16 @@ type Snapshot struct {
 	Blocked     string
 	Backoff     *v1alpha1.Backoff
 	FullDomains []v1alpha1.FullDomain
+
+	// Generation is the pool's. The rest of this group is from its status.
+	Generation    int64
+	Rollout       v1alpha1.RolloutStatus
+	TemplateCheck v1alpha1.TemplateCheck
+	DemandHistory *v1alpha1.DemandHistory
+	// FromCache says that the Machines and the records may be out of date, so that no node is retired.
+	FromCache bool
+	// Forbidden is the API server's answer, if that does not let the worker delete Machines.
+	Forbidden string
 }
 
 // Policy is what the pool's owner and the installation ask for.
@@ -53,8 +64,25 @@ type Policy struct {
 
 	Retain, ObserveOnly, Paused, NoDeletions, Deleting bool
 
-	// MaxUnavailable is zero unless bound VMs are rolled. Replicas is the NodePool's size.
-	MaxUnavailable, Replicas int
+	// Replicas is the NodePool's size. If that is Autoscaled, it may count only the Machines that are ready.
+	Replicas   int
+	Autoscaled bool
+
+	// MaxUnavailable is the one budget for all causes to retire a node.
+	MaxUnavailable          int
+	RollOutdated, Rebalance bool
+	// MaxAge is zero if nodes are not renewed.
+	MaxAge time.Duration
+	// Windows are the valid ones. WindowInvalid says that there are others.
+	Windows       calendar.Windows
+	WindowInvalid bool
+
+	Schedules []SpareSchedule
+	// MaxSpares is nil unless the spares follow demand.
+	MaxSpares *int
+
+	// Cordoned and Draining name the failure domains in those states.
+	Cordoned, Draining []string
 
 	// Domains has one entry with no name if the pool lists none.
 	Domains []Domain
@@ -122,6 +150,8 @@ type VM struct {
 	Retained bool
 	// NotInUse is a person's word that a host last seen in a cluster has left it.
 	NotInUse bool
+	// ReplaceRequested and DoNotDisrupt are a person's annotations.
+	ReplaceRequested, DoNotDisrupt bool
 
 	// Phase, Reason and PhaseSince are as last recorded.
 	Phase      v1alpha1.Phase
@@ -199,7 +229,8 @@ type Agent struct {
 
 // Machine is the Machine that uses a VM.
 type Machine struct {
-	Name string
+	Name      string
+	CreatedAt time.Time
 	// Deleting says that it or its AgentMachine has started to go. Draining says that its pods go too.
 	Deleting, Draining bool
 	// LetGo says that it is drained and unbound, and waits only for the host's reclaim.

@@ -53,6 +53,9 @@ type Platform interface {
 	// every problem found. A service that only the upkeep needs, such as that for tags, may be down.
 	Check(ctx context.Context) (Site, error)
 
+	// CheckTemplate finds all that `poolforge check` would fail the pool's next VM for, but for a quota, which a VM
+	// that goes frees. That is more than Check finds, and takes more calls.
+	CheckTemplate(ctx context.Context) error
 	// KeepApart asks the platform to run the VMs on different hosts, and forgets any that it was given earlier.
 	// If some must share a host, it says so in words.
 	KeepApart(ctx context.Context, spread Spread) (crowded string, err error)

@@ -57,6 +57,10 @@ func (p *pass) chores(next *Next) string {
 	if !policy.Frozen() && p.Pool.Status.Survey.Drifted {
 		chores = append(chores, "drift")
 	}
+	request := p.plan.RolloutStatus.CheckRequest
+	if request != "" && request != p.Pool.Status.Survey.TemplateCheck.Request {
+		chores = append(chores, "check "+request)
+	}
 	for i := range p.Snapshot.VMs {
 		facts := &p.Snapshot.VMs[i]
 		upkeep := facts.UpkeepFailing && !policy.Frozen() && !facts.ReleaseBegun

@@ -26,15 +26,29 @@ func (p *pass) mirrorConditions(conditions status.Conditions, members []*hub.Mem
 		conditions.False(v1alpha1.ConditionCapacitySatisfied, capacity.Reason, capacity.Message)
 	}
 
-	if p.rolloutFailure != nil {
-		conditions.Fail(v1alpha1.ConditionRollingOut, p.rolloutFailure)
-	} else {
-		conditions.While(v1alpha1.ConditionRollingOut, p.plan.Rollout)
+	rollout := p.plan.Rollout
+	switch {
+	case p.retirement.failure != nil:
+		conditions.Fail(v1alpha1.ConditionRollingOut, p.retirement.failure)
+	case rollout.Reason != "" && !rollout.OK:
+		conditions.False(v1alpha1.ConditionRollingOut, rollout.Reason, rollout.Message)
+	default:
+		conditions.While(v1alpha1.ConditionRollingOut, rollout.Finding)
 	}
+	conditions.While(v1alpha1.ConditionInvalidSchedule, findingOf(p.ScheduleProblem()))
 	conditions.While(v1alpha1.ConditionPaused, p.pause())
 	conditions.While(v1alpha1.ConditionAutoApproval, p.autoApproval())
 	conditions.While(v1alpha1.ConditionSelectorOverlap, p.overlap())
 	conditions.While(v1alpha1.ConditionDeleting, p.deletion(members))
+}
+
+// findingOf is empty for no error.
+func findingOf(err error) plan.Finding {
+	if err == nil {
+		return plan.Finding{}
+	}
+	failure := problem.Of(err)
+	return plan.Finding{Reason: failure.Reason, Message: failure.Message}
 }
 
 // vmProblem gives the failure of the first failing member, and names the others.

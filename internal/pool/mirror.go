@@ -39,6 +39,10 @@ func (p *pass) mirror(ctx context.Context) error {
 	generation := p.Pool.Generation
 	p.Pool, err = p.Status.Pool(ctx, p.Pool, func(pool *hub.Pool) error {
 		p.mirrorCounts(pool.Status, judged)
+		// A pass that overlaps with this one may have recorded a retirement, which must not be forgotten.
+		if hub.Equal(pool.Status.Rollout, p.Pool.Status.Rollout) {
+			pool.Status.Rollout = p.plan.RolloutStatus
+		}
 		p.mirrorConditions(status.OfPool(pool).At(generation), judged)
 		p.mirrorAddresses(pool.Status, status.OfPool(pool).At(generation))
 		pool.Status.ObservedGeneration = generation
@@ -127,6 +131,8 @@ func (p *pass) mirrorCounts(stored *hub.PoolStatus, members []*hub.Member) {
 	stored.PlannedWith = p.Settings()
 	stored.Backoff = p.plan.Backoff
 	stored.FullDomains = p.plan.FullDomains
+	stored.Spares = p.plan.Spares
+	stored.DemandHistory = p.plan.DemandHistory
 
 	stored.OwnedVMs = nil
 	for _, member := range members {

@@ -83,7 +83,7 @@ func (p *pass) next() Next {
 	for _, task := range p.plan.Tasks {
 		next.Tasks = append(next.Tasks, p.task(task))
 	}
-	failure := cmp.Or(p.writeFailure, p.rolloutFailure, p.addresses.retry())
+	failure := cmp.Or(p.writeFailure, p.retirement.retry(), p.addresses.retry())
 	if failure != nil {
 		next.Retry = problem.Of(failure).Message
 	}
@@ -91,6 +91,10 @@ func (p *pass) next() Next {
 	backoff := p.plan.Backoff
 	if backoff != nil && p.plan.Next.Equal(backoff.RetryAt.Time) {
 		next.wakeAt(p.plan.Next, "the back-off after failed VMs ends")
+	}
+	nextWindow := p.plan.RolloutStatus.NextWindow
+	if nextWindow != nil && p.plan.Next.Equal(nextWindow.Time) {
+		next.wakeAt(p.plan.Next, "the next window opens")
 	}
 	next.wakeAt(p.plan.Next, "the next deadline comes")
 	if slices.Contains(p.overtaken, true) {

@@ -55,9 +55,10 @@ type pass struct {
 	plan   plan.Plan
 	// nextSerial is the pool's, after the members that this pass creates.
 	nextSerial int64
-	// writeFailure and rolloutFailure are writes that were refused. They show on the pool, and hold up nothing else.
-	writeFailure, rolloutFailure error
-	addresses                    addressWork
+	// writeFailure is a write that was refused. It shows on the pool, and holds up nothing else.
+	writeFailure error
+	retirement   retireWork
+	addresses    addressWork
 	// overtaken says for each member whether its record changed before its judgement was written.
 	overtaken []bool
 }
@@ -85,7 +86,9 @@ func (m Manager) Pass(ctx context.Context, key hub.PoolKey, memory Memory) (Next
 	p.withholdAgents(ctx)
 	p.tendSlots(ctx)
 	p.rewriteSelectors(ctx)
-	p.deleteMachines(ctx)
+	if err := p.retireNodes(ctx); err != nil {
+		return Next{}, err
+	}
 	if err := p.mirror(ctx); err != nil {
 		return Next{}, err
 	}
@@ -102,11 +105,19 @@ func (p *pass) decide(ctx context.Context, world *observe.World) error {
 	if err := p.planFor(ctx, world, members); err != nil {
 		return err
 	}
+	p.askPermission(ctx)
 	p.addresses.isLive = p.doubtsCachedSlots()
+	if !p.addresses.isLive && len(p.plan.Create) == 0 && !p.plan.NeedsLiveNodes && p.retirement.forbidden == "" {
+		return nil
+	}
 	if p.addresses.isLive {
 		p.addresses.ledger = slots.Read(ctx, p.Hub.Live, p.Hub.Live, world)
-	} else if len(p.plan.Create) == 0 {
-		return nil
+	}
+	if p.plan.NeedsLiveNodes {
+		p.retirement.liveMachines, err = p.Hub.WithLiveMachines(ctx, world.MachineNamespace)
+		if err != nil {
+			return err
+		}
 	}
 	// The cache may not show the members that the last pass created, so a plan to create is made again without it.
 	members, err = p.liveMembers(ctx)
@@ -127,13 +138,15 @@ func (p *pass) planFor(ctx context.Context, world *observe.World, members []*hub
 	if err != nil {
 		return err
 	}
-	p.Observation, err = world.Observe(ctx, p.Hub, p.Directory, members, time.Now())
+	p.Observation, err = world.Observe(ctx, cmp.Or(p.retirement.liveMachines, p.Hub), p.Directory, members, time.Now())
 	if err != nil {
 		return err
 	}
 	p.Snapshot.Since = p.memory.Announced
 	p.Snapshot.InBurst = p.memory.InBurst
 	p.Snapshot.Policy.NoDeletions = p.NoDeletions
+	p.Snapshot.FromCache = p.retirement.liveMachines == nil
+	p.Snapshot.Forbidden = p.retirement.forbidden
 	p.openBook()
 	p.plan = plan.Make(p.Snapshot)
 	return nil

@@ -48,6 +48,7 @@ type findings struct {
 	problem error
 	// These are known only if the platform could be read, and hold nothing up.
 	strays, crowded, upkeep plan.Finding
+	templateCheck           v1alpha1.TemplateCheck
 }
 
 // Survey checks the login and every name in the spec, notices VMs that were changed behind the pool's back, and does
@@ -115,6 +116,7 @@ func (s *survey) look(ctx context.Context) (found findings, err error) {
 	if upkeepErr != nil && !s.readOnly {
 		s.drifted.Store(true)
 	}
+	found.templateCheck = s.checkTemplate(ctx)
 	if crowded != "" {
 		found.crowded = plan.Finding{Reason: "MoreVMsThanHosts", Message: crowded}
 	}
@@ -132,11 +134,20 @@ func (s *survey) examineMembers(ctx context.Context) error {
 	})
 }
 
+// checkTemplate answers the request of a rollout that has to retire a node before its replacement is made.
+// Each look answers anew, and so notices a remedy.
+func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
+	request := s.Pool.Status.Rollout.CheckRequest
+	if request == "" {
+		return v1alpha1.TemplateCheck{}
+	}
+	return v1alpha1.TemplateCheck{Request: request, Failure: v1alpha1.Finding(findingOf(s.platform.CheckTemplate(ctx)))}
+}
+
 // upkeepFailure gives the failure of the pool's own upkeep, or else the first of a VM's.
 func (s *survey) upkeepFailure(ofPool error) plan.Finding {
 	if ofPool != nil {
-		failure := problem.Of(ofPool)
-		return plan.Finding{Reason: failure.Reason, Message: failure.Message}
+		return findingOf(ofPool)
 	}
 	for _, member := range s.members {
 		failure := member.Status.Progress.UpkeepFailure
@@ -255,6 +266,7 @@ func (s *survey) record(ctx context.Context, found findings) (err error) {
 func (s *survey) setFindings(pool *hub.Pool, found findings) {
 	stored := &pool.Status.Survey
 	conditions := status.OfPool(pool).At(s.generation)
+	stored.TemplateCheck = found.templateCheck
 	stored.StrayVMs = found.strays.Reason != ""
 	conditions.While(v1alpha1.ConditionStrayVMs, found.strays)
 	conditions.While(v1alpha1.ConditionHostsShared, found.crowded)

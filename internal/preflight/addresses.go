@@ -25,6 +25,10 @@ func (c *checker) checkAddresses(ctx context.Context, r *Report, pool *hub.Pool,
 		return
 	}
 	networks := c.networksOf(ctx, r, pool)
+	// The preview of changes goes by these too.
+	if networks != nil {
+		pool.Status.Networks = networks
+	}
 	book := slots.Inspect(ctx, c.hub, world, networks)
 	for _, obstacle := range problem.All(book.Obstacle()) {
 		// The worker may be allowed to read what this user is not.

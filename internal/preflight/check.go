@@ -60,6 +60,7 @@ func Files(ctx context.Context, reader client.Reader, objects []*unstructured.Un
 			r.Findings = append(r.Findings, c.temporal...)
 		} else {
 			c.check(ctx, &r, pool)
+			c.checkChanges(ctx, &r, pool)
 			c.earlier = append(c.earlier, pool)
 		}
 		reports = append(reports, r)
@@ -132,6 +133,7 @@ type needs struct{ isoBytes, newVMs int64 }
 func (c *checker) check(ctx context.Context, r *Report, pool *hub.Pool) {
 	checks := c.platforms[pool.Kind]
 	checks.checkTemplate(r, pool)
+	checkSchedules(r, pool)
 	need := c.checkHub(ctx, r, pool)
 	checks.checkPlatform(ctx, r, pool, need)
 	c.checkAddresses(ctx, r, pool, need)

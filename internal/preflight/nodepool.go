@@ -42,7 +42,7 @@ func nameBeside(other, pool *hub.Pool) string {
 	return "the " + other.Kind.Pool + " " + other.Key().String()
 }
 
-// otherPools returns the pools of the hub and of the file, less this one. It also gives a pool from a file the age
+// otherPools returns the pools of the hub and of the file, less this one. It also gives a pool from a file the UID, age
 // and status of the one that it would update.
 func (c *checker) otherPools(ctx context.Context, pool *hub.Pool) ([]*hub.Pool, error) {
 	onHub, err := c.poolsOfHub(ctx, pool)
@@ -53,6 +53,7 @@ func (c *checker) otherPools(ctx context.Context, pool *hub.Pool) ([]*hub.Pool, 
 	for _, live := range onHub {
 		same := func(p *hub.Pool) bool { return p.Key() == live.Key() }
 		if same(pool) {
+			pool.UID = live.UID
 			pool.CreationTimestamp = live.CreationTimestamp
 			*pool.Status = *live.Status
 		} else if !slices.ContainsFunc(c.earlier, same) {

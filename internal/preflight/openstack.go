@@ -33,7 +33,7 @@ func (*openStackChecks) close() {}
 // checkTemplate judges only the disk. The rest is the flavor's, which takes a login.
 func (*openStackChecks) checkTemplate(r *Report, pool *hub.Pool) {
 	template := &pool.Object.(*v1alpha1.OpenStackAgentPool).Spec.Template
-	r.judge(Hardware, checkMinimum("diskGiB", template.DiskGiB, minimumDiskGiB), "the root volume meets the installer's minimum")
+	r.judge(Hardware, openstack.DiskProblem(template), "the root volume meets the installer's minimum")
 }
 
 // LogInToOpenStack returns the cloud as a pool sees it that has the subject's Secret, such as an edited copy of it.
@@ -88,20 +88,12 @@ func (c *openStackChecks) checkPlatform(ctx context.Context, r *Report, pool *hu
 		r.skip("the flavor", Hardware, Quota)
 		return
 	}
-	r.judge(Hardware, flavorProblem(flavor), "the flavor %s meets the installer's minimum", flavor.Name)
+	r.judge(Hardware, flavor.Problem(), "the flavor %s meets the installer's minimum", flavor.Name)
 	quotas, err := cloud.Quotas(ctx, flavor, need.isoBytes)
 	r.fail(Quota, err)
 	for _, quota := range quotas {
 		judgeQuota(r, quota, need.vmsToCome(pool, c.trial))
 	}
-}
-
-func flavorProblem(flavor openstack.Flavor) error {
-	if flavor.CPUs >= minimumCPUs && flavor.MemoryMiB >= minimumMemoryMiB {
-		return nil
-	}
-	return problem.Config("BelowMinimum", "spec.openstack.flavorID or flavorName: the installer refuses a host with the %d CPUs and %d MiB of "+
-		"the flavor %s; choose one with at least %d and %d", flavor.CPUs, flavor.MemoryMiB, flavor.Name, minimumCPUs, minimumMemoryMiB)
 }
 
 // judgeQuota names every limit that is too low, so that one request to the cloud's operators is enough.

@@ -39,7 +39,7 @@ func TestAQuotaIsJudgedByTheServersToCome(t *testing.T) {
 }
 
 func TestAFlavorMustMeetTheInstallersMinimum(t *testing.T) {
-	assert.NoError(t, flavorProblem(openstack.Flavor{CPUs: 2, MemoryMiB: 8192}))
-	assert.Error(t, flavorProblem(openstack.Flavor{CPUs: 1, MemoryMiB: 8192}))
-	assert.Error(t, flavorProblem(openstack.Flavor{CPUs: 2, MemoryMiB: 8191}))
+	assert.NoError(t, openstack.Flavor{CPUs: 2, MemoryMiB: 8192}.Problem())
+	assert.Error(t, openstack.Flavor{CPUs: 1, MemoryMiB: 8192}.Problem())
+	assert.Error(t, openstack.Flavor{CPUs: 2, MemoryMiB: 8191}.Problem())
 }

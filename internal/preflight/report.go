@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -35,7 +36,9 @@ const (
 	Space      Topic = "space"
 	Addresses  Topic = "addresses"
 	Quota      Topic = "quota"
+	Schedules  Topic = "schedules"
 	Temporal   Topic = "temporal"
+	Changes    Topic = "changes"
 )
 
 // Finding is one result of a check. Its message includes the remedy.
@@ -52,6 +55,8 @@ type Report struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	Findings  []Finding `json:"findings"`
+	// Changes is what applying a file would do to the pool's VMs.
+	Changes []plan.Fate `json:"changes,omitempty"`
 }
 
 func newReport(pool hub.PoolKey) Report {

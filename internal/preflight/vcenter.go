@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -37,13 +36,7 @@ func (*vcenterChecks) topics() []Topic { return []Topic{Login, Inventory, Privil
 func (c *vcenterChecks) close() { c.sessions.Close() }
 
 func (*vcenterChecks) checkTemplate(r *Report, pool *hub.Pool) {
-	template := &vsphereSpec(pool).Template
-	err := errors.Join(
-		checkMinimum("numCPUs", template.NumCPUs, minimumCPUs),
-		checkMinimum("memoryMiB", template.MemoryMiB, minimumMemoryMiB),
-		checkMinimum("diskGiB", template.DiskGiB, minimumDiskGiB),
-	)
-	r.judge(Hardware, err, "the VMs meet the installer's minimum")
+	r.judge(Hardware, vsphere.SizeProblem(&vsphereSpec(pool).Template), "the VMs meet the installer's minimum")
 }
 
 // LogInToVCenter returns the session of a vSphere pool, and the pool's platform on that same session. A password that
@@ -125,12 +118,7 @@ func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
 	var fullVMs int64
 	for _, room := range rooms {
 		fullVMs += room.FullVMs
-		if room.Starts {
-			r.add(Space, Passed, "", "%s has %d GiB free, enough for %d VMs with full disks", room.Storage, room.FreeBytes>>30, room.FullVMs)
-		} else {
-			r.add(Space, Failed, platform.ReasonNoCapacity, "%s has %d GiB free, and no datastore on which a VM can start; "+
-				"free some space or choose other storage", room.Storage, room.FreeBytes>>30)
-		}
+		r.judge(Space, room.Problem(), "%s has %d GiB free, enough for %d VMs with full disks", room.Storage, room.FreeBytes>>30, room.FullVMs)
 	}
 	wanted := max(1, need.newVMs)
 	if len(rooms) > 0 && fullVMs < wanted {

@@ -14,15 +14,20 @@ import (
 
 // Inspect opens the book of a pool that no worker need have seen, for a command that has asked the platform for its networks.
 func Inspect(ctx context.Context, live client.Reader, world *observe.World, networks []v1alpha1.DomainNetworks) *Book {
+	// The hub may lack the records' CRD. The slots say by themselves which are held.
+	members, _ := hub.ListMembers(ctx, live, world.Pool.Key(), client.InNamespace(world.Pool.Namespace))
+	return AsIfSurveyed(ctx, live, world, networks).Open(members)
+}
+
+// AsIfSurveyed reads the ledger of a spec that no survey has seen, as if one had found those networks.
+func AsIfSurveyed(ctx context.Context, live client.Reader, world *observe.World, networks []v1alpha1.DomainNetworks) *Ledger {
 	pool := *world.Pool
 	pool.Status = pool.Status.DeepCopy()
 	pool.Status.Networks = networks
 	pool.Status.Survey.ReadyGeneration = pool.Generation
 	surveyed := *world
 	surveyed.Pool = &pool
-	// The hub may lack the records' CRD. The slots say by themselves which are held.
-	members, _ := hub.ListMembers(ctx, live, pool.Key(), client.InNamespace(pool.Namespace))
-	return Read(ctx, live, live, &surveyed).Open(members)
+	return Read(ctx, live, live, &surveyed)
 }
 
 // Room is for how many more VMs there are addresses at most, once the providers have answered every claim.

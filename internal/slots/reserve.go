@@ -43,7 +43,7 @@ func (b *Book) mayNeed(demand Demand) int {
 	if b.world.Pool.Spec.Scaling.MaxSize != nil {
 		return limits.MaxSize
 	}
-	vms := max(b.world.MostReplicas()+limits.Spares, len(b.users)+demand.Missing)
+	vms := max(b.world.MostReplicas()+b.world.MostSpares(), len(b.users)+demand.Missing)
 	return min(roundUp(vms+burst, poolStep), limits.MaxSize)
 }
 

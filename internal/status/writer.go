@@ -72,7 +72,7 @@ var (
 	// warningConditions are bad news when they are True.
 	warningConditions = []string{
 		v1alpha1.ConditionSelectorOverlap, v1alpha1.ConditionStrayVMs, v1alpha1.ConditionUpkeepFailing, v1alpha1.ConditionAutoApproval,
-		v1alpha1.ConditionAddressClash,
+		v1alpha1.ConditionAddressClash, v1alpha1.ConditionInvalidSchedule,
 	}
 	// expectedReasons make a condition False for a good cause, or for one that another condition warns of.
 	expectedReasons = []string{plan.ReasonProvisioning, "Blocked", "DemandUnknown"}

@@ -285,7 +285,7 @@ func (j *job) afterRefusal(ctx context.Context, refusal error) (*platform.VM, er
 // orAnotherDomain hands a lack of capacity to the planner, if that has another failure domain to try.
 // A hand-made record is never replaced, so it waits for room where it is.
 func (j *job) orAnotherDomain(err error) error {
-	replaceable := plan.TriesAnotherDomain(len(j.Pool.Spec.Domains)) && !j.facts(j.member).Manual
+	replaceable := plan.TriesAnotherDomain(len(j.Pool.ActiveDomains())) && !j.facts(j.member).Manual
 	if !replaceable || !problem.Is(err, platform.ReasonNoCapacity) {
 		return err
 	}

@@ -27,6 +27,9 @@ type hubControllers struct {
 	holdDrain, holdInstall bool
 	// holdReclaim keeps unbound hosts from ever coming back.
 	holdReclaim bool
+	// awaitsDeletion makes a deleted Machine's successor only once it is gone, as one MachineSet does. Otherwise the
+	// successor comes at once, as it can from a scale-up or a second MachineSet.
+	awaitsDeletion bool
 	// providerDown stops the agent provider.
 	providerDown bool
 

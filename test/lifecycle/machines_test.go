@@ -25,14 +25,17 @@ const (
 func (h *hubControllers) scaleNodePools() {
 	for _, nodePool := range memory.All[*hypershift.NodePool](h.world.api) {
 		owner := namespace + "/" + nodePool.Name
-		live := slices.DeleteFunc(h.world.machines(), func(machine *hub.Machine) bool {
-			return machine.DeletionTimestamp != nil || machine.Annotations[hub.AnnotationNodePool] != owner
-		})
+		all := slices.DeleteFunc(h.world.machines(), func(machine *hub.Machine) bool { return machine.Annotations[hub.AnnotationNodePool] != owner })
+		live := slices.DeleteFunc(slices.Clone(all), func(machine *hub.Machine) bool { return machine.DeletionTimestamp != nil })
+		counted := live
+		if h.awaitsDeletion {
+			counted = all
+		}
 		wanted := int(*nodePool.Spec.Replicas)
 		for _, surplus := range live[min(wanted, len(live)):] {
 			h.world.api.Delete(surplus)
 		}
-		for range wanted - len(live) {
+		for range wanted - len(counted) {
 			h.addMachine(owner, nodePool.Spec.Platform.Agent.AgentLabelSelector)
 		}
 	}

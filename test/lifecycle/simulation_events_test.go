@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/fake"
@@ -22,6 +23,7 @@ var simulatedEvents = []simulatedEvent{
 	{name: "scale to zero", toPool: func(s *simulation) { s.scale(0) }},
 	{name: "change the spares", toPool: func(s *simulation) { s.edit(spares(s.dice.Int32N(2))) }},
 	{name: "change the template", toPool: func(s *simulation) { s.edit(moreCPUs) }},
+	{name: "drain a domain", toPool: (*simulation).drainDomain},
 	{name: "hold or free drains", toPool: func(s *simulation) { s.hub.holdDrain = !s.hub.holdDrain }},
 	{name: "fill a domain", toPool: func(s *simulation) { s.cloud.Full[hub.VSphere.ViewPool(s.pool()).Domain("")] = true }},
 	{name: "slow down creates", toPool: func(s *simulation) { s.cloud.CreateTakes = 30 * time.Second }},
@@ -30,6 +32,7 @@ var simulatedEvents = []simulatedEvent{
 	{name: "delete a Machine", toPool: (*simulation).deleteMachine},
 	{name: "delete a Machine during an outage", toPool: (*simulation).deleteMachineDuringOutage},
 
+	{name: "ask to replace", toVM: (*simulation).askToReplace},
 	{name: "power off", toVM: func(_ *simulation, vm *fake.VM) { vm.PoweredOn = false }},
 	{name: "disconnect the host of", toVM: func(_ *simulation, vm *fake.VM) { vm.Trouble = platform.ReasonHostDisconnected }},
 	{name: "lose the datastore of", toVM: func(_ *simulation, vm *fake.VM) { vm.Trouble = platform.ReasonInaccessible }},
@@ -46,6 +49,28 @@ var simulatedEvents = []simulatedEvent{
 	{name: "swap a disk of", toVM: (*simulation).swapDisk},
 	{name: "delete the Agent of", toVM: (*simulation).deleteAgent},
 	{name: "delete the record of", toVM: (*simulation).deleteRecord},
+}
+
+func (s *simulation) drainDomain() {
+	if len(s.pool().Spec.VSphere.FailureDomains) > 0 {
+		s.edit(domainIn(v1alpha1.DomainDraining))
+		s.letReplacementsCome()
+	}
+}
+
+func (s *simulation) askToReplace(vm *fake.VM) {
+	member := s.memberOf(vm)
+	if member != nil {
+		s.annotate(member, v1alpha1.AnnotationReplace, "true")
+		s.letReplacementsCome()
+	}
+}
+
+// letReplacementsCome runs the rounds that a new VM takes, since no node is retired before.
+func (s *simulation) letReplacementsCome() {
+	for range 4 {
+		s.faultyRound()
+	}
 }
 
 func (s *simulation) deleteMachine() {

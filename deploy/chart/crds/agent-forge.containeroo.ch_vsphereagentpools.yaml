@@ -204,31 +204,63 @@ spec:
                 - name
                 type: object
               rollout:
-                description: What happens to bound VMs when the template or placement
-                  changes.
+                description: Which nodes are replaced, when, and how many at once.
                 properties:
+                  maxAge:
+                    description: Nodes are renewed before they are this old, such
+                      as `30d`. Each falls due at a time of its own in the last fifth.
+                    maxLength: 32
+                    type: string
                   maxUnavailable:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: 'How many Machines are replaced at once: a number,
-                      or a percentage rounded down to at least 1. Unset means 1.'
+                    description: |-
+                      How many Machines may be missing or not ready through replacements of any cause: a number, or a percentage
+                      rounded down to at least 1. Unset means 1.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be at least 1, or a percentage from 1% to 100%
                       rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  rebalance:
+                    description: Replace nodes until the active failure domains differ
+                      by at most one node.
+                    type: boolean
                   strategy:
-                    description: '`RollingUpdate` deletes the Machines of outdated
-                      VMs. Unset means `OnDelete`, which leaves them alone.'
+                    description: '`RollingUpdate` replaces the nodes of outdated VMs.
+                      Unset means `OnDelete`, which leaves them alone.'
                     enum:
                     - OnDelete
                     - RollingUpdate
                     type: string
+                  windows:
+                    description: Nodes are retired only while one of these is open,
+                      unless a person asks for it. With none, any time will do.
+                    items:
+                      description: Window is a stretch of time that recurs.
+                      properties:
+                        duration:
+                          description: How long it lasts, such as `4h` or `2d`.
+                          maxLength: 32
+                          type: string
+                        schedule:
+                          description: 'When it begins, in cron form: minute, hour,
+                            day of the month, month and day of the week, such as `0
+                            22 * * Sat`.'
+                          maxLength: 256
+                          type: string
+                        timeZone:
+                          description: The zone of `schedule`, such as `Europe/Zurich`.
+                            Unset means UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 32
+                    type: array
                 type: object
-                x-kubernetes-validations:
-                - message: maxUnavailable needs strategy RollingUpdate
-                  rule: '!has(self.maxUnavailable) || (has(self.strategy) && self.strategy
-                    == ''RollingUpdate'')'
               scaling:
                 description: Spares and limits.
                 properties:
@@ -246,6 +278,49 @@ spec:
                     maximum: 2000
                     minimum: 0
                     type: integer
+                  maxSpares:
+                    description: When set, the spares follow the pool's recent bursts
+                      and its weekly pattern, between `spares` and this number.
+                    format: int32
+                    maximum: 2000
+                    minimum: 0
+                    type: integer
+                  schedules:
+                    description: More spares for known peaks. The largest value that
+                      is active wins, over `spares` and `maxSpares` too.
+                    items:
+                      description: SpareSchedule asks for spares during a window.
+                      properties:
+                        duration:
+                          description: How long it lasts, such as `4h` or `2d`.
+                          maxLength: 32
+                          type: string
+                        schedule:
+                          description: 'When it begins, in cron form: minute, hour,
+                            day of the month, month and day of the week, such as `0
+                            22 * * Sat`.'
+                          maxLength: 256
+                          type: string
+                        spares:
+                          description: The spares to keep. They are made when the
+                            window begins, so begin it a boot's length before the
+                            peak.
+                          format: int32
+                          maximum: 2000
+                          minimum: 0
+                          type: integer
+                        timeZone:
+                          description: The zone of `schedule`, such as `Europe/Zurich`.
+                            Unset means UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      - spares
+                      type: object
+                    maxItems: 32
+                    type: array
                   spares:
                     description: Approved, unbound Agents kept ready so that a new
                       Machine binds at once.
@@ -258,6 +333,9 @@ spec:
                 - message: spares must not exceed maxSize
                   rule: '!has(self.spares) || !has(self.maxSize) || self.spares <=
                     self.maxSize'
+                - message: spares must not exceed maxSpares
+                  rule: '!has(self.spares) || !has(self.maxSpares) || self.spares
+                    <= self.maxSpares'
               staticAddresses:
                 description: Addresses for VMs on networks without DHCP. An adapter
                   with no entry uses DHCP.
@@ -688,6 +766,10 @@ spec:
                 true'
               rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
                 && has(self.scaling.spares) && self.scaling.spares > 0)'
+            - message: 'scaling.maxSpares and scaling.schedules keep approved Agents,
+                so they need agent.approve: true'
+              rule: '!(has(self.agent.approve) && !self.agent.approve && has(self.scaling)
+                && (has(self.scaling.maxSpares) || has(self.scaling.schedules)))'
           status:
             default:
               observedGeneration: -1
@@ -852,6 +934,36 @@ spec:
                   no VM on its way.
                 format: int32
                 type: integer
+              demandHistory:
+                description: The demand that the pool has seen while `scaling.maxSpares`
+                  was set.
+                properties:
+                  days:
+                    description: The days of the last four weeks on which Machines
+                      came.
+                    items:
+                      description: DemandDay is the demand of one day.
+                      properties:
+                        bursts:
+                          description: For each half hour in which Machines came,
+                            the most that came within ten minutes, such as `07:30=6
+                            12:00=1`.
+                          type: string
+                        date:
+                          description: The day in UTC, such as `2026-03-30`.
+                          type: string
+                      required:
+                      - bursts
+                      - date
+                      type: object
+                    type: array
+                  since:
+                    description: When the pool began to keep it.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
               desiredReplicas:
                 description: The same as `agentMachines`.
                 format: int32
@@ -1253,6 +1365,86 @@ spec:
                 description: VMs that serve a Machine and are installed.
                 format: int32
                 type: integer
+              rollout:
+                description: The replacement of nodes.
+                properties:
+                  checkRequest:
+                    description: Set while a node has to go before its replacement
+                      is made. `survey.templateCheck` is the answer.
+                    type: string
+                  doNotDisrupt:
+                    description: The VMs that the annotation `do-not-disrupt` protects.
+                    items:
+                      type: string
+                    type: array
+                  due:
+                    description: The nodes that wait to be replaced.
+                    format: int32
+                    type: integer
+                  machines:
+                    description: How many Machines the NodePool has once those are
+                      replaced.
+                    format: int32
+                    type: integer
+                  nextRenewal:
+                    description: When the next node falls due for `maxAge`.
+                    format: date-time
+                    type: string
+                  nextWindow:
+                    description: When the next window opens.
+                    format: date-time
+                    type: string
+                  replacing:
+                    description: The nodes that were retired, and whose replacements
+                      are not ready nodes yet.
+                    items:
+                      description: Replacement is a node that Poolforge has retired.
+                        It is recorded before the Machine is deleted.
+                      properties:
+                        cause:
+                          description: Why it was retired.
+                          type: string
+                        goneAt:
+                          description: When the Machine was first seen to be gone.
+                          format: date-time
+                          type: string
+                        machine:
+                          description: The node's Machine.
+                          type: string
+                        retiredAt:
+                          description: When it was retired.
+                          format: date-time
+                          type: string
+                        vm:
+                          description: The record of the node's VM.
+                          type: string
+                      required:
+                      - cause
+                      - machine
+                      - retiredAt
+                      - vm
+                      type: object
+                    type: array
+                  windowOpenUntil:
+                    description: When the window that is open closes.
+                    format: date-time
+                    type: string
+                type: object
+              spares:
+                description: The spares, if `scaling.schedules` or `scaling.maxSpares`
+                  can change their number.
+                properties:
+                  message:
+                    description: The reason in words.
+                    type: string
+                  reason:
+                    description: '`Fixed`, `Schedule`, `RecentBursts` or `WeeklyPattern`.'
+                    type: string
+                  wanted:
+                    description: The number of spares.
+                    format: int32
+                    type: integer
+                type: object
               survey:
                 description: What the last look at the platform found.
                 properties:
@@ -1282,6 +1474,23 @@ spec:
                   strayVMs:
                     description: Some VMs carry the pool's marker and have no record.
                     type: boolean
+                  templateCheck:
+                    description: The answer to `rollout.checkRequest`.
+                    properties:
+                      failure:
+                        description: What is wrong. Unset if nothing is.
+                        properties:
+                          message:
+                            description: The cause and its remedy.
+                            type: string
+                          reason:
+                            description: The cause in one word, as in a condition.
+                            type: string
+                        type: object
+                      request:
+                        description: The `rollout.checkRequest` that this answers.
+                        type: string
+                    type: object
                 type: object
               unreadyAgentMachines:
                 description: 'AgentMachines whose `Ready` is not True: waiting or

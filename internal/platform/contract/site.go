@@ -15,6 +15,7 @@ var siteChecks = []check{
 	{"Login is the same for the same credentials, and only for those", oneLogin},
 	{"Check changes nothing", checkChangesNothing},
 	{"Check joins every problem", checkJoinsProblems},
+	{"CheckTemplate passes a sound pool, and finds what Check finds", checkTemplateIncludesCheck},
 	{"Open makes no call", openMakesNoCall},
 	{"Reopen has the login that the process holds, or nothing", reopenHeldLogin},
 	{"a failed read is an error", failedReadIsAnError},
@@ -52,6 +53,12 @@ func checkJoinsProblems(t *testing.T, f *fixture) {
 	for _, found := range problems {
 		assert.True(t, found.NeedsPerson, found.Message)
 	}
+}
+
+func checkTemplateIncludesCheck(t *testing.T, f *fixture) {
+	assert.NoError(t, f.platform.CheckTemplate(t.Context()))
+	assert.Error(t, f.OpenMistaken().CheckTemplate(t.Context()))
+	assert.Empty(t, f.list())
 }
 
 func openMakesNoCall(t *testing.T, f *fixture) {

@@ -36,6 +36,8 @@ type Cloud struct {
 	Address string
 	// Broken, if set, is what Check finds.
 	Broken error
+	// Unfit, if set, is what only CheckTemplate finds.
+	Unfit error
 	// Full has the failure domains in which no VM can be created.
 	Full map[string]bool
 	// Hosts is how many VMs can be kept apart.

@@ -29,6 +29,10 @@ func (p poolView) Check(ctx context.Context) (platform.Site, error) {
 	return platform.Site{ImageStore: ImageStore, Networks: p.networks()}, err
 }
 
+func (p poolView) CheckTemplate(ctx context.Context) error {
+	return p.cloud.read(ctx, Call{Method: "CheckTemplate"}, func() error { return cmp.Or(p.cloud.Broken, p.cloud.Unfit) })
+}
+
 // networks finds every network that a vSphere pool's spec names.
 func (p poolView) networks() []v1alpha1.DomainNetworks {
 	resource, ok := p.pool.Object.(*v1alpha1.VsphereAgentPool)

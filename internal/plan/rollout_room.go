@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
+)
+
+// This file has the rules of a rollout where a limit leaves no room for one more VM.
+
+// hasNoRoom reports whether a limit keeps the pool from another VM, and no VM that comes or goes will change that.
+// A platform that is merely full is no such limit, since the template may be what does not fit.
+func (p *planner) hasNoRoom() bool {
+	moving := p.count(func(vm *VM, state State) bool {
+		coming := p.fresh(vm, state) && state.Phase == v1alpha1.PhaseProvisioning && !vm.failing() && !vm.Addressing.AwaitsSlot
+		return coming || (state.Phase == v1alpha1.PhaseReleased && vm.ReleaseFailure.Reason == "")
+	})
+	if moving > 0 || len(p.out.Create) > 0 {
+		return false
+	}
+	return len(p.VMs) >= p.Policy.MaxSize || p.outOfSlots() || p.outOfDevices() || p.overQuota()
+}
+
+// overQuota reports whether the platform's quota has refused a new VM for longer than it takes to count an old one out.
+func (p *planner) overQuota() bool {
+	return p.count(func(vm *VM, state State) bool {
+		return p.fresh(vm, state) && vm.failing() && platform.IsQuota(vm.ProvisionFailure.Reason) && p.reached(vm.FailingSince.Add(domainPatience))
+	}) > 0
+}
+
+// retirableFirst returns the one node that may go before its replacement is made, or else what it waits for.
+func (p *planner) retirableFirst() ([]retirement, Verdict) {
+	r := &p.rollout
+	const noRoom = "there is no room for one more VM, so a node must go first"
+	i := slices.IndexFunc(r.batch, func(node retirement) bool { return p.makesRoom(&p.VMs[node.vm]) })
+	troubled := p.count(func(vm *VM, state State) bool {
+		return GivenUp(state.Phase) || (p.fresh(vm, state) && vm.failing() && !p.refusedByLimit(vm))
+	})
+	switch {
+	case len(p.activeDomains()) == 0 || p.out.Backoff != nil:
+		return nil, p.whyNoReplacement()
+	case troubled > 0:
+		return nil, waitFor(noRoom + ", but not while another VM fails or cannot be removed; see the condition " + v1alpha1.ConditionVMsHealthy)
+	case len(p.VMs) > p.Policy.MaxSize:
+		return nil, waitFor("spec.scaling.maxSize leaves no room for a replacement")
+	case i < 0 && p.outOfSlots():
+		return nil, waitFor("no static address is ready for a replacement")
+	case i < 0:
+		return nil, waitFor(noRoom + ", but none would make room where a new VM may be; free some there")
+	case len(r.replacing) > 0 || p.needed > 0 || (r.unavailable > 0 && p.isUp(&p.VMs[r.batch[i].vm])):
+		return nil, waitFor(noRoom + ", and that waits until every Machine is a ready node")
+	}
+
+	r.checkRequest = fmt.Sprintf("%d/%s", p.Generation, p.VMs[r.batch[i].vm].Name)
+	switch {
+	case p.TemplateCheck.Request != r.checkRequest:
+		return nil, waitFor(noRoom + "; the template is being checked")
+	case p.TemplateCheck.Failure.Reason != "":
+		return nil, refuse(ReasonTemplateRejected, noRoom+", but the template does not pass the check: "+p.TemplateCheck.Failure.Message)
+	}
+	return r.batch[i : i+1], Verdict{}
+}
+
+func (p *planner) refusedByLimit(vm *VM) bool {
+	reason := vm.ProvisionFailure.Reason
+	return platform.IsQuota(reason) || reason == ReasonNoAddress || (reason == platform.ReasonNoCapacity && p.Policy.NeedsDevices)
+}
+
+// makesRoom reports whether a new VM finds an address and its devices once this one is gone.
+func (p *planner) makesRoom(vm *VM) bool {
+	active := p.activeDomains()
+	if p.outOfDevices() && !slices.Contains(active, vm.Domain) {
+		return false
+	}
+	return p.Slots.readyIn(active) > 0 || (vm.Addressing.Reusable && p.Slots.shared(vm.Domain, active))
+}

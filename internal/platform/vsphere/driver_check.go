@@ -1,0 +1,51 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/platform"
+	"github.com/poolforge/poolforge/internal/problem"
+)
+
+// SizeProblem says where a template is below the installer's minimum.
+func SizeProblem(template *v1alpha1.TemplateSpec) error {
+	return errors.Join(
+		platform.CheckMinimum("numCPUs", template.NumCPUs, platform.MinimumCPUs),
+		platform.CheckMinimum("memoryMiB", template.MemoryMiB, platform.MinimumMemoryMiB),
+		platform.CheckMinimum("diskGiB", template.DiskGiB, platform.MinimumDiskGiB),
+	)
+}
+
+// Problem says that no VM can start on the storage, if so.
+func (r Room) Problem() error {
+	if r.Starts {
+		return nil
+	}
+	return problem.Config(platform.ReasonNoCapacity, "%s has %d GiB free, and no datastore on which a VM can start; "+
+		"free some space or choose other storage", r.Storage, r.FreeBytes>>30)
+}
+
+func (d *poolDriver) CheckTemplate(ctx context.Context) error {
+	inv, err := d.session.Inventory(ctx, freshInventory)
+	if err != nil {
+		return err
+	}
+	found, err := d.session.Inspect(ctx, inv, d.spec)
+	if err != nil {
+		return err
+	}
+	_, ofDevices := found.DeviceSupplies(ctx)
+	errs := []error{SizeProblem(&d.spec.Template), found.CheckPrivileges(ctx), ofDevices}
+	for _, room := range found.Rooms() {
+		errs = append(errs, room.Problem())
+	}
+	if found.HasTPM() {
+		// The account need not see the key providers to use them, so only the answer that there is none counts.
+		if _, err := found.KeyProvider(ctx); problem.Is(err, ReasonNoKeyProvider) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

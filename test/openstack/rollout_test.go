@@ -1,0 +1,35 @@
+package openstack
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/sandbox/openstack/standin"
+)
+
+func TestAZoneIsDrainedAtTheCeiling(t *testing.T) {
+	r := newStandInRig(t)
+	r.Start()
+	r.ApplyOpenStack(func(p *pool) {
+		p.Spec.Scaling.MaxSize = new(int32(1))
+		p.Spec.OpenStack.FailureDomains = []v1alpha1.OpenStackFailureDomain{
+			{Name: standin.ZoneA},
+			{Name: standin.ZoneB, State: v1alpha1.DomainCordoned},
+		}
+	})
+	r.ScaleTo(1)
+	first := r.Records()[0]
+	assert.Equal(t, standin.ZoneA, first.Status.Record.FailureDomain)
+
+	r.EditOpenStack(func(p *pool) {
+		p.Spec.OpenStack.FailureDomains[0].State = v1alpha1.DomainDraining
+		p.Spec.OpenStack.FailureDomains[1].State = v1alpha1.DomainActive
+	})
+	r.Gone(&first)
+	r.Settle(1, 0)
+
+	awaitCounts(r, plain(1))
+	assert.Equal(t, standin.ZoneB, r.Records()[0].Status.Record.FailureDomain)
+}
