@@ -15,10 +15,12 @@ func tinyRelease(t *testing.T) release {
 	t.Helper()
 	source := t.TempDir()
 	require.NoError(t, os.MkdirAll(filepath.Join(source, "cmd/poolforge"), 0o755))
+	require.NoError(t, os.MkdirAll(filepath.Join(source, "deploy/chart"), 0o755))
 	for name, content := range map[string]string{
-		"go.mod":                "module tiny\n",
-		"LICENSE":               "terms\n",
-		"cmd/poolforge/main.go": "package main\nvar version string\nfunc main() { println(version) }\n",
+		"go.mod":                   "module tiny\n",
+		"deploy/chart/values.yaml": "temporal: {bundled: {image: registry.example.com/temporal:1.0}}\n",
+		"LICENSE":                  "terms\n",
+		"cmd/poolforge/main.go":    "package main\nvar version string\nfunc main() { println(version) }\n",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(source, name), []byte(content), 0o644))
 	}
@@ -43,7 +45,9 @@ func TestBuild(t *testing.T) {
 	r := tinyRelease(t)
 	require.NoError(t, r.build(t.Context(), host))
 
-	require.Equal(t, stem+".tar.gz: OK\n"+stem+".image.tar: OK\n", output(t, r.out, "sha256sum", "--check", "checksums.txt"))
+	require.Equal(t, "images.txt: OK\n"+stem+".tar.gz: OK\n"+stem+".cdx.json: OK\n"+stem+".image.tar: OK\n",
+		output(t, r.out, "sha256sum", "--check", "checksums.txt"))
+	require.Equal(t, "localhost/poolforge:v1.2.3\nregistry.example.com/temporal:1.0\n", output(t, r.out, "cat", "images.txt"))
 	require.Equal(t, "poolforge\nLICENSE\n", output(t, r.out, "tar", "-xvzf", stem+".tar.gz"))
 	require.Equal(t, "v1.2.3\n", output(t, r.out, "./poolforge"))
 	require.ErrorContains(t, verifyImage(t.Context(), filepath.Join(r.out, stem+".image.tar"), "v9"), "not v9")

@@ -1,5 +1,5 @@
-// Command dist builds the release artifacts: for each platform an archive, for each Linux platform an
-// image, and their checksums. It needs no container engine and pulls no base image.
+// Command dist builds the release artifacts: for each platform an archive and an SBOM, for each Linux platform an
+// image, the list of images to mirror, and their checksums. It needs no container engine and pulls no base image.
 //
 // Usage, from the repository's root:
 //
@@ -54,7 +54,11 @@ func (r release) build(ctx context.Context, targets []string) error {
 	if err := os.MkdirAll(r.out, 0o755); err != nil {
 		return err
 	}
-	var artifacts []string
+	images := filepath.Join(r.out, "images.txt")
+	if err := writeImageList(images, r.source, tag); err != nil {
+		return err
+	}
+	artifacts := []string{images}
 	for _, p := range platforms {
 		paths, err := r.buildPlatform(ctx, p, tag)
 		if err != nil {
@@ -73,13 +77,17 @@ func (r release) buildPlatform(ctx context.Context, p platform, tag name.Tag) ([
 		return nil, err
 	}
 	stem := filepath.Join(r.out, fmt.Sprintf("poolforge_%s_%s_%s", r.version, p.os, p.arch))
-	archive, image := stem+".tar.gz", stem+".image.tar"
+	archive, bill, image := stem+".tar.gz", stem+".cdx.json", stem+".image.tar"
 	if err := writeArchive(archive, r.source, binary); err != nil {
 		return nil, err
 	}
 	log.Printf("wrote %s", archive)
+	if err := writeSBOM(bill, r.version, binary); err != nil {
+		return nil, err
+	}
+	log.Printf("wrote %s", bill)
 	if p.os != "linux" {
-		return []string{archive}, nil
+		return []string{archive, bill}, nil
 	}
 	if err := writeImage(image, tag, p, binary); err != nil {
 		return nil, err
@@ -88,5 +96,5 @@ func (r release) buildPlatform(ctx context.Context, p platform, tag name.Tag) ([
 	if err := verifyImage(ctx, image, r.version); err != nil {
 		return nil, fmt.Errorf("verify %s: %w", image, err)
 	}
-	return []string{archive, image}, nil
+	return []string{archive, bill, image}, nil
 }
