@@ -21,6 +21,12 @@ linters:
             - github.com/poolforge/poolforge/api/
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/problem
+        allow:
+          files: ["**/internal/allow/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/internal/problem
         helpers:
           files: ["**/internal/iso/*.go", "**/internal/lease/*.go", "**/internal/temporalconn/*.go", "!$test"]
           list-mode: lax
@@ -31,6 +37,7 @@ linters:
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/metrics
+            - github.com/poolforge/poolforge/internal/allow
         logins:
           files: ["**/internal/logins/*.go", "!$test"]
           list-mode: lax
@@ -58,6 +65,7 @@ linters:
             - github.com/poolforge/poolforge/internal/metrics
             - github.com/poolforge/poolforge/internal/platform$
             - github.com/poolforge/poolforge/internal/platform/memo
+            - github.com/poolforge/poolforge/internal/allow
         plan:
           files: ["**/internal/plan/*.go", "!$test"]
           list-mode: lax
@@ -233,6 +241,7 @@ linters:
             - github.com/poolforge/poolforge/internal/change
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/lease
+            - github.com/poolforge/poolforge/internal/allow
         starter:
           files: ["**/starter/*.go", "!$test"]
           list-mode: lax

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/poolforge/poolforge/activities"
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/change"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/iso"
@@ -34,6 +35,8 @@ type Options struct {
 	HubID string
 	// ISOCAFile holds CAs for the image service, beside the system's.
 	ISOCAFile string
+	// ImageHosts are the only hosts that downloads may come from. Nil allows all.
+	ImageHosts *allow.List
 	// ScratchDir holds ISOs between download and upload.
 	ScratchDir string
 	// VSphereConcurrency bounds this worker's VM operations on each vCenter.
@@ -81,7 +84,7 @@ func (w *Worker) Start(ctx context.Context) error {
 		Status:         status.Writer{Client: w.Hub.Live, Events: w.Events},
 		Drivers:        *w.Drivers,
 		Turns:          &vm.Turns{PerServer: w.VSphereConcurrency, ByKind: map[*hub.Kind]int{hub.OpenStack: w.OpenStackConcurrency}},
-		Images:         &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, ScratchDir: w.ScratchDir}},
+		Images:         &iso.Cache{Client: iso.Client{CAFile: w.ISOCAFile, Allowed: w.ImageHosts, ScratchDir: w.ScratchDir}},
 		LeaseNamespace: w.Namespace,
 		NoDeletions:    w.DisableDeletions,
 		AnySecret:      w.AllowCrossNamespaceSecrets,

@@ -37,6 +37,7 @@ func checkCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&c.strict, "strict", false, "Fail on warnings too")
 	flags.StringVar(&c.options.TaskQueue, "task-queue", workflows.DefaultTaskQueue, "The workers' Temporal task queue")
+	flags.StringSliceVar(&c.options.WatchNamespaces, "watch-namespaces", nil, "The namespaces that the workers watch; defaults to all")
 	return cmd
 }
 

@@ -28,6 +28,7 @@ func (s *poolSource) bind(cmd *cobra.Command) {
 	flags.StringArrayVarP(&s.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
 	flags.StringVar(&s.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
 	flags.BoolVar(&s.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
+	s.options.Allowed.Bind(flags)
 }
 
 // livePools connects, and returns at least one pool of the hub.

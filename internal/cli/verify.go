@@ -97,7 +97,7 @@ func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Resu
 		Subject:        subject,
 		Domain:         v.domain,
 		Timeout:        v.timeout,
-		Images:         iso.Client{CAFile: v.options.ISOCAFile, ScratchDir: v.scratchDir},
+		Images:         iso.Client{CAFile: v.options.ISOCAFile, Allowed: v.options.Allowed.ImageHosts, ScratchDir: v.scratchDir},
 		CleanupCommand: v.cleanupCommand(subject.Key(), optionalName(args)),
 		Progress:       newNarrator(cmd.ErrOrStderr()),
 	}, result)

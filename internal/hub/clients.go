@@ -35,6 +35,8 @@ type Clients struct {
 	Live client.Client
 	// Namespaces are those in the cache; empty means all.
 	Namespaces []string
+	// IDNamespace stands in for kube-system in GenerateID, for an account that may not read that.
+	IDNamespace string
 }
 
 func (c *Clients) watches(namespace string) bool {

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,11 +35,12 @@ func IDOf(object metav1.Object) string {
 	return id
 }
 
-// GenerateID derives an ID from the namespace kube-system, which lives exactly as long as its cluster.
-func GenerateID(ctx context.Context, live client.Reader) (string, error) {
+// GenerateID derives an ID from the namespace kube-system, which lives exactly as long as its cluster, or from IDNamespace.
+func (c *Clients) GenerateID(ctx context.Context) (string, error) {
+	name := cmp.Or(c.IDNamespace, metav1.NamespaceSystem)
 	var system corev1.Namespace
-	if err := live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
-		return "", fmt.Errorf("reading the namespace %s to name this hub: %w; update the worker's role, or set --hub-id", metav1.NamespaceSystem, err)
+	if err := c.Live.Get(ctx, client.ObjectKey{Name: name}, &system); err != nil {
+		return "", fmt.Errorf("reading the namespace %s to name this hub: %w; update the worker's role, or set --hub-id", name, err)
 	}
 	return digest.Short(string(system.UID))[:10], nil
 }

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,6 +22,9 @@ func (p *Pool) Secret(ctx context.Context, live client.Reader, anyNamespace bool
 	key := p.Spec.Secret
 	field := p.Kind.SecretField
 	secret, err := Get[corev1.Secret](ctx, live, key)
+	if problem.Is(err, ReasonNamespaceNotGranted) {
+		return nil, fmt.Errorf("%s: %w", field, err)
+	}
 	if err != nil {
 		return nil, problem.Transient("SecretUnreadable", "%s: cannot read the Secret %s: %w", field, key, err)
 	}

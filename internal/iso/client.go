@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -22,6 +23,8 @@ const DefaultStallTimeout = 30 * time.Second
 type Client struct {
 	// CAFile adds to the system's roots. It is read for each request, so it can be rotated.
 	CAFile string
+	// Allowed has the hosts that may be called, after a redirect too.
+	Allowed *allow.List
 	// ScratchDir holds downloads; empty means the system's temporary directory.
 	ScratchDir string
 	// StallTimeout defaults to DefaultStallTimeout.
@@ -65,6 +68,7 @@ func (c *Client) httpClient() (*http.Client, error) {
 		DisableCompression: true,
 		TLSClientConfig:    &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 	}
+	c.Allowed.Guard(transport)
 	return &http.Client{Transport: transport, CheckRedirect: withoutReferer}, nil
 }
 

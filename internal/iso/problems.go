@@ -21,6 +21,10 @@ var (
 
 // transportProblem explains a request that got no answer, or only part of one.
 func transportProblem(ctx context.Context, host string, err error) error {
+	// The client puts the URL before the list's refusal.
+	if refusal, ok := errors.AsType[*problem.Problem](err); ok {
+		return fmt.Errorf("downloading for the InfraEnv: %w", refusal)
+	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return problem.Config("ImageServiceUntrusted", "the image service %s is not trusted: %v; give the hub's ingress CA to --iso-ca-file",
 			host, untrusted.Err)

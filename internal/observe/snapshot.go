@@ -63,6 +63,10 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Director
 	if err := o.readDemand(ctx, c.Cache, directory); err != nil {
 		return nil, err
 	}
+	// This comes last, because a wrong name in the spec also leads to a namespace that is not watched.
+	if o.Demand == nil {
+		o.Demand = hub.RequireWatched(c.Namespaces, w.MachineNamespace, HoldsMachines)
+	}
 	if err := o.countAgents(ctx, c.Cache, directory); err != nil {
 		return nil, err
 	}

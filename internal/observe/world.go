@@ -49,6 +49,12 @@ func Read(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) 
 	return w, err
 }
 
+// What a pool has in its other namespaces, in the words of a message.
+const (
+	HoldsAgents   = "the pool's InfraEnv and Agents"
+	HoldsMachines = "the NodePool's Machines"
+)
+
 // AgentNamespace returns the pool's HostedCluster, if it exists, and the namespace of its Agents.
 func AgentNamespace(ctx context.Context, r client.Reader, pool *hub.Pool) (*hypershift.HostedCluster, string, error) {
 	cluster, err := hub.Get[hypershift.HostedCluster](ctx, r, types.NamespacedName{Namespace: pool.Namespace, Name: pool.Spec.HostedCluster})

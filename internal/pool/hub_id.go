@@ -41,5 +41,5 @@ func (m Manager) hubID(ctx context.Context, pool *hub.Pool) (string, error) {
 	if id != "" {
 		return id, nil
 	}
-	return hub.GenerateID(ctx, m.Hub.Live)
+	return m.Hub.GenerateID(ctx)
 }

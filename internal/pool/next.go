@@ -83,7 +83,7 @@ func (p *pass) next() Next {
 	for _, task := range p.plan.Tasks {
 		next.Tasks = append(next.Tasks, p.task(task))
 	}
-	failure := cmp.Or(p.writeFailure, p.rolloutFailure, p.addresses.retry())
+	failure := cmp.Or(p.writeFailure, p.rolloutFailure, p.addresses.retry(), p.missingNamespace())
 	if failure != nil {
 		next.Retry = problem.Of(failure).Message
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/poolforge/poolforge/internal/images"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/slots"
 	"github.com/poolforge/poolforge/internal/step"
 	"github.com/poolforge/poolforge/internal/vm"
@@ -64,6 +65,14 @@ type pass struct {
 
 // Pass observes the pool, applies the rules, records the intents and the status, and says what is to be done next.
 func (m Manager) Pass(ctx context.Context, key hub.PoolKey, memory Memory) (Next, error) {
+	next, err := m.runPass(ctx, key, memory)
+	if problem.Is(err, hub.ReasonNamespaceNotGranted) {
+		return m.awaitNamespace(ctx, key, memory, err)
+	}
+	return next, err
+}
+
+func (m Manager) runPass(ctx context.Context, key hub.PoolKey, memory Memory) (Next, error) {
 	world, err := m.ReadWorld(ctx, m.Hub.Live, key)
 	if errors.Is(err, step.ErrPoolGone) {
 		return Next{Gone: true}, m.reportPoolMissing(ctx, key)

@@ -41,7 +41,7 @@ func (c *checker) checkAddresses(ctx context.Context, r *Report, pool *hub.Pool,
 		r.skip("the InfraEnv and the networks", Addresses)
 		return
 	}
-	service := iso.Client{CAFile: c.ISOCAFile}
+	service := iso.Client{CAFile: c.ISOCAFile, Allowed: c.Allowed.ImageHosts}
 	_, err = service.Hosts(ctx, world.InfraEnv.Status.DebugInfo.StaticNetworkDownloadURL)
 	r.fail(Addresses, err)
 	checkSupply(r, book, need)

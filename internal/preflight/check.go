@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/observe"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	ISOCAFile                  string
 	TaskQueue                  string
 	AllowCrossNamespaceSecrets bool
+	Allowed                    allow.Lists
+	WatchNamespaces            []string
 }
 
 // Live checks pools that were read from the hub.
@@ -147,6 +150,11 @@ func (c *checker) checkHub(ctx context.Context, r *Report, pool *hub.Pool) needs
 		r.skip("the hub", ISO)
 		return needs{}
 	}
+	r.fail(NodePool, hub.RequireWatched(c.WatchNamespaces, pool.Namespace, "the pool"))
+	if world.AgentNamespace != pool.Namespace {
+		r.fail(NodePool, hub.RequireWatched(c.WatchNamespaces, world.AgentNamespace, observe.HoldsAgents))
+	}
+	r.fail(NodePool, hub.RequireWatched(c.WatchNamespaces, world.MachineNamespace, observe.HoldsMachines))
 	err = c.checkNodePool(ctx, r, world)
 	r.fail(NodePool, err)
 	isoBytes := c.checkISO(ctx, r, world)

@@ -20,7 +20,7 @@ func (c *checker) checkISO(ctx context.Context, r *Report, w *observe.World) (si
 		return 0
 	}
 	address := w.InfraEnv.Status.ISODownloadURL
-	service := iso.Client{CAFile: c.ISOCAFile}
+	service := iso.Client{CAFile: c.ISOCAFile, Allowed: c.Allowed.ImageHosts}
 	size, err = service.Probe(ctx, address)
 	r.judge(ISO, err, "%s is an ISO", iso.Redact(address))
 	return size

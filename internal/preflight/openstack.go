@@ -22,7 +22,7 @@ func newOpenStackChecks(c *checker) *openStackChecks {
 		return fmt.Sprintf("Keystone refused %s; the credentials are wrong, have expired, or have no role in the project. Correct the Secret of %s",
 			creds, hub.OpenStack.SecretField)
 	}}
-	return &openStackChecks{checker: c, sessions: &openstack.Sessions{Gate: gate}}
+	return &openStackChecks{checker: c, sessions: &openstack.Sessions{Gate: gate, Allowed: c.Allowed.Clouds}}
 }
 
 func (*openStackChecks) topics() []Topic { return []Topic{Login, Inventory, Quota} }

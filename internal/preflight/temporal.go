@@ -29,6 +29,7 @@ func checkTemporal(ctx context.Context, taskQueue string) []Finding {
 		r.skip("TEMPORAL_ADDRESS, and the other TEMPORAL_* variables that the workers have", Temporal)
 		return r.Findings
 	}
+	warnOfPlainTemporal(&r, options)
 	namespace := cmp.Or(options.Namespace, client.DefaultNamespace)
 	var workers int
 	err = temporalconn.Call(ctx, temporalTimeout, func(ctx context.Context) (err error) {

@@ -25,7 +25,9 @@ func newVCenterChecks(c *checker) *vcenterChecks {
 	gate := &oneTry[vsphere.Credentials]{reason: vsphere.ReasonLoginRefused, explain: func(creds vsphere.Credentials) string {
 		return fmt.Sprintf("vCenter %s refused the login; correct username and password in the Secret of %s", creds.Server, hub.VSphere.SecretField)
 	}}
-	return &vcenterChecks{checker: c, sessions: vsphere.NewSessions(gate, 1)}
+	sessions := vsphere.NewSessions(gate, 1)
+	sessions.Allowed = c.Allowed.VCenters
+	return &vcenterChecks{checker: c, sessions: sessions}
 }
 
 func vsphereSpec(pool *hub.Pool) *v1alpha1.VsphereAgentPoolSpec {

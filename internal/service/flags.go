@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/worker"
 	"github.com/poolforge/poolforge/workflows"
@@ -17,10 +18,13 @@ import (
 // Config says which parts run, and how.
 type Config struct {
 	Starter, Worker bool
+	// Quotas says that the account may read PoolQuotas and Namespaces, and is to follow them.
+	Quotas bool
 
 	kubeconfig      string
 	taskQueue       string
 	namespaces      []string
+	namespacedRoles bool
 	systemNamespace string
 	leaderElect     bool
 	leaseNamespace  string
@@ -34,8 +38,9 @@ type Config struct {
 	certName       string
 	keyName        string
 
-	log    zap.Options
-	worker worker.Options
+	log     zap.Options
+	worker  worker.Options
+	allowed allow.Lists
 }
 
 // Bind adds the flags of the parts that run.
@@ -44,6 +49,8 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 	f.StringVar(&c.taskQueue, "task-queue", workflows.DefaultTaskQueue, "Temporal task queue; others take its name with -vsphere, -openstack and -iso")
 	f.StringVar(&c.systemNamespace, "system-namespace", "", "Namespace for Leases; defaults to the pod's or the kubeconfig's")
 	f.StringSliceVar(&c.namespaces, "watch-namespaces", nil, "Namespaces of the pools, their Agents and their Machines; defaults to all")
+	f.BoolVar(&c.namespacedRoles, "namespaced-roles", false, "The account has Roles in --watch-namespaces and --system-namespace, and no rights elsewhere")
+	f.BoolVar(&c.Quotas, "quotas", true, "Follow PoolQuotas, which takes cluster-wide rights to read them and Namespaces")
 	f.BoolVar(&c.leaderElect, "leader-elect", false, "Run the starter only while holding the Lease "+leaseName)
 	f.StringVar(&c.leaseNamespace, "leader-election-namespace", "", "Namespace of that Lease; defaults to --system-namespace")
 	f.StringVar(&c.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off")
@@ -59,6 +66,8 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 	f.AddGoFlagSet(logFlags)
 	if c.Worker {
 		bindWorker(f, &c.worker)
+		c.allowed.Bind(f)
+		c.worker.ImageHosts = c.allowed.ImageHosts
 	}
 }
 
@@ -77,6 +86,8 @@ func (c *Config) validate() error {
 	switch {
 	case c.taskQueue == "":
 		return errors.New("--task-queue must not be empty")
+	case c.namespacedRoles && len(c.namespaces) == 0:
+		return errors.New("--namespaced-roles needs --watch-namespaces")
 	case c.Worker && c.worker.VSphereConcurrency < 1:
 		return errors.New("--vsphere-concurrency must be at least 1")
 	case c.Worker && c.worker.OpenStackConcurrency < 1:

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"k8s.io/client-go/rest"
 
 	"github.com/poolforge/poolforge/internal/hub"
 )
@@ -23,9 +24,9 @@ type kindWatch struct {
 	known []*hub.Kind
 }
 
-func newKindWatch(mgr manager.Manager) kindWatch {
-	api := discovery.NewDiscoveryClientForConfigOrDie(mgr.GetConfig())
-	return kindWatch{api: api, known: hub.KindsIn(mgr.GetScheme())}
+func newKindWatch(config *rest.Config, scheme *runtime.Scheme) kindWatch {
+	api := discovery.NewDiscoveryClientForConfigOrDie(config)
+	return kindWatch{api: api, known: hub.KindsIn(scheme)}
 }
 
 func (kindWatch) NeedLeaderElection() bool { return false }

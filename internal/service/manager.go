@@ -41,11 +41,21 @@ func (c *Config) loadKubeconfig() (*rest.Config, error) {
 	return config, err
 }
 
-// newManager returns a manager that has the hub's caches, the probes and the metrics endpoint.
+// newManager returns a manager that has the hub's caches, the probes and the metrics endpoint. With
+// --namespaced-roles it also narrows --watch-namespaces to those that are granted.
 func (c *Config) newManager(ctx context.Context, config *rest.Config) (manager.Manager, error) {
 	scheme, err := hub.NewScheme(config)
 	if err != nil {
 		return nil, err
+	}
+	watches := []manager.Runnable{newKindWatch(config, scheme)}
+	if c.namespacedRoles {
+		found, err := findGrants(ctx, config, c.namespaces)
+		if err != nil {
+			return nil, err
+		}
+		c.namespaces = found.granted
+		watches = append(watches, found)
 	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        scheme,
@@ -65,8 +75,10 @@ func (c *Config) newManager(ctx context.Context, config *rest.Config) (manager.M
 	if err := hub.Watch(ctx, mgr.GetCache(), hub.KindsIn(scheme)); err != nil {
 		return nil, err
 	}
-	if err := mgr.Add(newKindWatch(mgr)); err != nil {
-		return nil, err
+	for _, watch := range watches {
+		if err := mgr.Add(watch); err != nil {
+			return nil, err
+		}
 	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return nil, err

@@ -42,6 +42,10 @@ func (c *Config) Run(ctx context.Context) error {
 		return err
 	}
 	clients := &hub.Clients{Cache: mgr.GetCache(), Live: live, Namespaces: c.namespaces}
+	if c.namespacedRoles {
+		clients.Live = hub.Confined{Client: live, Namespaces: c.namespaces}
+		clients.IDNamespace = c.systemNamespace
+	}
 	events, stopEvents, err := newRecorder(mgr)
 	if err != nil {
 		return err
@@ -90,10 +94,11 @@ func (c *Config) Run(ctx context.Context) error {
 func (c *Config) newDrivers(live client.Client) (drivers platform.Drivers, logOut func()) {
 	gate := &logins.Gate[vsphere.Credentials]{Client: live, Namespace: c.systemNamespace, Refusal: vsphere.LoginRefused}
 	sessions := vsphere.NewSessions(gate, c.worker.VSphereConcurrency)
+	sessions.Allowed = c.allowed.VCenters
 	drivers = platform.Drivers{hub.VSphere: sessions}
 	if slices.Contains(hub.KindsIn(live.Scheme()), hub.OpenStack) {
 		gate := &logins.Gate[openstack.Credentials]{Client: live, Namespace: c.systemNamespace, Refusal: openstack.LoginRefused}
-		drivers[hub.OpenStack] = &openstack.Sessions{Gate: gate}
+		drivers[hub.OpenStack] = &openstack.Sessions{Gate: gate, Allowed: c.allowed.Clouds}
 	}
 	return drivers, sessions.Close
 }

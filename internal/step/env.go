@@ -39,6 +39,13 @@ func (e Env) ReadWorld(ctx context.Context, reader client.Reader, key hub.PoolKe
 	if pool == nil {
 		return nil, ErrPoolGone
 	}
+	_, agentNamespace, err := observe.AgentNamespace(ctx, e.Hub.Cache, pool)
+	if err != nil {
+		return nil, err
+	}
+	if err := hub.RequireWatched(e.Hub.Namespaces, agentNamespace, observe.HoldsAgents); err != nil {
+		return nil, err
+	}
 	return observe.Read(ctx, e.Hub.Cache, pool)
 }
 

@@ -157,3 +157,16 @@ func TestCheckRefusesIncompleteManifests(t *testing.T) {
 	assert.Contains(t, sh.piping(manifest(r, nil)).poolforge(2, "check", "-f", "-", "-n", "other").stderr, "leave out -n")
 	assert.Contains(t, sh.poolforge(2, "check", "-f", "-").stderr, "no object of the kind")
 }
+
+func TestCheckKeepsToTheWorkersLists(t *testing.T) {
+	r := rig.New(t, sandbox.ClusterOptions{})
+
+	found := check(r, shellOn(t, r.Hub).piping(manifest(r, nil)), 1, "-f", "-",
+		"--allowed-vcenters=vcenter.example.com", "--allowed-image-hosts=images.example.com", "--watch-namespaces="+r.Namespace)
+
+	assert.Contains(t, found["failed login EndpointNotAllowed"], r.VCenter.Server)
+	assert.Contains(t, found["failed iso EndpointNotAllowed"], "allowed.imageHosts")
+	assert.Contains(t, found["failed nodepool NamespaceNotGranted"], r.ControlPlaneNamespace)
+	assert.Empty(t, r.VCenter.Calls())
+	assert.Zero(t, r.Image.Stats())
+}

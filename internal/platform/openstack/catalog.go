@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -34,7 +36,7 @@ func (s *session) discover(ctx context.Context, granted *grant) (*cloud, error) 
 		return nil, err
 	}
 	c := &cloud{session: s, project: granted.Project.ID, region: region}
-	endpoints := catalog{entries: granted.Catalog, region: region, kind: s.endpoints, allowHTTP: s.allowHTTP}
+	endpoints := catalog{entries: granted.Catalog, region: region, kind: s.endpoints, allowHTTP: s.allowHTTP, allowed: s.allowed}
 
 	compute, computeErr := endpoints.find("Nova", "compute")
 	network, networkErr := endpoints.find("Neutron", "network")
@@ -81,6 +83,7 @@ type catalog struct {
 	entries      []tokens.CatalogEntry
 	region, kind string
 	allowHTTP    bool
+	allowed      *allow.List
 }
 
 // oldVolumeAPI matches the address of a Cinder before v3, which some clouds list as block-storage too.
@@ -96,10 +99,22 @@ func (c catalog) find(name string, types ...string) (string, error) {
 			return "", problem.Config(reasonPlainHTTP, "the catalog has %s at %s, which is plain HTTP; have the cloud serve HTTPS, "+
 				`or set the Secret's key "allow-insecure-http" to true`, name, address)
 		}
-		return address, nil
+		return address, c.checkAllowed(name, address)
 	}
 	return "", problem.Config("ServiceNotFound", "the catalog has no %s endpoint of %s (type %s) in the region %q; "+
 		"check spec.openstack.region, or ask the cloud's operators", c.kind, name, strings.Join(types, " or "), c.region)
+}
+
+// checkAllowed finds at the login what the transport would refuse only in the midst of making a server.
+func (c catalog) checkAllowed(name, address string) error {
+	parsed, err := url.Parse(address)
+	if err == nil {
+		err = c.allowed.Check(parsed)
+	}
+	if err != nil {
+		return fmt.Errorf("the catalog's endpoint of %s: %w", name, err)
+	}
+	return nil
 }
 
 func (c catalog) addresses(types []string) []string {

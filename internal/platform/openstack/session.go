@@ -10,6 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
@@ -24,6 +25,8 @@ type session struct {
 	name string
 	gate LoginGate
 	pace time.Duration
+	// allowed has the hosts that the transport lets through.
+	allowed *allow.List
 
 	transport *transport
 	provider  *gophercloud.ProviderClient
@@ -35,15 +38,17 @@ type session struct {
 	cloud      atomic.Pointer[cloud]
 }
 
-func newSession(way access, gate LoginGate, pace time.Duration) *session {
+func newSession(way access, gate LoginGate, pace time.Duration, allowed *allow.List) *session {
 	s := &session{
 		access:     way,
 		name:       rand.Text(),
 		gate:       gate,
 		pace:       pace,
+		allowed:    allowed,
 		transport:  newTransport(way.Credentials),
 		connecting: semaphore.NewWeighted(1),
 	}
+	allowed.Guard(s.transport.base)
 	s.provider = s.newProvider()
 	s.provider.UseTokenLock()
 	s.provider.ReauthFunc = func(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -27,6 +28,8 @@ type LoginGate interface {
 // Sessions is the platform.Driver for OpenStack. It keeps one session for each set of credentials.
 type Sessions struct {
 	Gate LoginGate
+	// Allowed has the hosts that may be called: Keystone's, and those of its catalog.
+	Allowed *allow.List
 	// Pace is the pause between two looks at something that the cloud is working on, and the unit of every wait.
 	// Zero means a second.
 	Pace time.Duration
@@ -101,7 +104,7 @@ func (m *Sessions) sessionFor(from source, current access) *session {
 		delete(m.open, previous)
 	}
 	if m.open[current] == nil {
-		m.open[current] = newSession(current, m.Gate, cmp.Or(m.Pace, time.Second))
+		m.open[current] = newSession(current, m.Gate, cmp.Or(m.Pace, time.Second), m.Allowed)
 	}
 	return m.open[current]
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/metrics"
 	"github.com/poolforge/poolforge/internal/platform/memo"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -83,7 +84,7 @@ type Session struct {
 // sessionCount numbers the sessions of this process.
 var sessionCount atomic.Int64
 
-func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
+func newSession(creds Credentials, gate LoginGate, concurrency int, allowed *allow.List) *Session {
 	client := soap.NewClient(&url.URL{Scheme: "https", Host: creds.Server, Path: vim25.Path}, false)
 	client.UserAgent = "poolforge"
 	transport := client.DefaultTransport()
@@ -91,6 +92,7 @@ func newSession(creds Credentials, gate LoginGate, concurrency int) *Session {
 	// The dialer that govmomi installs ignores the context.
 	transport.DialTLSContext = nil
 	transport.MaxIdleConnsPerHost = 2 * concurrency
+	allowed.Guard(transport)
 	s := &Session{creds: creds, gate: gate, soap: client}
 	s.name = fmt.Sprintf("%s#%d", creds.Server, sessionCount.Add(1))
 	s.lifetime, s.endLifetime = context.WithCancel(context.Background())

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -18,6 +19,9 @@ type LoginGate interface {
 
 // Sessions hands out one Session for each set of credentials.
 type Sessions struct {
+	// Allowed has the hosts that may be called. It must be set before the first session is made.
+	Allowed *allow.List
+
 	gate        LoginGate
 	concurrency int
 
@@ -59,7 +63,7 @@ func (m *Sessions) Get(source string, creds Credentials) *Session {
 		delete(m.open, previous)
 	}
 	if m.open[creds] == nil {
-		m.open[creds] = newSession(creds, m.gate, m.concurrency)
+		m.open[creds] = newSession(creds, m.gate, m.concurrency, m.Allowed)
 	}
 	return m.open[creds]
 }
