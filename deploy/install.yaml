@@ -4487,6 +4487,35 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolforge-quotas
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+rules:
+  - apiGroups: [agent-forge.containeroo.ch]
+    resources: [poolquotas]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolforge-quota-status
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+rules:
+  - apiGroups: [agent-forge.containeroo.ch]
+    resources: [poolquotas/status]
+    verbs: [update, patch]
+---
 # Source: poolforge/templates/starter-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -4711,6 +4740,44 @@ subjects:
     namespace: "poolforge-system"
 
 ---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: poolforge-quotas
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: poolforge-quotas
+subjects:
+  - kind: ServiceAccount
+    name: poolforge-starter
+    namespace: "poolforge-system"
+  - kind: ServiceAccount
+    name: poolforge-worker
+    namespace: "poolforge-system"
+---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: poolforge-quota-status
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: poolforge-quota-status
+subjects:
+  - kind: ServiceAccount
+    name: poolforge-worker
+    namespace: "poolforge-system"
+
+---
 # Source: poolforge/templates/starter-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -4886,14 +4953,14 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: poolforge
-              app.kubernetes.io/instance: "poolforge"
-              app.kubernetes.io/component: starter
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: starter
+            app.kubernetes.io/instance: poolforge
+            app.kubernetes.io/name: poolforge
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: starter
           image: "localhost/poolforge:devel"
@@ -4907,6 +4974,7 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
+            - --quotas=true
             - --leader-elect
             - --leader-election-namespace=poolforge-system
           env:
@@ -5074,14 +5142,14 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: poolforge
-              app.kubernetes.io/instance: "poolforge"
-              app.kubernetes.io/component: worker
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: worker
+            app.kubernetes.io/instance: poolforge
+            app.kubernetes.io/name: poolforge
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: worker
           image: "localhost/poolforge:devel"
@@ -5095,6 +5163,7 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
+            - --quotas=true
             - --scratch-dir=/scratch
             - --vsphere-concurrency=32
             - --vsphere-check-interval=75s

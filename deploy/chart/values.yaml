@@ -18,6 +18,26 @@ watchNamespaces: []
 # debug, info or error.
 logLevel: info
 
+rbac:
+  # Grants Roles in watchNamespaces, which must exist, and no ClusterRole. See docs/install.md before you set it.
+  namespaced: false
+  # With namespaced, the only namespaces whose Secrets workers may read. Empty means watchNamespaces.
+  secretNamespaces: []
+  # Adds the roles <name>-view and <name>-edit, for you to bind to tenants.
+  tenantRoles: false
+
+quotas:
+  # Follows PoolQuotas, which takes a ClusterRole. Unset means true, and with rbac.namespaced false.
+  enabled: null
+
+# The only addresses that workers call for a pool, as host, host:port, *.domain or CIDR. An empty list allows all.
+allowed:
+  vcenters: []
+  # Keystone, and the endpoints of Nova, Cinder, Neutron and Glance in its catalog.
+  clouds: []
+  # The image service and, for static addresses, assisted-service.
+  imageHosts: []
+
 rollouts:
   # Lets workers delete Machines, which pools with rollout.strategy RollingUpdate need.
   enabled: false
@@ -35,6 +55,15 @@ starter:
     limits: {memory: 1Gi}
   extraArgs: []
   extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podDisruptionBudget:
+    enabled: true
+    # Set one of these, to a number or a percentage. With neither, maxUnavailable is 1.
+    minAvailable: null
+    maxUnavailable: null
+  # Unset prefers one pod on each node, and [] sets none. A constraint without a labelSelector selects these pods.
+  topologySpreadConstraints: null
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -69,6 +98,15 @@ worker:
     limits: {memory: 2Gi}
   extraArgs: []
   extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podDisruptionBudget:
+    enabled: true
+    # Set one of these, to a number or a percentage. With neither, maxUnavailable is 1.
+    minAvailable: null
+    maxUnavailable: null
+  # Unset prefers one pod on each node, and [] sets none. A constraint without a labelSelector selects these pods.
+  topologySpreadConstraints: null
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -129,6 +167,8 @@ metrics:
   secure: true
   # A Secret with tls.crt, tls.key and ca.crt. Empty uses OpenShift's service CA, or elsewhere a self-signed one.
   certSecret: ""
+  # Grants the ClusterRoles that secure metrics need. Unset means true, and with rbac.namespaced false.
+  clusterRoles: null
   serviceMonitor:
     enabled: false
     interval: 30s

@@ -16,7 +16,7 @@ import (
 )
 
 // variants are the files in testdata/values.
-var variants = []string{"default", "mtls", "api-key", "kubernetes", "plain-metrics"}
+var variants = []string{"default", "mtls", "api-key", "kubernetes", "plain-metrics", "shared-hub"}
 
 func values(variant string) string { return "--values=testdata/values/" + variant + ".yaml" }
 

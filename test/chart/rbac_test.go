@@ -67,7 +67,7 @@ func expectAccess(t *testing.T, want bool, namespace, component string, to acces
 }
 
 func TestWorkerMayReadKubeSystemThoughItWatchesOtherNamespaces(t *testing.T) {
-	system, _ := install(t, "--set=watchNamespaces={clusters}")
+	system, _ := install(t, "--set=watchNamespaces={clusters},quotas.enabled=false")
 	kubeSystem := access{Resource: "namespaces", Verb: "get", Name: "kube-system"}
 	expectAccess(t, true, system, "worker", kubeSystem)
 	expectAccess(t, false, system, "worker", access{Resource: "namespaces", Verb: "list"})

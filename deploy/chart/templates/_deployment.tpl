@@ -60,13 +60,7 @@ spec:
       serviceAccountName: {{ include "poolforge.name" $ }}-{{ .component }}
       terminationGracePeriodSeconds: 30
       {{- include "poolforge.podSettings" (list $ $values) | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- $selector | nindent 14 }}
+      {{- include "poolforge.topologySpread" (list $values $selector) | nindent 6 }}
       containers:
         - name: {{ .component }}
           image: {{ include "poolforge.image" $ | quote }}
@@ -87,6 +81,10 @@ spec:
             {{- with $.Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
+            {{- if ($.Values.rbac).namespaced }}
+            - --namespaced-roles
+            {{- end }}
+            - --quotas={{ include "poolforge.clusterWide" (list $ ($.Values.quotas).enabled) }}
             {{- concat .args $values.extraArgs | toYaml | nindent 12 }}
           env:
             {{- include "poolforge.temporalEnv" $ | nindent 12 }}
@@ -123,6 +121,9 @@ spec:
             {{- range $name, $_ := $config }}
             - {name: {{ $name }}, mountPath: /etc/poolforge/{{ $name }}, readOnly: true}
             {{- end }}
+            {{- with $values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
@@ -134,16 +135,8 @@ spec:
         - name: {{ $name }}
           {{- toYaml $source | nindent 10 }}
         {{- end }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "poolforge.metadata" (list $ .component) | nindent 2 }}
-spec:
-  # Unlike minAvailable, this never blocks a drain when there is one replica.
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- $selector | nindent 6 }}
+        {{- with $values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{ include "poolforge.disruptionBudget" (list $ .component $selector) }}
 {{- end -}}

@@ -1,3 +1,8 @@
+{{/* Empty unless the connection to Temporal has TLS. Takes the values of temporal. */}}
+{{- define "poolforge.temporalTLS" -}}
+{{- if or .apiKey.secret .tls.enabled .tls.clientSecret .tls.caSecret .tls.serverName }}true{{ end -}}
+{{- end -}}
+
 {{- define "poolforge.temporalEnv" -}}
 {{- $bundled := printf "%s-temporal.%s.svc:7233" (include "poolforge.name" .) .Release.Namespace -}}
 {{- with .Values.temporal -}}
@@ -12,9 +17,12 @@
       name: {{ quote .apiKey.secret }}
       key: {{ quote .apiKey.key }}
 {{- end }}
-{{- if or .apiKey.secret .tls.enabled .tls.clientSecret .tls.caSecret .tls.serverName }}
+{{- if include "poolforge.temporalTLS" . }}
 - name: TEMPORAL_TLS
   value: "true"
+{{- else if .address }}
+{{- /* `helm template` prints no notes. */}}
+# WARNING: Temporal at {{ .address }} is used without TLS; set temporal.tls.
 {{- end }}
 {{- if .tls.clientSecret }}
 - name: TEMPORAL_TLS_CLIENT_CERT_PATH

@@ -22,7 +22,7 @@ spec:
     {{- include "poolforge.selector" $ | nindent 4 }}
   ports:
     - {name: metrics, port: 8443, targetPort: metrics}
-{{- if .Values.metrics.secure }}
+{{- if and .Values.metrics.secure (eq (include "poolforge.clusterWide" (list $ .Values.metrics.clusterRoles)) "true") }}
 {{ include "poolforge.grant" (dict "root" $ "accounts" (list "starter" "worker") "name" "metrics-auth"
   "rules" (include "poolforge.metricsAuthRules" $)) }}
 {{- end }}

@@ -49,7 +49,9 @@ metadata:
   {{- include "poolforge.metadata" (list $ "metrics-reader") | nindent 2 }}
   annotations:
     kubernetes.io/service-account.name: {{ $name }}-metrics-reader
+{{- if eq (include "poolforge.clusterWide" (list $ $metrics.clusterRoles)) "true" }}
 {{ include "poolforge.grant" (dict "root" $ "accounts" (list "metrics-reader") "name" "metrics-reader"
   "rules" "- {nonResourceURLs: [/metrics], verbs: [get]}") }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -16,7 +16,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "poolforge.metadata" (list $ "starter") | nindent 2 }}
-{{ include "poolforge.grant" (dict "root" $ "accounts" $accounts "name" "starter"
+{{ include "poolforge.grantWhereWatched" (dict "root" $ "accounts" $accounts "name" "starter"
   "rules" (include "poolforge.generatedRules" (list $ "starter"))) }}
 {{ include "poolforge.grant" (dict "root" $ "accounts" $accounts "name" "leader-election"
   "namespace" (.Values.starter.leaderElectionNamespace | default .Release.Namespace)

@@ -41,5 +41,10 @@ scratch:
 {{- end -}}
 
 {{- $worker := include "poolforge.worker" .Values.worker | fromYaml -}}
+{{- range $key, $flag := dict "vcenters" "vcenters" "clouds" "clouds" "imageHosts" "image-hosts" -}}
+{{- range get ($.Values.allowed | default dict) $key | default list -}}
+{{- $_ := set $worker "args" (append $worker.args (printf "--allowed-%s=%s" $flag .)) -}}
+{{- end -}}
+{{- end -}}
 {{- $_ := set $worker "component" "worker" -}}
 {{ include "poolforge.deployment" (set $worker "root" $) }}
