@@ -5016,6 +5016,35 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolforge-quotas
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+rules:
+  - apiGroups: [agent-forge.containeroo.ch]
+    resources: [poolquotas]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: poolforge-quota-status
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+rules:
+  - apiGroups: [agent-forge.containeroo.ch]
+    resources: [poolquotas/status]
+    verbs: [update, patch]
+---
 # Source: poolforge/templates/starter-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -5240,6 +5269,44 @@ subjects:
     namespace: "poolforge-system"
 
 ---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: poolforge-quotas
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: poolforge-quotas
+subjects:
+  - kind: ServiceAccount
+    name: poolforge-starter
+    namespace: "poolforge-system"
+  - kind: ServiceAccount
+    name: poolforge-worker
+    namespace: "poolforge-system"
+---
+# Source: poolforge/templates/quota-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: poolforge-quota-status
+  labels:
+    app.kubernetes.io/name: poolforge
+    app.kubernetes.io/instance: "poolforge"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: poolforge-quota-status
+subjects:
+  - kind: ServiceAccount
+    name: poolforge-worker
+    namespace: "poolforge-system"
+
+---
 # Source: poolforge/templates/starter-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -5415,14 +5482,14 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: poolforge
-              app.kubernetes.io/instance: "poolforge"
-              app.kubernetes.io/component: starter
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: starter
+            app.kubernetes.io/instance: poolforge
+            app.kubernetes.io/name: poolforge
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: starter
           image: "localhost/poolforge:devel"
@@ -5436,6 +5503,7 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
+            - --quotas=true
             - --leader-elect
             - --leader-election-namespace=poolforge-system
           env:
@@ -5603,14 +5671,14 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: poolforge
-              app.kubernetes.io/instance: "poolforge"
-              app.kubernetes.io/component: worker
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: worker
+            app.kubernetes.io/instance: poolforge
+            app.kubernetes.io/name: poolforge
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: worker
           image: "localhost/poolforge:devel"
@@ -5624,6 +5692,7 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
+            - --quotas=true
             - --scratch-dir=/scratch
             - --vsphere-concurrency=32
             - --vsphere-check-interval=75s
