@@ -128,6 +128,16 @@ linters:
             - github.com/poolforge/poolforge/internal/observe
             - github.com/poolforge/poolforge/internal/plan
             - github.com/poolforge/poolforge/internal/platform$
+        quota:
+          files: ["**/internal/quota/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/poolforge/poolforge/api/
+            - github.com/poolforge/poolforge/internal/problem
+            - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/observe
+            - github.com/poolforge/poolforge/internal/plan
         change:
           files: ["**/internal/change/*.go", "!$test"]
           list-mode: lax
@@ -162,6 +172,7 @@ linters:
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
             - github.com/poolforge/poolforge/internal/addresses
+            - github.com/poolforge/poolforge/internal/quota
             - github.com/poolforge/poolforge/internal/slots
             - github.com/poolforge/poolforge/internal/iso
             - github.com/poolforge/poolforge/internal/metrics
@@ -180,6 +191,7 @@ linters:
             - github.com/poolforge/poolforge/internal/digest
             - github.com/poolforge/poolforge/internal/problem
             - github.com/poolforge/poolforge/internal/hub$
+            - github.com/poolforge/poolforge/internal/quota
             - github.com/poolforge/poolforge/internal/slots
             - github.com/poolforge/poolforge/internal/iso
             - github.com/poolforge/poolforge/internal/metrics

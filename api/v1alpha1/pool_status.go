@@ -31,12 +31,16 @@ type PoolStatus struct {
 	Spares *SparesStatus `json:"spares,omitempty"`
 	// The demand that the pool has seen while `scaling.maxSpares` was set.
 	DemandHistory *DemandHistory `json:"demandHistory,omitempty"`
+	// How the pool stands with its PoolQuotas, if any covers it.
+	Quota *QuotaStanding `json:"quota,omitempty"`
 	// The number from which the next VM's name derives.
 	NextSerial int64 `json:"nextSerial,omitempty"`
 	// Set while VMs keep failing.
 	Backoff *Backoff `json:"backoff,omitempty"`
 	// Failure domains that are avoided after a capacity fault.
 	FullDomains []FullDomain `json:"fullDomains,omitempty"`
+	// Failure domains to which `rollout.rebalance` moves no node, until a VM succeeds there or the spec is edited.
+	FailedDomains []FailedDomain `json:"failedDomains,omitempty"`
 	// The DRS rules or the server group that the pool keeps.
 	AntiAffinity *AntiAffinityStatus `json:"antiAffinity,omitempty"`
 	// The networks that the spec names, if the pool has static addresses.
@@ -63,8 +67,10 @@ type SurveyStatus struct {
 	SecretVersion string `json:"secretVersion,omitempty"`
 	// A marker or an anti-affinity rule on the platform needs mending.
 	Drifted bool `json:"drifted,omitempty"`
-	// When the watcher last asked for a new plan, because `plannedWith` differs from its own settings or the slots need work.
+	// When the watcher last asked for a new plan, because `plannedWith` differs from its own settings, the slots need work or a quota has other room.
 	PlanRequested string `json:"planRequested,omitempty"`
+	// The CPUs and the memory of a new VM, where the spec gives them by a flavor.
+	Flavor VMSize `json:"flavor,omitzero"`
 	// The answer to `rollout.checkRequest`.
 	TemplateCheck TemplateCheck `json:"templateCheck,omitzero"`
 }

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the pools of each platform, and the records of their VMs.
+// Package v1alpha1 holds the pools of each platform, the records of their VMs, and their quotas.
 //
 // +kubebuilder:object:generate=true
 // +groupName=agent-forge.containeroo.ch
@@ -13,10 +13,11 @@ import (
 // GroupVersion identifies this API.
 var GroupVersion = schema.GroupVersion{Group: "agent-forge.containeroo.ch", Version: "v1alpha1"}
 
-// AddToScheme registers all four resources.
+// AddToScheme registers all five resources.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &VsphereAgentPool{}, &VsphereAgentPoolList{}, &VsphereAgent{}, &VsphereAgentList{})
 	s.AddKnownTypes(GroupVersion, &OpenStackAgentPool{}, &OpenStackAgentPoolList{}, &OpenStackAgent{}, &OpenStackAgentList{})
+	s.AddKnownTypes(GroupVersion, &PoolQuota{}, &PoolQuotaList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

@@ -53,7 +53,7 @@ type RolloutStatus struct {
 	// How many Machines the NodePool has once those are replaced.
 	Machines int32 `json:"machines,omitempty"`
 	// Set while a node has to go before its replacement is made. `survey.templateCheck` is the answer.
-	CheckRequest string `json:"checkRequest,omitempty"`
+	CheckRequest CheckRequest `json:"checkRequest,omitzero"`
 }
 
 // Replacement is a node that Poolforge has retired. It is recorded before the Machine is deleted.
@@ -82,10 +82,28 @@ const (
 	CauseRebalance RetirementCause = "Rebalance"
 )
 
+// CheckRequest asks whether a new VM could be made if a node went first.
+type CheckRequest struct {
+	// The generation of the spec.
+	Generation int64 `json:"generation,omitempty"`
+	// The record of the node's VM.
+	VM string `json:"vm,omitempty"`
+	// The platform has refused a new VM, and the pool takes a lack of PCI devices for the cause.
+	ForDevices bool `json:"forDevices,omitempty"`
+}
+
+// FailedDomain is a failure domain in which a VM has failed, and none has succeeded since.
+type FailedDomain struct {
+	// The domain's name.
+	Name string `json:"name"`
+	// When the VM failed.
+	At metav1.Time `json:"at"`
+}
+
 // TemplateCheck says whether `poolforge check` would accept the template.
 type TemplateCheck struct {
-	// The `rollout.checkRequest` that this answers.
-	Request string `json:"request,omitempty"`
+	// The `rollout.checkRequest` that this answers. Unset if the platform could not be asked.
+	Request CheckRequest `json:"request,omitzero"`
 	// What is wrong. Unset if nothing is.
 	Failure Finding `json:"failure,omitzero"`
 }

@@ -23,7 +23,7 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Print("# API reference\n\n<!-- Generated from api/v1alpha1 by `make generate`. -->\n\n" +
-		"Group `agent-forge.containeroo.ch`, version `v1alpha1`. All kinds are namespaced.\n" +
+		"Group `agent-forge.containeroo.ch`, version `v1alpha1`. All kinds but PoolQuota are namespaced.\n" +
 		"[Operating](operating.md#annotations-and-labels) lists the annotations, and [troubleshooting](troubleshooting.md) the conditions.\n")
 	for _, file := range files {
 		var crd apiextensions.CustomResourceDefinition

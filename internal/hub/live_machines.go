@@ -18,7 +18,9 @@ func (c *Clients) WithLiveMachines(ctx context.Context, namespace string) (*Clie
 	for i := range listed.Items {
 		reader.byName[listed.Items[i].Name] = &listed.Items[i]
 	}
-	return &Clients{Cache: reader, Live: c.Live, Namespaces: c.Namespaces}, nil
+	overlaid := *c
+	overlaid.Cache = reader
+	return &overlaid, nil
 }
 
 // liveMachines leaves lists to the cache. They only find the Machines, which are then read one by one.

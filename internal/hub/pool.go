@@ -131,6 +131,17 @@ func (p *Pool) TemplateHash(domain string) string {
 // PlatformReady reports whether the last survey found nothing wrong with the present spec.
 func (p *Pool) PlatformReady() bool { return p.Status.Survey.ReadyGeneration == p.Generation }
 
+// VMSize is that of a new VM. It reports false while that depends on a flavor that no survey has found.
+func (p *Pool) VMSize() (v1alpha1.VMSize, bool) {
+	size := p.Spec.Size
+	if size.CPUs > 0 {
+		return size, true
+	}
+	size.CPUs = p.Status.Survey.Flavor.CPUs
+	size.MemoryMiB = p.Status.Survey.Flavor.MemoryMiB
+	return size, size.CPUs > 0 && p.PlatformReady()
+}
+
 // PatchMetadata changes the pool's metadata, and returns the pool as written.
 func (p *Pool) PatchMetadata(ctx context.Context, c client.Client, change func(*Pool)) (*Pool, error) {
 	written, err := Patch(ctx, c, p.stored, func(object client.Object) error {

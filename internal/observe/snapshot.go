@@ -43,6 +43,7 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Director
 	if w.Pool.Status.ObservedGeneration == w.Pool.Generation {
 		o.Snapshot.Backoff = w.Pool.Status.Backoff
 		o.Snapshot.FullDomains = w.Pool.Status.FullDomains
+		o.Snapshot.FailedDomains = w.Pool.Status.FailedDomains
 	}
 	neighbours, err := directory.neighbours(ctx, c.Cache, w)
 	if err != nil {

@@ -39,6 +39,8 @@ func (p *planner) capacity() Verdict {
 		return Verdict{Finding: p.whyNoDomain()}
 	case p.short > 0 && p.Blocked != "":
 		return unmet("Blocked", "%d more VMs are wanted, but %s", p.short, p.Blocked)
+	case p.short > 0 && p.heldByQuota():
+		return unmet(ReasonPoolQuota, "%d more VMs are wanted, but %s", p.short, p.Quota.Why)
 	case p.short > 0 && p.out.SlotDemand.Missing > 0:
 		shortage := p.Slots.shortageIn(p.out.SlotDemand.Domains)
 		return unmet(shortage.Reason, "%d more VMs are wanted, but %s", p.short, shortage.Message)

@@ -89,6 +89,7 @@ func (p *planner) setTarget() {
 	}
 	p.wanted = p.needed + p.spares
 	withReplacements := p.wanted + p.replacementsWanted()
+	p.quotaShare.asked = min(withReplacements, p.Policy.MaxSize-p.count(isBound))
 	p.target = min(withReplacements, p.roomForUnbound())
 	// With no VM wanted there is nothing to space out, and the next demand deserves a try at once.
 	if withReplacements == 0 {

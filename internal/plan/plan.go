@@ -20,6 +20,8 @@ type Plan struct {
 	Withhold []Withhold
 	// Reselect names AgentMachines whose selector is to be rewritten.
 	Reselect []string
+	// Admit indexes the VMs to ask the PoolQuotas for.
+	Admit []int
 	// Retire names the nodes whose Machines are to be deleted, once RolloutStatus is recorded.
 	Retire []v1alpha1.Replacement
 	// NeedsLiveNodes asks for another plan, from a snapshot that is not FromCache.
@@ -39,8 +41,10 @@ type Plan struct {
 	RolloutStatus v1alpha1.RolloutStatus
 	Spares        *v1alpha1.SparesStatus
 	DemandHistory *v1alpha1.DemandHistory
+	Standing      *v1alpha1.QuotaStanding
 	Backoff       *v1alpha1.Backoff
 	FullDomains   []v1alpha1.FullDomain
+	FailedDomains []v1alpha1.FailedDomain
 
 	// Announced says that every VM started before it has had its waiting ApproveAgent asked for, once.
 	Announced time.Time
@@ -69,6 +73,7 @@ type planner struct {
 	// have: it adds the replacements of nodes, and keeps to the ceiling.
 	spares, wanted, target int
 	rollout                rollout
+	quotaShare             quotaShare
 	// heldBack has the indexes of the VMs that may not be made yet.
 	heldBack []int
 	// short is how many VMs are missing from wanted after this plan.
@@ -85,6 +90,7 @@ func Make(s Snapshot) Plan {
 	p := newPlanner(s)
 	p.planCapacity()
 	p.retire()
+	p.reportStanding()
 	p.withholdAgents()
 	p.assignTasks()
 	p.out.Counts.ReadyReplicas = int32(p.count(Installed))
@@ -113,13 +119,16 @@ func newPlanner(s Snapshot) *planner {
 func (p *planner) planCapacity() {
 	p.countDemand()
 	p.trackFailures()
+	p.trackFailedDomains()
 	p.planRollout()
+	p.shareQuota()
 	p.chooseSpares()
 	p.setTarget()
 	p.leaveCordonedDomains()
 	p.shrink()
 	p.holdBackManual()
 	p.holdBackUnaddressed()
+	p.holdBackUnadmitted()
 	p.grow()
 }
 

@@ -13,6 +13,8 @@ type Fate struct {
 	Machine string `json:"machine,omitempty"`
 	// Goes is false for a VM that has a cause to go, but stays.
 	Goes bool `json:"goes"`
+	// ForAgeLater says that the node is not due yet, and only goes when maxAge has come.
+	ForAgeLater bool `json:"forAgeLater,omitempty"`
 	// NotBefore is zero if the VM waits for no window and no age.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Why       string    `json:"why"`
@@ -95,13 +97,17 @@ func (p *planner) fateOf(node retirement, due time.Time) Fate {
 	}
 
 	fate.Goes = true
+	fate.ForAgeLater = due.After(p.Now)
 	fate.When = "in its turn, when its replacement is usable"
+	if p.count(isBound) >= p.Policy.MaxSize {
+		fate.When = "in its turn and before its replacement is made, as spec.scaling.maxSize leaves no room"
+	}
 	window := p.Policy.Windows.At(due)
 	switch {
 	case byItself && !window.Next.IsZero() && !window.Open:
 		fate.NotBefore = window.Next
 		fate.When += ", from the window that opens at " + inWords(window.Next)
-	case due.After(p.Now):
+	case fate.ForAgeLater:
 		fate.NotBefore = due
 		fate.When += ", from " + inWords(due)
 	}

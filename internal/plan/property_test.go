@@ -149,7 +149,7 @@ func requireSafeRollout(t *rapid.T, s Snapshot, p Plan) {
 			usable++
 		}
 	}
-	goesFirst := len(s.VMs) == policy.MaxSize && len(p.RolloutStatus.Replacing) == 1 && s.TemplateCheck.Request != ""
+	goesFirst := len(s.VMs) == policy.MaxSize && len(p.RolloutStatus.Replacing) == 1 && s.TemplateCheck.Request.VM != ""
 	require.True(t, usable >= len(p.Retire) || goesFirst, "retires a node that has no replacement")
 }
 

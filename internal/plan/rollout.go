@@ -26,11 +26,13 @@ type rollout struct {
 	// allowed are those that need not wait for a window, and batch those of them that fit the budget.
 	allowed, batch []retirement
 	// receivers are the failure domains to which a rebalancing moves nodes now.
-	receivers   []string
+	receivers []string
+	// unfillable are those that have too few nodes and can take none.
+	unfillable  []string
 	window      calendar.State
 	nextRenewal time.Time
 
-	checkRequest string
+	checkRequest v1alpha1.CheckRequest
 }
 
 // planRollout finds the nodes that are to be replaced next, so that VMs can be made for them.
@@ -141,6 +143,9 @@ func (p *planner) whyNoBatch() Verdict {
 	r := &p.rollout
 	refusal := p.refusal()
 	switch {
+	case len(r.due) == 0 && len(r.unfillable) > 0:
+		return refuse("DomainsUneven", "these failure domains have too few nodes, but their last VM has failed or they have no address left: "+
+			problem.List(r.unfillable)+"; mend that, and they are tried again when a VM succeeds there or the spec is edited")
 	case len(r.due) == 0:
 		return Verdict{}
 	case refusal.Reason != "":

@@ -67,7 +67,9 @@ func (p *planner) countUnavailable() {
 	staying := len(p.Claims) - going
 	r.machines = max(p.Policy.Replicas, staying)
 	if p.Policy.Autoscaled && slices.ContainsFunc(r.replacing, p.mayGetSuccessor) {
-		r.machines = max(r.machines, int(p.Rollout.Machines))
+		// The pods of a node that drains can make the autoscaler add a Machine, which is not that node's successor.
+		draining := slices.DeleteFunc(slices.Clone(r.replacing), func(node v1alpha1.Replacement) bool { return node.GoneAt != nil })
+		r.machines = max(r.machines, int(p.Rollout.Machines), staying+len(draining))
 	}
 	r.vacancies = r.machines - staying
 	r.unavailable = len(r.unready) + max(r.vacancies, going)

@@ -138,48 +138,6 @@ func (p *planner) renewalOf(vm *VM) time.Time {
 	return later(vm.CreatedAt, vm.Machine.CreatedAt).Add(age).Truncate(time.Second)
 }
 
-// rebalance makes nodes of the fullest failure domains due, until no domain has two more than one that can take a VM.
-func (p *planner) rebalance(staying []int) {
-	// Until each Machine has its host, it is not known where its node will be.
-	settled := p.rollout.vacancies == 0 && p.out.Counts.AgentMachinesWithoutAgent == 0
-	takers := p.domainsThatTakeNodes()
-	if !p.Policy.Rebalance || !settled || len(takers) == 0 {
-		return
-	}
-	nodes := map[string]int{}
-	for _, i := range staying {
-		nodes[p.VMs[i].Domain]++
-	}
-	movable := slices.DeleteFunc(staying, func(i int) bool {
-		vm := &p.VMs[i]
-		return !vm.Machine.Installed || vm.Exemption(v1alpha1.CauseRebalance) != "" || !slices.Contains(p.activeDomains(), vm.Domain)
-	})
-	for len(movable) > 0 {
-		leaver := slices.MinFunc(movable, func(a, b int) int {
-			first, second := &p.VMs[a], &p.VMs[b]
-			return cmp.Or(nodes[second.Domain]-nodes[first.Domain], first.CreatedAt.Compare(second.CreatedAt), cmp.Compare(first.Name, second.Name))
-		})
-		from := p.VMs[leaver].Domain
-		to := slices.MinFunc(takers, func(a, b string) int { return nodes[a] - nodes[b] })
-		if nodes[from]-nodes[to] < 2 {
-			return
-		}
-		nodes[from]--
-		nodes[to]++
-		movable = slices.DeleteFunc(movable, func(i int) bool { return i == leaver })
-		p.rollout.due = append(p.rollout.due, retirement{leaver, v1alpha1.CauseRebalance})
-		p.rollout.receivers = append(p.rollout.receivers, to)
-	}
-}
-
-// domainsThatTakeNodes are those that have an unbound VM, or can get one.
-func (p *planner) domainsThatTakeNodes() []string {
-	return slices.DeleteFunc(p.activeDomains(), func(domain string) bool {
-		hasVM := p.count(func(vm *VM, state State) bool { return vm.Domain == domain && state.Unbound() }) > 0
-		return !hasVM && (p.isFull(domain) || p.Slots.exhaustedIn([]string{domain}))
-	})
-}
-
 // toBeAvoided reports whether a Machine that took this unbound VM would have to be replaced in its turn.
 func (p *planner) toBeAvoided(vm *VM) bool {
 	return p.templateChanged(vm) || p.displaced(vm)

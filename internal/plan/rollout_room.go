@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
@@ -14,13 +13,13 @@ import (
 // A platform that is merely full is no such limit, since the template may be what does not fit.
 func (p *planner) hasNoRoom() bool {
 	moving := p.count(func(vm *VM, state State) bool {
-		coming := p.fresh(vm, state) && state.Phase == v1alpha1.PhaseProvisioning && !vm.failing() && !vm.Addressing.AwaitsSlot
+		coming := p.fresh(vm, state) && state.Phase == v1alpha1.PhaseProvisioning && !vm.failing() && !vm.Addressing.AwaitsSlot && !vm.Unadmitted
 		return coming || (state.Phase == v1alpha1.PhaseReleased && vm.ReleaseFailure.Reason == "")
 	})
-	if moving > 0 || len(p.out.Create) > 0 {
+	if moving > 0 || len(p.out.Create) > 0 || len(p.out.Admit) > 0 {
 		return false
 	}
-	return len(p.VMs) >= p.Policy.MaxSize || p.outOfSlots() || p.outOfDevices() || p.overQuota()
+	return p.roomForNew() <= 0 || p.outOfSlots() || p.outOfDevices() || p.overQuota()
 }
 
 // overQuota reports whether the platform's quota has refused a new VM for longer than it takes to count an old one out.
@@ -34,7 +33,7 @@ func (p *planner) overQuota() bool {
 func (p *planner) retirableFirst() ([]retirement, Verdict) {
 	r := &p.rollout
 	const noRoom = "there is no room for one more VM, so a node must go first"
-	i := slices.IndexFunc(r.batch, func(node retirement) bool { return p.makesRoom(&p.VMs[node.vm]) })
+	i := slices.IndexFunc(r.batch, func(node retirement) bool { return p.makesRoom(&p.VMs[node.vm]) && !p.VMs[node.vm].FreesTooLittle })
 	troubled := p.count(func(vm *VM, state State) bool {
 		return GivenUp(state.Phase) || (p.fresh(vm, state) && vm.failing() && !p.refusedByLimit(vm))
 	})
@@ -45,22 +44,37 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, waitFor(noRoom + ", but not while another VM fails or cannot be removed; see the condition " + v1alpha1.ConditionVMsHealthy)
 	case len(p.VMs) > p.Policy.MaxSize:
 		return nil, waitFor("spec.scaling.maxSize leaves no room for a replacement")
+	case i < 0 && p.Quota != nil && p.Quota.ForMachines == 0:
+		return nil, waitFor("no replacement can be made, because " + p.Quota.Why)
 	case i < 0 && p.outOfSlots():
 		return nil, waitFor("no static address is ready for a replacement")
 	case i < 0:
 		return nil, waitFor(noRoom + ", but none would make room where a new VM may be; free some there")
-	case len(r.replacing) > 0 || p.needed > 0 || (r.unavailable > 0 && p.isUp(&p.VMs[r.batch[i].vm])):
-		return nil, waitFor(noRoom + ", and that waits until every Machine is a ready node")
+	case p.Quota != nil && p.Quota.Contested:
+		return nil, waitFor(noRoom + ", but Machines of another pool would take its room in the PoolQuota " + p.Quota.Name)
+	case len(r.replacing) > 0 || p.needed > 0 || !p.othersAreUp(r.batch[i]):
+		return nil, waitFor(noRoom + ", and that waits until every other Machine is a ready node")
 	}
 
-	r.checkRequest = fmt.Sprintf("%d/%s", p.Generation, p.VMs[r.batch[i].vm].Name)
+	r.checkRequest = v1alpha1.CheckRequest{Generation: p.Generation, VM: p.VMs[r.batch[i].vm].Name, ForDevices: p.outOfDevices()}
 	switch {
+	case p.TemplateCheck.Request.VM == "" && p.TemplateCheck.Failure.Reason != "":
+		return nil, waitFor(noRoom + "; the template cannot be checked now: " + p.TemplateCheck.Failure.Message)
 	case p.TemplateCheck.Request != r.checkRequest:
 		return nil, waitFor(noRoom + "; the template is being checked")
 	case p.TemplateCheck.Failure.Reason != "":
 		return nil, refuse(ReasonTemplateRejected, noRoom+", but the template does not pass the check: "+p.TemplateCheck.Failure.Message)
 	}
 	return r.batch[i : i+1], Verdict{}
+}
+
+// othersAreUp lets a person have a broken node replaced beside other broken ones. Nothing else does, because an
+// outage may be what makes them look so.
+func (p *planner) othersAreUp(node retirement) bool {
+	if p.isUp(&p.VMs[node.vm]) {
+		return p.rollout.unavailable == 0
+	}
+	return p.rollout.unavailable <= 1 || node.cause == v1alpha1.CauseRequested
 }
 
 func (p *planner) refusedByLimit(vm *VM) bool {

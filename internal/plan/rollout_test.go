@@ -52,7 +52,7 @@ func tonight(s *Snapshot) { s.Policy.Windows = calendar.Windows{window("0 22 * *
 // checked is a pool at its ceiling whose template has passed the check for retiring the node "a".
 func checked(s *Snapshot) {
 	s.Policy.MaxSize = len(s.VMs)
-	s.TemplateCheck.Request = "0/a"
+	s.TemplateCheck.Request.VM = "a"
 }
 
 // limited is a VM that the platform's quota has refused for some minutes.
@@ -111,18 +111,24 @@ func TestRollout(t *testing.T) {
 				s.TemplateCheck.Failure = v1alpha1.Finding{Reason: "BelowMinimum", Message: "too small"}
 			}},
 		"or was of an earlier spec": {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.Generation++ }, says: "being checked"},
-		"or another is not ready": {vms: []VM{oldA, bound("b")}, says: "every Machine is a ready node",
+		"or another is not ready": {vms: []VM{oldA, bound("b")}, says: "every other Machine is a ready node",
 			edit: func(s *Snapshot) { checked(s); s.Policy.MaxUnavailable = 2; s.Claims[1].Running = false }},
 		"or a new VM has failed": {vms: []VM{oldA, with(booting("n"), func(vm *VM) {
 			vm.Phase, vm.StartedAt, vm.PhaseSince = v1alpha1.PhaseOrphaned, epoch.Add(-time.Hour), epoch
 		})},
 			edit: func(s *Snapshot) { checked(s); s.Policy.HoldOnFailure = time.Hour }, says: "another VM fails"},
 		"or the pool is above its ceiling": {vms: []VM{oldA, oldB}, edit: func(s *Snapshot) { checked(s); s.Policy.MaxSize = 1 }, says: "maxSize"},
-		"a quota is a limit":               {vms: []VM{oldA, limited("n")}, edit: func(s *Snapshot) { s.TemplateCheck.Request = "0/a" }, retire: []string{"a"}},
+		"a quota is a limit":               {vms: []VM{oldA, limited("n")}, edit: func(s *Snapshot) { s.TemplateCheck.Request.VM = "a" }, retire: []string{"a"}},
 		"so are devices": {vms: []VM{oldA, refused("n")}, retire: []string{"a"},
-			edit: func(s *Snapshot) { s.TemplateCheck.Request, s.Policy.NeedsDevices = "0/a", true }},
+			edit: func(s *Snapshot) {
+				s.TemplateCheck.Request, s.Policy.NeedsDevices = v1alpha1.CheckRequest{VM: "a", ForDevices: true}, true
+			}},
+		"a spare that holds the quota goes, however many are wanted": {vms: []VM{oldA, old(available("s")), limited("l"), limited("m"), limited("n"), limited("o")},
+			edit: func(s *Snapshot) { s.Policy.Spares = 3 }, release: []string{"s"}},
+		"an outage is no reason to go first": {vms: []VM{oldA, oldB}, says: "every other Machine is a ready node",
+			edit: func(s *Snapshot) { checked(s); s.Claims[0].Running, s.Claims[1].Running = false, false }},
 		"a platform that refuses the template is none": {vms: []VM{oldA, refused("n")}, says: "cannot be made",
-			edit: func(s *Snapshot) { s.TemplateCheck.Request = "0/a" }},
+			edit: func(s *Snapshot) { s.TemplateCheck.Request.VM = "a" }},
 
 		"a closed window makes no VM":   {vms: []VM{oldA}, edit: tonight, says: "opens at 2026-01-01T22:00:00Z"},
 		"an open one lets the node go":  {vms: []VM{oldA, available("n")}, edit: func(s *Snapshot) { tonight(s); s.Now = epoch.Add(10 * time.Hour) }, retire: []string{"a"}},
@@ -181,6 +187,16 @@ func TestAnAutoscaledPoolKeepsTheReplacementOnlyWhileASuccessorMayCome(t *testin
 	ended := Make(s)
 	assert.Equal(t, []string{"n"}, released(s, ended))
 	assert.Empty(t, ended.RolloutStatus.Replacing)
+}
+
+func TestAMachineThatTheAutoscalerAddsDuringADrainIsNoSuccessor(t *testing.T) {
+	s := cluster(with(bound("a"), func(vm *VM) { vm.Machine.Deleting, vm.Machine.Draining = true, true }), bound("b"), bound("added"))
+	s.Claims[0].Deleting = true
+	s.Policy.Autoscaled = true
+	s.Policy.Replicas = 2
+	s.Rollout = v1alpha1.RolloutStatus{Machines: 2, Replacing: []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}}
+
+	assert.Len(t, Make(s).Create, 1)
 }
 
 func TestNodesMadeTogetherFallDueApart(t *testing.T) {

@@ -58,13 +58,14 @@ func (p *planner) shrink() {
 	replaced := len(stale) - max(0, standing-ready)
 	// At the ceiling there is no room for the new one, so the old ones go one at a time.
 	atRest := ready == len(fresh) && p.leaving() == 0 && p.needed == 0
-	if len(p.VMs) >= p.Policy.MaxSize && atRest && p.mayCreate() {
+	if p.roomForNew() <= 0 && atRest && p.mayCreate() {
 		replaced = max(replaced, 1)
 	}
-	// So do they if they hold the last devices, or the quota that a rollout needs. The next stays until the place of
-	// the one before is filled.
-	holdLastRoom := p.outOfDevices() || (len(p.rollout.batch) > 0 && p.overQuota())
-	if len(stale)+ready >= standing && p.leaving() == 0 && p.needed == 0 && holdLastRoom {
+	// So do they if they hold the last devices. The next stays until the place of the one before is filled, unless
+	// a node waits for its replacement.
+	holdUpNode := len(p.rollout.batch) > 0 && (p.outOfDevices() || p.overQuota())
+	holdDevices := len(stale)+ready >= standing && p.outOfDevices()
+	if (holdUpNode || holdDevices) && p.leaving() == 0 && p.needed == 0 {
 		replaced = max(replaced, 1)
 	}
 	// A Machine that has not said yet whether it waits may still want a VM.
@@ -87,6 +88,9 @@ func (p *planner) release(candidates []int, n int) {
 	progress := func(i int) int {
 		if p.out.States[i].Phase == v1alpha1.PhaseAvailable {
 			return int(Started) + 1
+		}
+		if p.VMs[i].Unadmitted {
+			return int(Unknown)
 		}
 		return int(p.VMs[i].Stage)
 	}
@@ -125,8 +129,13 @@ func (p *planner) whyUnwanted(vm *VM) Finding {
 	return Finding{reasonSurplus, notNeeded}
 }
 
-// roomForUnbound is how many VMs the ceiling allows beside the nodes.
-func (p *planner) roomForUnbound() int { return max(0, p.Policy.MaxSize-p.count(isBound)) }
+// roomForUnbound is how many VMs the ceiling and the quota allow beside the nodes.
+func (p *planner) roomForUnbound() int {
+	return max(0, min(p.Policy.MaxSize-p.count(isBound), p.quotaShare.allowed))
+}
+
+// roomForNew is how many more they allow now.
+func (p *planner) roomForNew() int { return min(p.Policy.MaxSize-len(p.VMs), p.roomInQuota()) }
 
 // population counts the VMs that are here to stay, by failure domain.
 func (p *planner) population() map[string]int {
@@ -185,7 +194,7 @@ func (p *planner) grow() {
 	supply := fresh + p.count(p.stale)
 	missing := 0
 	if p.mayCreate() {
-		missing = max(0, min(p.target-fresh, p.Policy.MaxSize-len(p.VMs)))
+		missing = max(0, min(p.target-fresh, p.roomForNew()))
 	}
 	slots := p.Slots
 	population := p.population()

@@ -31,10 +31,14 @@ type Snapshot struct {
 	VMs       []VM
 
 	Slots Slots
+	// Quota is nil if none covers the pool.
+	Quota *Quota
+
 	// Blocked says why no VM can be made now, if so.
-	Blocked     string
-	Backoff     *v1alpha1.Backoff
-	FullDomains []v1alpha1.FullDomain
+	Blocked       string
+	Backoff       *v1alpha1.Backoff
+	FullDomains   []v1alpha1.FullDomain
+	FailedDomains []v1alpha1.FailedDomain
 
 	// Generation is the pool's. The rest of this group is from its status.
 	Generation    int64
@@ -150,6 +154,10 @@ type VM struct {
 	Retained bool
 	// NotInUse is a person's word that a host last seen in a cluster has left it.
 	NotInUse bool
+	// Unadmitted says that the VM has yet to be made, and that a PoolQuota has not agreed to it.
+	Unadmitted bool
+	// FreesTooLittle says that a PoolQuota would have no room for a new VM even without this one.
+	FreesTooLittle bool
 	// ReplaceRequested and DoNotDisrupt are a person's annotations.
 	ReplaceRequested, DoNotDisrupt bool
 

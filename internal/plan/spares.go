@@ -65,10 +65,10 @@ func (p *planner) followDemand() {
 	if expected.Machines == *p.Policy.MaxSpares {
 		why += " or more, and that is spec.scaling.maxSpares"
 	}
-	// Nobody has asked for these spares by number, so a ceiling that leaves no room for them is nothing to complain of.
+	// Nobody has asked for these spares by number, so a limit that leaves no room for them is nothing to complain of.
 	room := p.roomForUnbound() - p.needed
 	if room < expected.Machines {
-		why += ", but spec.scaling.maxSize leaves room for no more spares"
+		why += ", but spec.scaling.maxSize or a PoolQuota leaves room for no more spares"
 	}
 	p.raiseSpares(min(expected.Machines, room), string(expected.Source), why)
 }

@@ -53,9 +53,9 @@ type Platform interface {
 	// every problem found. A service that only the upkeep needs, such as that for tags, may be down.
 	Check(ctx context.Context) (Site, error)
 
-	// CheckTemplate finds all that `poolforge check` would fail the pool's next VM for, but for a quota, which a VM
-	// that goes frees. That is more than Check finds, and takes more calls.
-	CheckTemplate(ctx context.Context) error
+	// CheckTemplate finds all that `poolforge check` would fail the pool's next VM for, once another VM has gone
+	// to make room for it. That is more than Check finds, and takes more calls.
+	CheckTemplate(ctx context.Context, trade Trade) error
 	// KeepApart asks the platform to run the VMs on different hosts, and forgets any that it was given earlier.
 	// If some must share a host, it says so in words.
 	KeepApart(ctx context.Context, spread Spread) (crowded string, err error)
@@ -64,12 +64,23 @@ type Platform interface {
 	Images
 }
 
+// Trade describes a VM that is to go so that a new one can be made.
+type Trade struct {
+	// Freed is its size, and Disks how many it was made with.
+	Freed v1alpha1.VMSize
+	Disks int
+	// ForDevices says that it goes for its PCI devices.
+	ForDevices bool
+}
+
 // Site is what the lifecycle needs to know of where a pool's things go.
 type Site struct {
 	// ImageStore is the ID of the place that holds the pool's images.
 	ImageStore string
 	// Networks has an entry for each failure domain, unless the platform hands out addresses itself.
 	Networks []v1alpha1.DomainNetworks
+	// Flavor has the CPUs and the memory of a new VM, if the spec does not give them.
+	Flavor v1alpha1.VMSize
 }
 
 // VMs finds and makes VMs. A VM that was found carries its own Controls.

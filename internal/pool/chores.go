@@ -58,8 +58,8 @@ func (p *pass) chores(next *Next) string {
 		chores = append(chores, "drift")
 	}
 	request := p.plan.RolloutStatus.CheckRequest
-	if request != "" && request != p.Pool.Status.Survey.TemplateCheck.Request {
-		chores = append(chores, "check "+request)
+	if request.VM != "" && request != p.Pool.Status.Survey.TemplateCheck.Request {
+		chores = append(chores, fmt.Sprint("check ", request))
 	}
 	for i := range p.Snapshot.VMs {
 		facts := &p.Snapshot.VMs[i]

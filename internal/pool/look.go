@@ -38,7 +38,12 @@ func (s *survey) requestPass(ctx context.Context) error {
 	if stored.ObservedGeneration != s.Pool.Generation || (stored.PlannedWith == s.Settings() && !s.slotsNeedPass(ctx)) {
 		return nil
 	}
-	_, err := s.Status.Pool(ctx, s.Pool, func(pool *hub.Pool) error {
+	return s.askForPass(ctx, s.Pool)
+}
+
+// askForPass makes a change that the starter signals.
+func (m Manager) askForPass(ctx context.Context, pool *hub.Pool) error {
+	_, err := m.Status.Pool(ctx, pool, func(pool *hub.Pool) error {
 		pool.Status.Survey.PlanRequested = time.Now().UTC().Format(time.RFC3339)
 		return nil
 	})

@@ -131,7 +131,9 @@ func (p *pass) mirrorCounts(stored *hub.PoolStatus, members []*hub.Member) {
 	stored.PlannedWith = p.Settings()
 	stored.Backoff = p.plan.Backoff
 	stored.FullDomains = p.plan.FullDomains
+	stored.FailedDomains = p.plan.FailedDomains
 	stored.Spares = p.plan.Spares
+	stored.Quota = p.standing()
 	stored.DemandHistory = p.plan.DemandHistory
 
 	stored.OwnedVMs = nil

@@ -16,6 +16,7 @@ import (
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/quota"
 	"github.com/poolforge/poolforge/internal/slots"
 	"github.com/poolforge/poolforge/internal/step"
 	"github.com/poolforge/poolforge/internal/vm"
@@ -59,6 +60,7 @@ type pass struct {
 	// writeFailure is a write that was refused. It shows on the pool, and holds up nothing else.
 	writeFailure error
 	retirement   retireWork
+	quotas       *quota.Ledger
 	addresses    addressWork
 	// overtaken says for each member whether its record changed before its judgement was written.
 	overtaken []bool
@@ -92,6 +94,7 @@ func (m Manager) runPass(ctx context.Context, key hub.PoolKey, memory Memory) (N
 	if err := p.decide(ctx, world); err != nil {
 		return Next{}, err
 	}
+	p.admitVMs(ctx)
 	p.withholdAgents(ctx)
 	p.tendSlots(ctx)
 	p.rewriteSelectors(ctx)
@@ -107,6 +110,10 @@ func (m Manager) runPass(ctx context.Context, key hub.PoolKey, memory Memory) (N
 // decide makes the plan, and creates the records of the VMs that it asks for.
 func (p *pass) decide(ctx context.Context, world *observe.World) error {
 	members, err := p.Hub.CachedMembers(ctx, world.Pool.Key())
+	if err != nil {
+		return err
+	}
+	p.quotas, err = quota.Read(ctx, p.Hub, world.Pool)
 	if err != nil {
 		return err
 	}
@@ -157,6 +164,7 @@ func (p *pass) planFor(ctx context.Context, world *observe.World, members []*hub
 	p.Snapshot.FromCache = p.retirement.liveMachines == nil
 	p.Snapshot.Forbidden = p.retirement.forbidden
 	p.openBook()
+	p.quotas.Tell(&p.Snapshot, members)
 	p.plan = plan.Make(p.Snapshot)
 	return nil
 }
@@ -167,10 +175,16 @@ func (p *pass) planWith(created []*hub.Member) {
 		p.Add(observe.Member{Member: member})
 	}
 	p.openBook()
+	p.planAgain()
+}
+
+// planAgain follows a write that the first plan asked for.
+func (p *pass) planAgain() {
+	p.quotas.Tell(&p.Snapshot, recordsOf(p.Members))
 	if p.writeFailure != nil {
 		p.Snapshot.Blocked = p.writeFailure.Error()
 	}
-	// People are shown the actions that led to the new members.
+	// People are shown the actions that led to the write.
 	first := p.plan
 	p.plan = plan.Make(p.Snapshot)
 	p.plan.Actions = first.Actions

@@ -138,10 +138,23 @@ func (s *survey) examineMembers(ctx context.Context) error {
 // Each look answers anew, and so notices a remedy.
 func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
 	request := s.Pool.Status.Rollout.CheckRequest
-	if request == "" {
+	if request.VM == "" {
 		return v1alpha1.TemplateCheck{}
 	}
-	return v1alpha1.TemplateCheck{Request: request, Failure: v1alpha1.Finding(findingOf(s.platform.CheckTemplate(ctx)))}
+	trade := platform.Trade{ForDevices: request.ForDevices}
+	for _, member := range s.members {
+		if member.Name == request.VM {
+			trade.Freed = member.Status.Record.Size
+			trade.Disks = len(member.Status.Record.Disks)
+		}
+	}
+	err := s.platform.CheckTemplate(ctx, trade)
+	check := v1alpha1.TemplateCheck{Failure: v1alpha1.Finding(findingOf(err))}
+	// A fault that may pass says nothing about the template, so the request stays open.
+	if err == nil || problem.Of(err).NeedsPerson {
+		check.Request = request
+	}
+	return check
 }
 
 // upkeepFailure gives the failure of the pool's own upkeep, or else the first of a VM's.
@@ -239,6 +252,7 @@ func (s *survey) setReadiness(pool *hub.Pool, obstacle error) {
 	switch {
 	case obstacle == nil:
 		pool.Status.Survey.ReadyGeneration = s.generation
+		pool.Status.Survey.Flavor = s.site.Flavor
 		s.setNetworks(pool)
 	case problem.Of(obstacle).NeedsPerson:
 		pool.Status.Survey.StalledGeneration = s.generation

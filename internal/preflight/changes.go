@@ -38,7 +38,7 @@ func (c *checker) checkChanges(ctx context.Context, r *Report, pool *hub.Pool) {
 	r.Changes = plan.Preview(snapshot)
 	going := 0
 	for _, fate := range r.Changes {
-		if fate.Goes {
+		if fate.Goes && !fate.ForAgeLater {
 			going++
 		}
 	}

@@ -18,13 +18,12 @@ import (
 // Config says which parts run, and how.
 type Config struct {
 	Starter, Worker bool
-	// Quotas says that the account may read PoolQuotas and Namespaces, and is to follow them.
-	Quotas bool
 
 	kubeconfig      string
 	taskQueue       string
 	namespaces      []string
 	namespacedRoles bool
+	quotas          bool
 	systemNamespace string
 	leaderElect     bool
 	leaseNamespace  string
@@ -50,7 +49,6 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 	f.StringVar(&c.systemNamespace, "system-namespace", "", "Namespace for Leases; defaults to the pod's or the kubeconfig's")
 	f.StringSliceVar(&c.namespaces, "watch-namespaces", nil, "Namespaces of the pools, their Agents and their Machines; defaults to all")
 	f.BoolVar(&c.namespacedRoles, "namespaced-roles", false, "The account has Roles in --watch-namespaces and --system-namespace, and no rights elsewhere")
-	f.BoolVar(&c.Quotas, "quotas", true, "Follow PoolQuotas, which takes cluster-wide rights to read them and Namespaces")
 	f.BoolVar(&c.leaderElect, "leader-elect", false, "Run the starter only while holding the Lease "+leaseName)
 	f.StringVar(&c.leaseNamespace, "leader-election-namespace", "", "Namespace of that Lease; defaults to --system-namespace")
 	f.StringVar(&c.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off")
@@ -66,6 +64,7 @@ func (c *Config) Bind(f *pflag.FlagSet) {
 	f.AddGoFlagSet(logFlags)
 	if c.Worker {
 		bindWorker(f, &c.worker)
+		f.BoolVar(&c.quotas, "quotas", true, "Follow PoolQuotas, which takes cluster-wide rights to read them and Namespaces")
 		c.allowed.Bind(f)
 		c.worker.ImageHosts = c.allowed.ImageHosts
 	}

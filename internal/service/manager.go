@@ -49,6 +49,13 @@ func (c *Config) newManager(ctx context.Context, config *rest.Config) (manager.M
 		return nil, err
 	}
 	watches := []manager.Runnable{newKindWatch(config, scheme)}
+	if c.Worker && c.quotas {
+		quotas, err := followQuotas(ctx, config, scheme)
+		if err != nil {
+			return nil, fmt.Errorf("asking the API server for PoolQuotas: %w", err)
+		}
+		watches = append(watches, quotas)
+	}
 	if c.namespacedRoles {
 		found, err := findGrants(ctx, config, c.namespaces)
 		if err != nil {

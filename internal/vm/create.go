@@ -14,6 +14,7 @@ import (
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/quota"
 	"github.com/poolforge/poolforge/internal/status"
 	"github.com/poolforge/poolforge/internal/step"
 )
@@ -103,6 +104,11 @@ func (j *job) create(ctx context.Context) (*platform.VM, string, error) {
 		return nil, "", err
 	}
 	note := "found the VM that an earlier attempt created"
+	if vm == nil {
+		if err := quota.Confirm(ctx, j.Hub, j.Pool, j.member); err != nil {
+			return nil, "", err
+		}
+	}
 	if vm == nil || j.awaitsFinish(vm) {
 		vm, note, err = j.createNew(ctx)
 		if err != nil {

@@ -75,11 +75,19 @@ func (w *Watcher) Run(ctx context.Context) {
 	metrics.Watching.Set(1)
 	defer metrics.Watching.Set(0)
 	defer w.running.Wait()
+	w.running.Go(func() { wait.UntilWithContext(ctx, w.tendQuotas, min(roundInterval, w.pools.SurveyInterval)) })
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		if err := w.round(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot tell which pools to look at")
 		}
 	}, min(roundInterval, w.pools.SurveyInterval))
+}
+
+// tendQuotas runs beside the rounds, so that a quota that cannot be written holds up no look.
+func (w *Watcher) tendQuotas(ctx context.Context) {
+	if err := w.pools.TendQuotas(ctx); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot keep the PoolQuotas current")
+	}
 }
 
 // round starts the jobs that are due, and forgets the pools and the logins that have gone.

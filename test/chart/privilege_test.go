@@ -34,7 +34,7 @@ func TestNamespacedGrantsRolesOnly(t *testing.T) {
 		"--set=rbac.tenantRoles=true,rollouts.enabled=true,metrics.serviceMonitor.enabled=true")
 	installed := run(t, "helm", "get", "manifest", "poolforge", "-n", system)
 	require.NotContains(t, installed, "ClusterRole")
-	require.Equal(t, 2, strings.Count(installed, "--quotas=false"))
+	require.Equal(t, 1, strings.Count(installed, "--quotas=false"))
 	require.Contains(t, notes, "quotas.enabled=true")
 	require.Contains(t, notes, "metrics.clusterRoles=true")
 
@@ -54,19 +54,19 @@ func TestNamespacedGrantsRolesOnly(t *testing.T) {
 
 	run(t, "helm", "upgrade", "poolforge", chartDir, "-n", system, "--reuse-values",
 		"--set=quotas.enabled=true,metrics.clusterRoles=true,rbac.secretNamespaces={"+pools+","+other+"}")
-	require.Equal(t, 2, strings.Count(run(t, "helm", "get", "manifest", "poolforge", "-n", system), "--quotas=true"))
+	require.Equal(t, 1, strings.Count(run(t, "helm", "get", "manifest", "poolforge", "-n", system), "--quotas=true"))
 	expectAccess(t, true, system, "worker", ours("list", "poolquotas", ""))
 	expectAccess(t, true, system, "worker", access{Group: "authentication.k8s.io", Resource: "tokenreviews", Verb: "create"})
 	expectAccess(t, true, system, "worker", secretsIn(other))
 	expectAccess(t, false, system, "worker", secretsIn(machines))
 }
 
-func TestQuotasAreReadByBothAndTheirStatusIsTheWorkers(t *testing.T) {
+func TestOnlyTheWorkerReadsQuotasAndWritesOnlyTheirStatus(t *testing.T) {
 	system, m := install(t)
+	require.Contains(t, pod(t, m, "worker").Spec.Containers[0].Args, "--quotas=true")
 	for _, component := range components {
-		require.Contains(t, pod(t, m, component).Spec.Containers[0].Args, "--quotas=true")
-		expectAccess(t, true, system, component, ours("watch", "poolquotas", ""))
-		expectAccess(t, true, system, component, access{Resource: "namespaces", Verb: "watch"})
+		expectAccess(t, component == "worker", system, component, ours("watch", "poolquotas", ""))
+		expectAccess(t, component == "worker", system, component, access{Resource: "namespaces", Verb: "watch"})
 		expectAccess(t, false, system, component, ours("update", "poolquotas", ""))
 		expectAccess(t, component == "worker", system, component, ours("update", "poolquotas/status", ""))
 	}

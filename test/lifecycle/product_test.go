@@ -91,6 +91,7 @@ func (p *product) work() {
 		}
 		p.look(key)
 	}
+	p.attempt(func(ctx context.Context) (string, error) { return "", p.pools().TendQuotas(ctx) })
 }
 
 func (p *product) look(key hub.PoolKey) {

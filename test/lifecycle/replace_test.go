@@ -281,6 +281,30 @@ func TestADomainIsEmptiedAndFilledAgain(t *testing.T) {
 	})
 }
 
+func TestRebalancingGivesUpOnADomainThatTakesNoVM(t *testing.T) {
+	for name, limit := range map[string]int32{"with room": 9, "at the ceiling": 3} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.nodes(3, inTwoDomains, domainIn(v1alpha1.DomainCordoned), ceiling(limit))
+				w.cloud.Full["a"] = true
+				w.edit(domainIn(v1alpha1.DomainActive))
+				w.edit(func(pool *poolResource) { pool.Spec.Rollout.Rebalance = true })
+
+				w.pass(30 * time.Minute)
+
+				w.requireAtRest(3, 0)
+				assert.LessOrEqual(t, w.cloud.Count("Destroy"), 1)
+				w.poolSays(v1alpha1.ConditionRollingOut, "DomainsUneven")
+
+				clear(w.cloud.Full)
+				w.edit(atOnce(5))
+				w.pass(5 * time.Minute)
+				assert.Equal(t, map[string]int{"a": 1, "b": 2}, w.nodesByDomain())
+			})
+		})
+	}
+}
+
 // The fake clock begins at midnight UTC.
 func windowAt(schedule string) func(*poolResource) {
 	return func(pool *poolResource) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/sandbox/openstack/standin"
@@ -32,4 +33,27 @@ func TestAZoneIsDrainedAtTheCeiling(t *testing.T) {
 
 	awaitCounts(r, plain(1))
 	assert.Equal(t, standin.ZoneB, r.Records()[0].Status.Record.FailureDomain)
+}
+
+func TestANodeGoesFirstOnlyIfTheQuotaThenFitsItsReplacement(t *testing.T) {
+	r := newStandInRig(t)
+	r.Start()
+	r.ApplyOpenStack(func(p *pool) {
+		p.Spec.Scaling.MaxSize = new(int32(1))
+		p.Spec.Rollout.Strategy = v1alpha1.RollingUpdate
+	})
+	r.ScaleTo(1)
+	first := r.Records()[0]
+	volumeQuota.limit(r, 2)
+
+	r.EditOpenStack(func(p *pool) { p.Spec.Template.AdditionalDisks = []v1alpha1.AdditionalDisk{{SizeGiB: 10}} })
+	assert.Contains(t, r.Condition(v1alpha1.ConditionRollingOut, metav1.ConditionFalse, "TemplateRejected").Message, "quota of volumes")
+	assert.Nil(t, r.Machines()[0].DeletionTimestamp)
+
+	r.EditOpenStack(func(p *pool) {
+		p.Spec.Template.AdditionalDisks = nil
+		p.Spec.Template.DiskGiB = 130
+	})
+	r.Gone(&first)
+	r.Settle(1, 0)
 }

@@ -84,7 +84,6 @@ spec:
             {{- if ($.Values.rbac).namespaced }}
             - --namespaced-roles
             {{- end }}
-            - --quotas={{ include "poolforge.clusterWide" (list $ ($.Values.quotas).enabled) }}
             {{- concat .args $values.extraArgs | toYaml | nindent 12 }}
           env:
             {{- include "poolforge.temporalEnv" $ | nindent 12 }}

@@ -2,21 +2,16 @@
 - apiGroups: [agent-forge.containeroo.ch]
   resources: [poolquotas]
   verbs: [get, list, watch]
+- apiGroups: [agent-forge.containeroo.ch]
+  resources: [poolquotas/status]
+  verbs: [update]
 {{- /* A quota's namespaceSelector matches the labels of Namespaces. */}}
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [get, list, watch]
-{{- end -}}
-
-{{- define "poolforge.quotaStatusRules" -}}
-- apiGroups: [agent-forge.containeroo.ch]
-  resources: [poolquotas/status]
-  verbs: [update, patch]
+  verbs: [list, watch]
 {{- end -}}
 
 {{- if eq (include "poolforge.clusterWide" (list $ (.Values.quotas).enabled)) "true" }}
-{{ include "poolforge.grant" (dict "root" $ "accounts" (list "starter" "worker") "name" "quotas"
+{{ include "poolforge.grant" (dict "root" $ "accounts" (list "worker") "name" "quotas"
   "rules" (include "poolforge.quotaRules" $)) }}
-{{ include "poolforge.grant" (dict "root" $ "accounts" (list "worker") "name" "quota-status"
-  "rules" (include "poolforge.quotaStatusRules" $)) }}
 {{- end }}

@@ -46,5 +46,7 @@ scratch:
 {{- $_ := set $worker "args" (append $worker.args (printf "--allowed-%s=%s" $flag .)) -}}
 {{- end -}}
 {{- end -}}
+{{- $quotas := include "poolforge.clusterWide" (list $ ($.Values.quotas).enabled) -}}
+{{- $_ := set $worker "args" (append $worker.args (printf "--quotas=%s" $quotas)) -}}
 {{- $_ := set $worker "component" "worker" -}}
 {{ include "poolforge.deployment" (set $worker "root" $) }}

@@ -57,6 +57,7 @@ type indexKey struct {
 var scheme = sync.OnceValues(func() (*runtime.Scheme, error) {
 	known, err := hub.SchemeFor(schema.GroupVersion{Group: "cluster.x-k8s.io", Version: "v1beta2"}, hub.Kinds)
 	hub.AddIPAM(known, schema.GroupVersion{Group: hub.IPAMGroup, Version: "v1beta2"})
+	hub.AddQuotas(known)
 	return known, err
 })
 

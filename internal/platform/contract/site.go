@@ -56,8 +56,8 @@ func checkJoinsProblems(t *testing.T, f *fixture) {
 }
 
 func checkTemplateIncludesCheck(t *testing.T, f *fixture) {
-	assert.NoError(t, f.platform.CheckTemplate(t.Context()))
-	assert.Error(t, f.OpenMistaken().CheckTemplate(t.Context()))
+	assert.NoError(t, f.platform.CheckTemplate(t.Context(), platform.Trade{}))
+	assert.Error(t, f.OpenMistaken().CheckTemplate(t.Context(), platform.Trade{}))
 	assert.Empty(t, f.list())
 }
 

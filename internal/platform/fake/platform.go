@@ -29,7 +29,7 @@ func (p poolView) Check(ctx context.Context) (platform.Site, error) {
 	return platform.Site{ImageStore: ImageStore, Networks: p.networks()}, err
 }
 
-func (p poolView) CheckTemplate(ctx context.Context) error {
+func (p poolView) CheckTemplate(ctx context.Context, _ platform.Trade) error {
 	return p.cloud.read(ctx, Call{Method: "CheckTemplate"}, func() error { return cmp.Or(p.cloud.Broken, p.cloud.Unfit) })
 }
 

@@ -56,10 +56,12 @@ func (d *driver) Check(ctx context.Context) (platform.Site, error) {
 	if err != nil {
 		return platform.Site{}, err
 	}
-	if _, err := p.site(ctx); err != nil {
+	found, err := p.site(ctx)
+	if err != nil {
 		return platform.Site{}, err
 	}
-	return platform.Site{ImageStore: p.scope()}, nil
+	flavor := v1alpha1.VMSize{CPUs: int32(found.flavor.VCPUs), MemoryMiB: int64(found.flavor.RAM)}
+	return platform.Site{ImageStore: p.scope(), Flavor: flavor}, nil
 }
 
 func (d *driver) List(ctx context.Context, maxAge time.Duration) (*platform.Listing, error) {

@@ -1,9 +1,6 @@
 package openstack
 
 import (
-	"context"
-	"errors"
-
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -21,15 +18,4 @@ func (f Flavor) Problem() error {
 	}
 	return problem.Config(platform.ReasonBelowMinimum, "spec.openstack.flavorID or flavorName: the installer refuses a host with the %d CPUs and %d MiB of "+
 		"the flavor %s; choose one with at least %d and %d", f.CPUs, f.MemoryMiB, f.Name, platform.MinimumCPUs, platform.MinimumMemoryMiB)
-}
-
-func (d *driver) CheckTemplate(ctx context.Context) error {
-	if _, err := d.Check(ctx); err != nil {
-		return err
-	}
-	flavor, err := (&Inspection{driver: d}).Flavor(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(flavor.Problem(), DiskProblem(&d.spec.Template))
 }

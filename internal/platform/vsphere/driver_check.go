@@ -27,7 +27,7 @@ func (r Room) Problem() error {
 		"free some space or choose other storage", r.Storage, r.FreeBytes>>30)
 }
 
-func (d *poolDriver) CheckTemplate(ctx context.Context) error {
+func (d *poolDriver) CheckTemplate(ctx context.Context, trade platform.Trade) error {
 	inv, err := d.session.Inventory(ctx, freshInventory)
 	if err != nil {
 		return err
@@ -36,8 +36,14 @@ func (d *poolDriver) CheckTemplate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, ofDevices := found.DeviceSupplies(ctx)
+	supplies, ofDevices := found.DeviceSupplies(ctx)
 	errs := []error{SizeProblem(&d.spec.Template), found.CheckPrivileges(ctx), ofDevices}
+	for _, supply := range supplies {
+		if trade.ForDevices && supply.VMs > 0 {
+			errs = append(errs, problem.Config(platform.ReasonNoCapacity, "%s has the PCI devices for a new VM, so something else keeps "+
+				"it from being made; see whether the template fits its hosts", supply.Cluster))
+		}
+	}
 	for _, room := range found.Rooms() {
 		errs = append(errs, room.Problem())
 	}
