@@ -17,6 +17,7 @@ func (a *Activities) CheckISO(ctx context.Context, ref PoolRef) (check ISOCheck,
 			check.Download = true
 			check.Active = download.Replaces
 			check.LastModified = download.LastModified
+			check.CopyOnly = download.CopyOnly
 		}
 		return note, err
 	})
@@ -26,7 +27,7 @@ func (a *Activities) CheckISO(ctx context.Context, ref PoolRef) (check ISOCheck,
 // TransferISO downloads and verifies the ISO, puts it on the platform, and makes it the active one.
 func (a *Activities) TransferISO(ctx context.Context, check ISOCheck) (Outcome, error) {
 	return onPool(ctx, check.Pool, func(ctx context.Context, key hub.PoolKey) (string, error) {
-		download := images.Download{Replaces: check.Active, LastModified: check.LastModified}
+		download := images.Download{Replaces: check.Active, LastModified: check.LastModified, CopyOnly: check.CopyOnly}
 		var note string
 		err := newTransferGuard(a.Hub.Live, a.LeaseNamespace, check.Pool).run(ctx, func(ctx context.Context) (err error) {
 			note, err = a.images().Transfer(ctx, key, download)

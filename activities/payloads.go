@@ -155,6 +155,8 @@ type ISOCheck struct {
 	// Active is the digest of the ISO to be replaced, and LastModified the date of its successor.
 	Active       string `json:"active,omitempty"`
 	LastModified string `json:"lastModified,omitempty"`
+	// CopyOnly says that the active ISO stays, and that some datastores only need a copy of it.
+	CopyOnly bool `json:"copyOnly,omitempty"`
 }
 
 // Predecessors are children that an earlier release may have left running, under IDs that are now shortened.

@@ -771,6 +771,43 @@ spec:
                     description: The ID of the datastore, or of the OpenStack project,
                       that holds the file.
                     type: string
+                  datastoreFailures:
+                    description: The ISO datastores that are failing, if the failure
+                      domains have several.
+                    items:
+                      description: ISODatastoreFailure is a fault of one of a pool's
+                        several ISO datastores.
+                      properties:
+                        count:
+                          description: Consecutive failures.
+                          format: int32
+                          type: integer
+                        datastore:
+                          description: The datastore's ID.
+                          type: string
+                        message:
+                          description: The cause and the remedy.
+                          type: string
+                        reason:
+                          description: The cause in one word.
+                          type: string
+                        request:
+                          description: Identifies the URL and the refresh requests
+                            that failed. A new one is tried at once.
+                          type: string
+                        retryAt:
+                          description: When the next attempt is due.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - datastore
+                      - message
+                      - reason
+                      - request
+                      - retryAt
+                      type: object
+                    type: array
                   failure:
                     description: Set while downloads keep failing.
                     properties:
@@ -796,7 +833,8 @@ spec:
                       that was handled.
                     type: string
                   history:
-                    description: The pool's ISOs on the platform, newest first.
+                    description: The pool's ISOs on the platform, newest first, with
+                      an entry for each copy.
                     items:
                       description: ISOVersion is one file of the cache.
                       properties:
@@ -814,6 +852,11 @@ spec:
                           description: The file's size.
                           format: int64
                           type: integer
+                        state:
+                          description: '`Unfinished` while a copy is being written
+                            or is missing, and `Unused` once no failure domain boots
+                            from its datastore. Otherwise unset.'
+                          type: string
                         uploadedAt:
                           description: When the file was uploaded.
                           format: date-time
@@ -866,6 +909,11 @@ spec:
                       slots:
                         description: The keys of the pool's slots that the ISO is
                           proven to hold, with a space between them.
+                        type: string
+                      state:
+                        description: '`Unfinished` while a copy is being written or
+                          is missing, and `Unused` once no failure domain boots from
+                          its datastore. Otherwise unset.'
                         type: string
                       uploadedAt:
                         description: When the file was uploaded.
@@ -2251,6 +2299,10 @@ spec:
                     description: The VM's instance UUID, which no copy shares. It
                       is recorded once, and only this VM is ever changed or destroyed.
                     type: string
+                  isoDatastore:
+                    description: The ID of the datastore, or of the OpenStack project,
+                      that holds the copy it booted.
+                    type: string
                   isoPath:
                     description: The ISO that the VM booted.
                     type: string
@@ -3037,6 +3089,11 @@ spec:
                           description: The domain's datastore cluster.
                           maxLength: 256
                           type: string
+                        isoDatastore:
+                          description: The datastore from which the domain's VMs boot
+                            the ISO. No VM becomes outdated by a change.
+                          maxLength: 256
+                          type: string
                         name:
                           description: The value of the Agents' label `agent-forge.containeroo.ch/failure-domain`.
                           maxLength: 63
@@ -3094,7 +3151,7 @@ spec:
                     type: string
                   isoDatastore:
                     description: The datastore for ISOs. Every host that runs the
-                      pool's VMs must reach it.
+                      pool's VMs must reach it, unless its failure domain names another.
                     maxLength: 256
                     minLength: 1
                     type: string
@@ -3367,6 +3424,43 @@ spec:
                     description: The ID of the datastore, or of the OpenStack project,
                       that holds the file.
                     type: string
+                  datastoreFailures:
+                    description: The ISO datastores that are failing, if the failure
+                      domains have several.
+                    items:
+                      description: ISODatastoreFailure is a fault of one of a pool's
+                        several ISO datastores.
+                      properties:
+                        count:
+                          description: Consecutive failures.
+                          format: int32
+                          type: integer
+                        datastore:
+                          description: The datastore's ID.
+                          type: string
+                        message:
+                          description: The cause and the remedy.
+                          type: string
+                        reason:
+                          description: The cause in one word.
+                          type: string
+                        request:
+                          description: Identifies the URL and the refresh requests
+                            that failed. A new one is tried at once.
+                          type: string
+                        retryAt:
+                          description: When the next attempt is due.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - datastore
+                      - message
+                      - reason
+                      - request
+                      - retryAt
+                      type: object
+                    type: array
                   failure:
                     description: Set while downloads keep failing.
                     properties:
@@ -3392,7 +3486,8 @@ spec:
                       that was handled.
                     type: string
                   history:
-                    description: The pool's ISOs on the platform, newest first.
+                    description: The pool's ISOs on the platform, newest first, with
+                      an entry for each copy.
                     items:
                       description: ISOVersion is one file of the cache.
                       properties:
@@ -3410,6 +3505,11 @@ spec:
                           description: The file's size.
                           format: int64
                           type: integer
+                        state:
+                          description: '`Unfinished` while a copy is being written
+                            or is missing, and `Unused` once no failure domain boots
+                            from its datastore. Otherwise unset.'
+                          type: string
                         uploadedAt:
                           description: When the file was uploaded.
                           format: date-time
@@ -3462,6 +3562,11 @@ spec:
                       slots:
                         description: The keys of the pool's slots that the ISO is
                           proven to hold, with a space between them.
+                        type: string
+                      state:
+                        description: '`Unfinished` while a copy is being written or
+                          is missing, and `Unused` once no failure domain boots from
+                          its datastore. Otherwise unset.'
                         type: string
                       uploadedAt:
                         description: When the file was uploaded.
@@ -4172,6 +4277,10 @@ spec:
                   instanceUUID:
                     description: The VM's instance UUID, which no copy shares. It
                       is recorded once, and only this VM is ever changed or destroyed.
+                    type: string
+                  isoDatastore:
+                    description: The ID of the datastore, or of the OpenStack project,
+                      that holds the copy it booted.
                     type: string
                   isoPath:
                     description: The ISO that the VM booted.

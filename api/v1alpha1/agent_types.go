@@ -200,6 +200,8 @@ type VMRecord struct {
 	Addresses []string `json:"addresses,omitempty"`
 	// The ISO that the VM booted.
 	ISOPath string `json:"isoPath,omitempty"`
+	// The ID of the datastore, or of the OpenStack project, that holds the copy it booted.
+	ISODatastore string `json:"isoDatastore,omitempty"`
 	// UUIDs of the disks made with the VM, the system disk first. Any other disk is detached before a destroy.
 	Disks []string `json:"disks,omitempty"`
 	// Where each of `disks` was last seen.

@@ -188,7 +188,7 @@ type ISOStatus struct {
 	SignalReceived string `json:"signalReceived,omitempty"`
 	// Identifies the last `refresh-iso` signal handled.
 	SignalHandled string `json:"signalHandled,omitempty"`
-	// The pool's ISOs on the platform, newest first.
+	// The pool's ISOs on the platform, newest first, with an entry for each copy.
 	History []ISOVersion `json:"history,omitempty"`
 	// A file being uploaded, recorded first so that a crash cannot leave it behind.
 	Pending *PendingISO `json:"pending,omitempty"`
@@ -196,6 +196,8 @@ type ISOStatus struct {
 	Progress *ISOProgress `json:"progress,omitempty"`
 	// Set while downloads keep failing.
 	Failure *ISOFailure `json:"failure,omitempty"`
+	// The ISO datastores that are failing, if the failure domains have several.
+	DatastoreFailures []ISODatastoreFailure `json:"datastoreFailures,omitempty"`
 }
 
 // ISOContents is what is known to be in an ISO.
@@ -218,6 +220,8 @@ type ISOVersion struct {
 	SizeBytes int64 `json:"sizeBytes,omitempty"`
 	// When the file was uploaded.
 	UploadedAt *metav1.Time `json:"uploadedAt,omitempty"`
+	// `Unfinished` while a copy is being written or is missing, and `Unused` once no failure domain boots from its datastore. Otherwise unset.
+	State ISOFileState `json:"state,omitempty"`
 }
 
 // PendingISO is a file on its way to becoming the active ISO.

@@ -26,7 +26,7 @@ type VSphereSpec struct {
 	// The name or ID of a storage policy for the VM and its disks.
 	// +kubebuilder:validation:MaxLength=256
 	StoragePolicy string `json:"storagePolicy,omitempty"`
-	// The datastore for ISOs. Every host that runs the pool's VMs must reach it.
+	// The datastore for ISOs. Every host that runs the pool's VMs must reach it, unless its failure domain names another.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	ISODatastore string `json:"isoDatastore"`
@@ -104,6 +104,9 @@ type FailureDomain struct {
 	// The domain's storage policy.
 	// +kubebuilder:validation:MaxLength=256
 	StoragePolicy string `json:"storagePolicy,omitempty"`
+	// The datastore from which the domain's VMs boot the ISO. No VM becomes outdated by a change.
+	// +kubebuilder:validation:MaxLength=256
+	ISODatastore string `json:"isoDatastore,omitempty"`
 	// The domain's network.
 	// +kubebuilder:validation:MaxLength=256
 	Network string `json:"network,omitempty"`

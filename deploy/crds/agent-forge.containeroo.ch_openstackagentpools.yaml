@@ -761,6 +761,43 @@ spec:
                     description: The ID of the datastore, or of the OpenStack project,
                       that holds the file.
                     type: string
+                  datastoreFailures:
+                    description: The ISO datastores that are failing, if the failure
+                      domains have several.
+                    items:
+                      description: ISODatastoreFailure is a fault of one of a pool's
+                        several ISO datastores.
+                      properties:
+                        count:
+                          description: Consecutive failures.
+                          format: int32
+                          type: integer
+                        datastore:
+                          description: The datastore's ID.
+                          type: string
+                        message:
+                          description: The cause and the remedy.
+                          type: string
+                        reason:
+                          description: The cause in one word.
+                          type: string
+                        request:
+                          description: Identifies the URL and the refresh requests
+                            that failed. A new one is tried at once.
+                          type: string
+                        retryAt:
+                          description: When the next attempt is due.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - datastore
+                      - message
+                      - reason
+                      - request
+                      - retryAt
+                      type: object
+                    type: array
                   failure:
                     description: Set while downloads keep failing.
                     properties:
@@ -786,7 +823,8 @@ spec:
                       that was handled.
                     type: string
                   history:
-                    description: The pool's ISOs on the platform, newest first.
+                    description: The pool's ISOs on the platform, newest first, with
+                      an entry for each copy.
                     items:
                       description: ISOVersion is one file of the cache.
                       properties:
@@ -804,6 +842,11 @@ spec:
                           description: The file's size.
                           format: int64
                           type: integer
+                        state:
+                          description: '`Unfinished` while a copy is being written
+                            or is missing, and `Unused` once no failure domain boots
+                            from its datastore. Otherwise unset.'
+                          type: string
                         uploadedAt:
                           description: When the file was uploaded.
                           format: date-time
@@ -856,6 +899,11 @@ spec:
                       slots:
                         description: The keys of the pool's slots that the ISO is
                           proven to hold, with a space between them.
+                        type: string
+                      state:
+                        description: '`Unfinished` while a copy is being written or
+                          is missing, and `Unused` once no failure domain boots from
+                          its datastore. Otherwise unset.'
                         type: string
                       uploadedAt:
                         description: When the file was uploaded.

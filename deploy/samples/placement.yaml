@@ -33,6 +33,7 @@ spec:
       - name: west
         resourcePool: cluster2/Resources
         datastore: vsan2
+        isoDatastore: vsan2 # cluster2 does not reach shared1
         network: net-192.0.2.0/24
   template:
     numCPUs: 4

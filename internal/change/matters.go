@@ -3,8 +3,10 @@
 package change
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/status"
 )
 
@@ -84,6 +87,8 @@ type poolFindings struct {
 	isoContents                    v1alpha1.ISOContents
 	isoCheckedGeneration           int64
 	isoFailures                    int32
+	// isoCopies names the stores that have the ISO, and those that fail.
+	isoCopies string
 }
 
 func poolDiffers(before, after *hub.Pool) bool {
@@ -103,6 +108,10 @@ func findingsOfPool(pool *hub.Pool) poolFindings {
 	}
 	if iso.Failure != nil {
 		found.isoFailures = iso.Failure.Count
+	}
+	found.isoCopies = strings.Join(plan.ISO{Status: iso}.Holders(), ",")
+	for _, failure := range iso.DatastoreFailures {
+		found.isoCopies += fmt.Sprint(" ", failure.Datastore, "=", failure.RetryAt.Unix())
 	}
 	return found
 }

@@ -88,6 +88,9 @@ func refreshObstacle(world *observe.World) error {
 	if world.Pool.DeletionTimestamp != nil {
 		return errors.New("the pool is being deleted")
 	}
+	if world.Pool.AllDomainsClosed() {
+		return errors.New("every failure domain is cordoned or draining, so none gets an ISO; set the state of one to Active")
+	}
 	return world.InfraEnvProblem()
 }
 

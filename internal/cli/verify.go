@@ -46,7 +46,7 @@ func verifyCommand(release string) *cobra.Command {
 	v.output.bind(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&v.cleanup, "cleanup", false, "Make nothing, and remove what killed runs of this pool left")
-	flags.StringVar(&v.domain, "failure-domain", "", "The failure domain for the VM; defaults to the pool's first")
+	flags.StringVar(&v.domain, "failure-domain", "", "The failure domain for the VM; defaults to the pool's first active one")
 	flags.StringVar(&v.reportPath, "report", "", "Write versions, steps and faults to this file as JSON, with no secret")
 	flags.StringVar(&v.scratchDir, "scratch-dir", "", "Directory for the ISO's download; defaults to the system's temporary one")
 	flags.DurationVar(&v.timeout, "timeout", 30*time.Minute, "How long the steps before the release may take together; 0 means for ever")
@@ -83,6 +83,9 @@ func (v *verifier) verify(cmd *cobra.Command, args []string, result *verify.Resu
 	}
 	defer subject.Close()
 	if err := v.checkDomain(subject.Pool); err != nil {
+		return err
+	}
+	if err := v.chooseActiveDomain(subject.Pool); err != nil {
 		return err
 	}
 	result.Versions.Kubernetes = v.kubernetesVersion()
@@ -126,6 +129,24 @@ func (v *verifier) checkDomain(pool *hub.Pool) error {
 		return exitf(exitUsage, "the pool %s has no failure domains; leave out --failure-domain", pool.Name)
 	case !slices.Contains(names, v.domain):
 		return exitf(exitUsage, "the pool %s has no failure domain %q; name one of: %s", pool.Name, v.domain, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// chooseActiveDomain keeps the VM out of the failure domains that are cordoned or draining. A clean-up makes none.
+func (v *verifier) chooseActiveDomain(pool *hub.Pool) error {
+	if pool == nil || v.cleanup {
+		return nil
+	}
+	active := pool.UnclosedDomains()
+	switch {
+	case len(active) == 0:
+		return exitf(exitUsage, "every failure domain of the pool %s is cordoned or draining; set the state of one to Active", pool.Name)
+	case v.domain == "":
+		v.domain = active[0]
+	case !slices.Contains(active, v.domain):
+		return exitf(exitUsage, "the failure domain %s is cordoned or draining; set its state to Active, or name one of: %s",
+			v.domain, strings.Join(active, ", "))
 	}
 	return nil
 }

@@ -18,5 +18,6 @@ func TestTemplateHashIsStable(t *testing.T) {
 	assert.Equal(t, stored, vsphereTemplateHash(spec, v1alpha1.FailureDomain{}))
 	spec.Template.NamePrefix, spec.VSphere.Network, spec.Scaling.Spares = "other", " net ", 3
 	assert.Equal(t, stored, vsphereTemplateHash(spec, v1alpha1.FailureDomain{}))
+	assert.Equal(t, stored, vsphereTemplateHash(spec, v1alpha1.FailureDomain{ISODatastore: "own", State: v1alpha1.DomainDraining}))
 	assert.NotEqual(t, stored, vsphereTemplateHash(spec, v1alpha1.FailureDomain{Network: "other"}))
 }

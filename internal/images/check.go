@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/step"
 )
 
 // Download describes a download that is needed.
@@ -15,6 +16,8 @@ type Download struct {
 	Replaces string
 	// LastModified is the date that the image service gives its successor.
 	LastModified string
+	// CopyOnly says that nothing is downloaded: some stores need a copy of the active ISO.
+	CopyOnly bool
 }
 
 // Check decides whether the discovery ISO must be downloaded, and returns nil if not. It transfers no content.
@@ -31,6 +34,17 @@ func (r *refresh) check(ctx context.Context) (*Download, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	download, note, err := r.askService(ctx, present)
+	// A copy needs nothing of the image service, so a failure of that is left for the next check to report.
+	mayCopy := download == nil && present && (err == nil || step.Failed(err))
+	if mayCopy && len(r.lackingStores()) > 0 {
+		return &Download{CopyOnly: true}, "copying the ISO to the datastores that lack it", nil
+	}
+	return download, note, err
+}
+
+// askService decides on a download, and otherwise records that the ISO is up to date.
+func (r *refresh) askService(ctx context.Context, present bool) (*Download, string, error) {
 	news, err := r.awaitSlots(ctx)
 	if err != nil {
 		return nil, "", err
@@ -76,6 +90,9 @@ func (r *refresh) check(ctx context.Context) (*Download, string, error) {
 
 // confirmActive reports whether the active ISO is where new VMs need it. If not, no more VMs are made with it.
 func (r *refresh) confirmActive(ctx context.Context) (bool, error) {
+	if r.tracksCopies() {
+		return r.confirmCopies(ctx)
+	}
 	active := activeVersion(r.asked.Status)
 	whole, err := r.isWhole(ctx, active)
 	if err != nil {

@@ -33,7 +33,8 @@ type refresh struct {
 	// asked is the request as it was when the step began. The step answers that, whatever is asked meanwhile.
 	asked    plan.ISO
 	platform platform.Images
-	// store and directory are where a new ISO goes.
+	// stores and directory are where a new ISO goes. store is the pool's own, which failure domains can do without.
+	stores           []platform.Store
 	store, directory string
 	// contents are those of the ISO that a transfer publishes.
 	contents v1alpha1.ISOContents
@@ -76,6 +77,8 @@ func (r *refresh) open(ctx context.Context) (err error) {
 		return step.ErrPoolGone
 	case r.InfraEnvProblem() != nil:
 		return step.Stopped("the InfraEnv offers no ISO")
+	case r.Pool.AllDomainsClosed():
+		return step.Stopped("every failure domain is cordoned or draining")
 	}
 	r.directory, err = iso.Directory(r.Pool.Spec.ISO.PathPrefix, r.Pool.Namespace, r.Pool.Name)
 	if err != nil {
@@ -91,6 +94,7 @@ func (r *refresh) open(ctx context.Context) (err error) {
 	}
 	r.platform = opened
 	r.store = site.ImageStore
+	r.stores = site.StoresInUse()
 	return nil
 }
 
@@ -124,7 +128,7 @@ func (r *refresh) markCurrent(pool *hub.Pool) {
 	cache.CheckedGeneration = r.asked.Generation
 	cache.Failure = nil
 	cache.Progress = nil
-	cache.Datastore = r.store
+	cache.Datastore = cmp.Or(cache.Datastore, r.store)
 	cache.InfraEnvUID = r.asked.InfraEnvUID
 	_, err := pool.Spec.ISO.CheckInterval.Parse(0)
 	if err != nil {
@@ -142,7 +146,9 @@ func (r *refresh) write(ctx context.Context, change func(*hub.Pool) error) (err 
 		if r.routine && r.overtaken(pool) {
 			return step.Stopped("a refresh has begun")
 		}
-		return change(pool)
+		err := change(pool)
+		r.showFailingStores(pool)
+		return err
 	})
 	if apierrors.IsNotFound(err) {
 		return step.ErrPoolGone

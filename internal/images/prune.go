@@ -1,12 +1,15 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,39 +22,67 @@ import (
 	"github.com/poolforge/poolforge/internal/step"
 )
 
-// Prune deletes the pool's ISOs beyond spec.iso.retainVersions.
+// removeTimeout keeps a store that hangs from holding up the next refresh.
+const removeTimeout = 2 * time.Minute
+
+// storeFailures has the first failure of each store, by its ID.
+type storeFailures map[string]error
+
+func (f storeFailures) joined() error {
+	var errs []error
+	for _, store := range slices.Sorted(maps.Keys(f)) {
+		errs = append(errs, f[store])
+	}
+	return errors.Join(errs...)
+}
+
+// Prune deletes the pool's ISOs beyond spec.iso.retainVersions, and the copies that no failure domain boots any more.
 func (c Cache) Prune(ctx context.Context, key hub.PoolKey) (string, error) {
 	return c.run(ctx, key, func(r *refresh) (string, error) { return r.prune(ctx) })
 }
 
 func (r *refresh) prune(ctx context.Context) (string, error) {
-	old := r.oldVersions(r.Pool)
+	// A store that is known to be down would only be waited for. One that is full needs the pruning.
+	old := slices.DeleteFunc(r.oldVersions(r.Pool), func(version v1alpha1.ISOVersion) bool {
+		return slices.ContainsFunc(r.stores, func(store platform.Store) bool { return store.ID == version.Datastore && store.Fault != nil })
+	})
 	if len(old) == 0 {
 		return "nothing to prune", nil
 	}
-	settled, failure := r.removeUnneeded(ctx, old)
+	settled, failures, err := r.removeUnneeded(ctx, old)
+	failure := cmp.Or(err, failures.joined())
+	// One bad store of several must not end the workflow as failed, because its back-off would delay the others' next ISO.
+	tolerated := err == nil && r.tracksCopies()
 	note := fmt.Sprintf("pruned %d old ISOs; %d are still attached to VMs", len(settled), len(old)-len(settled))
-	err := r.write(ctx, func(pool *hub.Pool) error {
-		pool.Status.ISO.History = slices.DeleteFunc(pool.Status.ISO.History, func(version v1alpha1.ISOVersion) bool {
-			return slices.ContainsFunc(settled, sameFileAs(version))
-		})
-		return nil
-	})
+	err = r.forget(ctx, settled)
 	if err != nil || failure == nil {
 		return note, err
 	}
 	// The pool stays ready, because the active ISO is fine.
 	r.Status.Events.Event(r.Pool.Object, corev1.EventTypeWarning, "PruneFailed", "could not prune: "+failure.Error())
+	if tolerated {
+		return fmt.Sprintf("pruned %d old ISOs; some datastores have failed", len(settled)), nil
+	}
 	return "", step.Aborted{Cause: failure}
 }
 
-// oldVersions returns the ISOs beyond spec.iso.retainVersions, if anything may be deleted.
+// forget takes files out of the history.
+func (r *refresh) forget(ctx context.Context, settled []v1alpha1.ISOVersion) error {
+	return r.write(ctx, func(pool *hub.Pool) error {
+		pool.Status.ISO.History = slices.DeleteFunc(pool.Status.ISO.History, func(version v1alpha1.ISOVersion) bool {
+			return slices.ContainsFunc(settled, sameFileAs(version))
+		})
+		return nil
+	})
+}
+
+// oldVersions returns the files that the pool need not keep, if anything may be deleted.
 func (c Cache) oldVersions(pool *hub.Pool) []v1alpha1.ISOVersion {
 	if c.NoDeletions {
 		return nil
 	}
-	history := pool.Status.ISO.History
-	return history[min(len(history), plan.Retained(pool.Spec.ISO)):]
+	_, old := plan.SplitHistory(pool.Spec.ISO, &pool.Status.ISO)
+	return old
 }
 
 // Leftovers returns the ISOs that a deleted pool must remove.
@@ -60,10 +91,9 @@ func Leftovers(pool *hub.Pool, policy plan.Policy) []v1alpha1.ISOVersion {
 		return nil
 	}
 	cache := &pool.Status.ISO
-	var leftovers []v1alpha1.ISOVersion
-	if !policy.Retain {
-		leftovers = slices.Clone(cache.History)
-	}
+	leftovers := slices.DeleteFunc(slices.Clone(cache.History), func(file v1alpha1.ISOVersion) bool {
+		return policy.Retain && file.State == ""
+	})
 	// No VM has booted an upload that never became active, so not even Retain keeps that.
 	if cache.Pending != nil && !slices.ContainsFunc(cache.History, sameFileAs(cache.Pending.ISOVersion)) {
 		leftovers = append(leftovers, cache.Pending.ISOVersion)
@@ -76,44 +106,63 @@ func Leftovers(pool *hub.Pool, policy plan.Policy) []v1alpha1.ISOVersion {
 func (c Cache) RemoveAll(ctx context.Context, world *observe.World, store platform.Images) error {
 	cache := &world.Pool.Status.ISO
 	r := &refresh{Cache: c, World: world, platform: store, store: cache.Datastore}
+	leftovers := Leftovers(world.Pool, c.Policy(world))
+	var abortErr error
 	if cache.Pending != nil {
-		if err := store.AbortImage(ctx, r.image(cache.Pending.ISOVersion)); err != nil {
-			return err
+		upload := r.image(cache.Pending.ISOVersion)
+		abortErr = store.AbortImage(ctx, upload)
+		if abortErr != nil {
+			leftovers = slices.DeleteFunc(leftovers, func(file v1alpha1.ISOVersion) bool { return r.image(file).Store == upload.Store })
 		}
 	}
-	_, err := r.removeUnneeded(ctx, Leftovers(world.Pool, c.Policy(world)))
-	return err
+	_, failures, err := r.removeUnneeded(ctx, leftovers)
+	return errors.Join(abortErr, err, failures.joined())
 }
 
 // removeUnneeded deletes the candidates that nothing needs. It returns those that the pool no longer answers for:
 // the deleted ones, and those that another pool keeps and will delete in its turn.
-func (r *refresh) removeUnneeded(ctx context.Context, candidates []v1alpha1.ISOVersion) (settled []v1alpha1.ISOVersion, err error) {
+func (r *refresh) removeUnneeded(ctx context.Context, candidates []v1alpha1.ISOVersion) (settled []v1alpha1.ISOVersion, failures storeFailures, err error) {
 	// The records are read before the platform, so that a VM created in between shows in one or the other.
 	members, err := r.Hub.CachedMembers(ctx, r.Pool.Key())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	// A store that fails is not asked again, and keeps no other from being pruned.
+	failures = storeFailures{}
 	for _, version := range candidates {
+		store := r.image(version).Store
 		// The pool's own VMs keep an old ISO for months, and their records say so at no cost to the platform.
-		if isHeld(members, version) {
+		if failures[store] != nil || isHeld(members, version) {
 			continue
 		}
-		shared, err := r.keptByOtherPools(ctx, version.Path)
-		if err != nil {
-			return settled, err
+		err := r.removeFile(ctx, version)
+		switch {
+		case err == nil:
+			settled = append(settled, version)
+		case !errors.Is(err, platform.ErrImageInUse):
+			failures[store] = err
 		}
-		if isCacheName(version) && !slices.ContainsFunc(shared, sameFileAs(version)) {
-			err := r.platform.RemoveImage(ctx, r.image(version))
-			if errors.Is(err, platform.ErrImageInUse) {
-				continue
-			}
-			if err != nil {
-				return settled, err
-			}
-		}
-		settled = append(settled, version)
 	}
-	return settled, nil
+	return settled, failures, nil
+}
+
+// removeFile deletes one file, unless another pool keeps it.
+func (r *refresh) removeFile(ctx context.Context, version v1alpha1.ISOVersion) error {
+	if !isCacheName(version) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, removeTimeout)
+	defer cancel()
+	if version.State != "" {
+		if err := r.platform.AbortImage(ctx, r.image(version)); err != nil {
+			return err
+		}
+	}
+	shared, err := r.keptByOtherPools(ctx, version.Path)
+	if err != nil || slices.ContainsFunc(shared, sameFileAs(version)) {
+		return err
+	}
+	return r.platform.RemoveImage(ctx, r.image(version))
 }
 
 // isCacheName reports whether the cache could have made a path. Status can be edited, so no other is ever deleted.
@@ -121,10 +170,12 @@ func isCacheName(version v1alpha1.ISOVersion) bool {
 	return path.Base(version.Path) == version.SHA256+".iso" && !strings.Contains(version.Path, "..")
 }
 
-// isHeld reports whether the record of one of the VMs says that it has the ISO.
+// isHeld reports whether the record of one of the VMs says that it has the file. One that names no store
+// may have any copy.
 func isHeld(members []*hub.Member, version v1alpha1.ISOVersion) bool {
 	return slices.ContainsFunc(members, func(member *hub.Member) bool {
-		return member.Status.Record.ISOPath == version.Path && !member.Status.Progress.ISOEjected
+		booted := v1alpha1.ISOVersion{Datastore: member.Status.Record.ISODatastore, Path: member.Status.Record.ISOPath}
+		return sameFileAs(version)(booted) && !member.Status.Progress.ISOEjected
 	})
 }
 
@@ -141,8 +192,8 @@ func (r *refresh) keptByOtherPools(ctx context.Context, isoPath string) ([]v1alp
 			continue
 		}
 		cache := &other.Status.ISO
-		retained := min(len(cache.History), plan.Retained(other.Spec.ISO))
-		kept = append(kept, cache.History[:retained]...)
+		retained, _ := plan.SplitHistory(other.Spec.ISO, cache)
+		kept = append(kept, retained...)
 		if cache.Pending != nil {
 			kept = append(kept, cache.Pending.ISOVersion)
 		}

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,6 +30,19 @@ func (c Cache) Transfer(ctx context.Context, key hub.PoolKey, download Download)
 }
 
 func (r *refresh) transfer(ctx context.Context, download Download) (string, error) {
+	if download.CopyOnly {
+		return "tried each datastore that lacked the ISO", r.copyAround(ctx)
+	}
+	note, err := r.replace(ctx, download)
+	// After a failure the last good ISO stays in use, so the stores that lack it need that one.
+	if err == nil || (step.Failed(err) && ctx.Err() == nil) {
+		err = cmp.Or(err, r.copyAround(ctx))
+	}
+	return note, err
+}
+
+// replace makes a new ISO the active one.
+func (r *refresh) replace(ctx context.Context, download Download) (string, error) {
 	resumed, err := r.resume(ctx)
 	if err != nil || resumed {
 		return "completed the upload of an earlier attempt", err
@@ -105,11 +119,16 @@ func (r *refresh) downloadAndPublish(ctx context.Context, sharedDate string) (st
 	if err != nil {
 		return "", err
 	}
-	return r.publish(ctx, r.pending(content.SHA256, content.Size, content.LastModified), func(target platform.Image) error {
+	upload := func(target platform.Image) error {
 		progress, stopShowing := r.showProgress(ctx, "Uploading")
 		defer stopShowing()
 		return Upload(ctx, r.platform, target, content, progress)
-	})
+	}
+	note, err := r.publish(ctx, r.pending(content.SHA256, content.Size, content.LastModified), upload)
+	if err != nil {
+		return note, err
+	}
+	return note, r.spread(ctx, upload)
 }
 
 // Upload puts a downloaded ISO on the platform, and gives up if that makes no progress.

@@ -155,7 +155,7 @@ func (w *World) imageSpecHash() string {
 // MayRefreshISO reports whether the pool is in a state to check and replace its ISO.
 func (w *World) MayRefreshISO(now time.Time) bool {
 	policy := w.Limits(now)
-	return !policy.Deleting && !policy.Frozen() && w.InfraEnvProblem() == nil && w.Pool.PlatformReady()
+	return !policy.Deleting && !policy.Frozen() && w.InfraEnvProblem() == nil && w.Pool.PlatformReady() && !w.Pool.AllDomainsClosed()
 }
 
 // Pause says what pauses the pool, if anything does.

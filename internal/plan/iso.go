@@ -88,7 +88,7 @@ func (c ISO) RefreshAt(missed bool) (time.Time, bool) {
 	if c.Forced() || !c.Current() || unfinished || unchecked {
 		return time.Time{}, true
 	}
-	return status.CheckedAt.Add(minCheckInterval), missed
+	return c.orStoreRetry(status.CheckedAt.Add(minCheckInterval), missed)
 }
 
 // NextCheck is when the image service should be asked again about an ISO that has been checked.
@@ -117,8 +117,11 @@ func (c ISO) Superseded(size int64, now time.Time) string {
 
 // Failed is the failure record after one more failed download. ofSpec says that the pool's spec alone is to blame.
 func (c ISO) Failed(now time.Time, ofSpec bool) *v1alpha1.ISOFailure {
+	return c.failedAfter(c.Status.Failure, now, ofSpec)
+}
+
+func (c ISO) failedAfter(previous *v1alpha1.ISOFailure, now time.Time, ofSpec bool) *v1alpha1.ISOFailure {
 	failure := &v1alpha1.ISOFailure{Request: c.Request(), Count: 1}
-	previous := c.Status.Failure
 	if previous != nil && previous.Request == failure.Request {
 		failure.Count += previous.Count
 	}
@@ -130,7 +133,7 @@ func (c ISO) Failed(now time.Time, ofSpec bool) *v1alpha1.ISOFailure {
 	return failure
 }
 
-// Retained is how many entries of the pool's history it keeps in any case.
+// Retained is how many versions of its ISO the pool keeps in any case.
 func Retained(spec v1alpha1.ISOSpec) int {
 	const unset = 2
 	if spec.RetainVersions == 0 {

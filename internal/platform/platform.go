@@ -50,7 +50,8 @@ type Platform interface {
 	Watch(ctx context.Context, changed func(id string, vm *Summary)) error
 
 	// Check logs in and finds everything that the pool's spec names. It changes nothing, and its error joins
-	// every problem found. A service that only the upkeep needs, such as that for tags, may be down.
+	// every problem found. A service that only the upkeep needs, such as that for tags, may be down, and so may
+	// all that only a cordoned or draining failure domain names.
 	Check(ctx context.Context) (Site, error)
 
 	// KeepApart asks the platform to run the VMs on different hosts, and forgets any that it was given earlier.
@@ -63,8 +64,10 @@ type Platform interface {
 
 // Site is what the lifecycle needs to know of where a pool's things go.
 type Site struct {
-	// ImageStore is the ID of the place that holds the pool's images.
+	// ImageStore is the ID of the place that holds the pool's images, unless Stores says otherwise.
 	ImageStore string
+	// Stores is empty unless some failure domain names its own. It leaves out the domains that are cordoned or draining.
+	Stores []Store
 	// Networks has an entry for each failure domain, unless the platform hands out addresses itself.
 	Networks []v1alpha1.DomainNetworks
 }

@@ -33,7 +33,7 @@ type NewVM struct {
 	// Domain is one of the pool's failure domains.
 	Domain string
 	Marker Marker
-	// Image is what the VM boots until its disk holds a system.
+	// Image is what the VM boots until its disk holds a system. It is in the store of that domain.
 	Image Image
 }
 

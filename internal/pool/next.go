@@ -127,7 +127,8 @@ func (n *Next) wakeAt(at time.Time, why string) {
 // circumstances covers what can mend a failing step: a person's change, the end of an outage, or the upload of an ISO.
 func (p *pass) circumstances() string {
 	stored := p.Pool.Status
-	return digest.Short(fmt.Sprintln(p.ISO().Request(), stored.Survey.SecretVersion, p.Pool.PlatformReady(), p.Settings(), stored.ISO.UploadedAt))
+	return digest.Short(fmt.Sprintln(p.ISO().Request(), stored.Survey.SecretVersion, p.Pool.PlatformReady(), p.Settings(), stored.ISO.UploadedAt,
+		p.ISO().Holders(), len(stored.ISO.DatastoreFailures)))
 }
 
 // decision names the obstacle of a pool that has nothing to do and is not ready.

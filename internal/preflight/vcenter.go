@@ -13,6 +13,7 @@ import (
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/platform/vsphere"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // vcenterChecks are the checks of vSphere pools.
@@ -136,9 +137,18 @@ func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
 	if len(rooms) > 0 && fullVMs < wanted {
 		r.add(Space, Warning, "Overcommitted", "%d more VMs would not fit once their disks are full; free some space or watch it", wanted)
 	}
-	free, isoStoreFound := found.ISOFreeBytes()
-	if isoStoreFound && free < need.isoBytes {
-		r.add(Space, Failed, platform.ReasonNoCapacity, "spec.vsphere.isoDatastore has %d MiB free and the ISO takes %d MiB; free some space",
-			free>>20, need.isoBytes>>20)
+	checkISOSpace(r, found, need)
+}
+
+func checkISOSpace(r *Report, found *vsphere.Inspection, need needs) {
+	for _, room := range found.ISORooms() {
+		switch {
+		case room.Down != nil:
+			down := problem.Of(room.Down)
+			r.add(Space, Warning, down.Reason, "%s. Until then VMs are made in the other failure domains", down.Message)
+		case room.FreeBytes < need.isoBytes:
+			r.add(Space, Failed, platform.ReasonNoCapacity, "%s has %d MiB free and the ISO takes %d MiB; free some space",
+				room.Field, room.FreeBytes>>20, need.isoBytes>>20)
+		}
 	}
 }

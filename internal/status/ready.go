@@ -61,8 +61,8 @@ func poolReady(pool *hub.Pool) metav1.Condition {
 		v1alpha1.ConditionDemandFound, v1alpha1.ConditionInfraEnvAvailable, pool.Kind.PlatformCondition,
 		v1alpha1.ConditionAddressesReady, v1alpha1.ConditionISOReady, v1alpha1.ConditionVMsHealthy, v1alpha1.ConditionCapacitySatisfied,
 	} {
-		// A frozen pool uploads nothing, so it is ready without an ISO.
-		if kind == v1alpha1.ConditionISOReady && frozen {
+		// A frozen pool uploads nothing, so it is ready without an ISO. So is one that has no place for a new VM.
+		if kind == v1alpha1.ConditionISOReady && (frozen || pool.AllDomainsClosed()) {
 			continue
 		}
 		if kind == v1alpha1.ConditionAddressesReady && len(pool.Spec.StaticAddresses) == 0 {

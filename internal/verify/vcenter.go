@@ -55,8 +55,8 @@ func (w *vcenterWay) chooseISOPlace(ctx context.Context) (store, place string, e
 	if err != nil {
 		return "", "", err
 	}
-	w.isoFile = vsphere.File{Datastore: site.ISOStore, Path: w.isoPath()}
-	return site.ISOStore.ID, w.isoFile.String(), nil
+	w.isoFile = vsphere.File{Datastore: site.Placement(w.run.Domain).ISOStore(), Path: w.isoPath()}
+	return w.isoFile.Datastore.ID, w.isoFile.String(), nil
 }
 
 func (w *vcenterWay) biosUUID() string { return w.run.derive("bios") }

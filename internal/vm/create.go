@@ -27,8 +27,6 @@ const (
 	// provisionTimeout is how long the platform may take over a creation or a start. The work then counts as stuck,
 	// and the next attempt goes on waiting for it.
 	provisionTimeout = 10 * time.Minute
-	// imageProofAge lets a burst of VMs share one look at the ISO.
-	imageProofAge = 5 * time.Second
 )
 
 // Create places and creates the VM, unless it exists, and starts it. Both are one step, because a second would
@@ -132,7 +130,7 @@ func (j *job) awaitsFinish(vm *platform.VM) bool {
 }
 
 func (j *job) createNew(ctx context.Context) (*platform.VM, string, error) {
-	image, err := j.bootImage(ctx)
+	image, err := j.bootImage(ctx, j.AskedDomain(j.member))
 	if err != nil {
 		return nil, "", err
 	}
@@ -153,7 +151,7 @@ func (j *job) createNew(ctx context.Context) (*platform.VM, string, error) {
 		wanted.MACs = slot.MACs()
 		wanted.Marker.Addresses = slot.Marker()
 	}
-	journal := &createJournal{job: j, domain: wanted.Domain, slot: slot}
+	journal := &createJournal{job: j, domain: wanted.Domain, imageStore: image.Store, slot: slot}
 	vm, err := j.platform.Create(ctx, wanted, journal)
 	switch {
 	case err == nil:
@@ -167,28 +165,12 @@ func (j *job) createNew(ctx context.Context) (*platform.VM, string, error) {
 	return nil, "", err
 }
 
-// bootImage returns the pool's active ISO, once the platform has confirmed that it is there.
-func (j *job) bootImage(ctx context.Context) (platform.Image, error) {
-	site, err := j.platform.Check(ctx)
-	if err != nil {
-		return platform.Image{}, err
-	}
-	active := &j.Pool.Status.ISO
-	image := platform.Image{Store: active.Datastore, Path: active.Path, Size: active.SizeBytes}
-	if j.ISO().Usable() && image.Store == site.ImageStore {
-		present, err := j.platform.HasImage(ctx, image, imageProofAge)
-		if err != nil || present {
-			return image, err
-		}
-	}
-	return image, problem.Transient(plan.ReasonISOMissing, "waiting for the discovery ISO to be uploaded; see the pool's ISOReady condition")
-}
-
 // createJournal keeps the trail of one create call on the VM's record and in the step's heartbeat.
 type createJournal struct {
 	*job
-	domain string
-	slot   *addresses.Slot
+	domain     string
+	imageStore string
+	slot       *addresses.Slot
 
 	intended bool
 	storage  string
@@ -241,6 +223,7 @@ func (c *createJournal) recordIntent(ctx context.Context, scope string, window t
 			ISOURLHash:        c.Pool.Status.ISO.URLHash,
 			ISORecipe:         c.Pool.Status.ISO.Recipe,
 			ISOPath:           c.Pool.Status.ISO.Path,
+			ISODatastore:      c.imageStore,
 			KeepSystemDisk:    c.keepsSystemDisk(member),
 			InstallationDisk:  c.Pool.Spec.InstallationDisk,
 		}

@@ -233,7 +233,9 @@ func (p *product) refreshISO(ctx context.Context, key hub.PoolKey) error {
 	embedded := p.world.network.stored
 	name := digest.Short(fmt.Sprint(asked.URLHash, embedded))
 	version := v1alpha1.ISOVersion{Datastore: fake.ImageStore, Path: key.Name + "/" + name + ".iso", SHA256: name, SizeBytes: 3}
-	p.world.network.inISO[version.Path] = embedded
+	for id := range p.world.cloud.Stores {
+		p.world.network.inISO[fake.File(id, version.Path)] = embedded
+	}
 	source := platform.Source{Open: func() io.Reader { return strings.NewReader("iso") }}
 	if err := store.PutImage(ctx, platform.Image{Store: version.Datastore, Path: version.Path, Size: version.SizeBytes}, source); err != nil {
 		return err
@@ -245,6 +247,7 @@ func (p *product) refreshISO(ctx context.Context, key hub.PoolKey) error {
 		}
 		cache.Datastore = version.Datastore
 		cache.Path = version.Path
+		cache.SHA256 = version.SHA256
 		cache.SizeBytes = version.SizeBytes
 		cache.URLHash = asked.URLHash
 		cache.ISOContents = contents
@@ -254,6 +257,11 @@ func (p *product) refreshISO(ctx context.Context, key hub.PoolKey) error {
 		status.OfPool(pool).True(v1alpha1.ConditionISOReady, "ISOReady", "the discovery ISO is on the platform")
 		return nil
 	})
+	if err != nil || !hub.HasOwnISODatastores(&world.Pool.Object.(*poolResource).Spec) {
+		return err
+	}
+	// Copies need no image service, so the real step makes them.
+	_, err = p.pools().Images.Transfer(ctx, key, images.Download{CopyOnly: true})
 	return err
 }
 

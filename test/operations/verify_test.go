@@ -95,11 +95,17 @@ func verifyPasses(t *testing.T, hub *sandbox.Hub) {
 		},
 		{
 			name: "in the chosen failure domain",
-			arrange: func(_ *trialSite, p *v1alpha1.VsphereAgentPool) {
-				p.Spec.VSphere.FailureDomains = []v1alpha1.FailureDomain{{Name: "east"}, {Name: "west", ResourcePool: vcenter.ResourcePoolB}}
+			arrange: func(s *trialSite, p *v1alpha1.VsphereAgentPool) {
+				s.VCenter.AllowISOsOn(vcenter.Datastore)
+				p.Spec.VSphere.FailureDomains = []v1alpha1.FailureDomain{
+					{Name: "east"}, {Name: "west", ResourcePool: vcenter.ResourcePoolB, ISODatastore: vcenter.Datastore},
+				}
 			},
-			args:    []string{"--failure-domain", "west"},
-			examine: func(s *trialSite, vm vcenter.VM) { assert.Contains(s.T, vm.ResourcePool, vcenter.ClusterB) },
+			args: []string{"--failure-domain", "west"},
+			examine: func(s *trialSite, vm vcenter.VM) {
+				assert.Contains(s.T, vm.ResourcePool, vcenter.ClusterB)
+				assert.Contains(s.T, vm.ISO, "["+vcenter.Datastore+"]")
+			},
 		},
 	} {
 		onSite(t, hub, "passes "+c.name, func(t *testing.T, s *trialSite) {

@@ -393,6 +393,10 @@ spec:
                     description: The VM's instance UUID, which no copy shares. It
                       is recorded once, and only this VM is ever changed or destroyed.
                     type: string
+                  isoDatastore:
+                    description: The ID of the datastore, or of the OpenStack project,
+                      that holds the copy it booted.
+                    type: string
                   isoPath:
                     description: The ISO that the VM booted.
                     type: string

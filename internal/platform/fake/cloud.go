@@ -15,7 +15,7 @@ import (
 	"github.com/poolforge/poolforge/internal/problem"
 )
 
-// ImageStore is the ID of a Cloud's one image store.
+// ImageStore is the ID of the image store that every Cloud has.
 const ImageStore = "images"
 
 // The size of a new VM, and of each disk.
@@ -38,6 +38,8 @@ type Cloud struct {
 	Broken error
 	// Full has the failure domains in which no VM can be created.
 	Full map[string]bool
+	// Stores has the image stores, by ID.
+	Stores map[string]Store
 	// Hosts is how many VMs can be kept apart.
 	Hosts int
 	// LoginLost makes Reopen find no login.
@@ -67,6 +69,8 @@ type Call struct {
 	Method string
 	// VM is the VM that a control acts on, or that Create is to make.
 	VM *VM
+	// Store is the image store that the call is about, if any.
+	Store string
 }
 
 // upload is one pool's upload to a path.
@@ -86,6 +90,7 @@ func New() *Cloud {
 	return &Cloud{
 		Address:  "cloud.example",
 		Full:     map[string]bool{},
+		Stores:   map[string]Store{ImageStore: {}},
 		Hosts:    3,
 		images:   map[string]int64{},
 		partials: map[upload]bool{},
@@ -242,6 +247,9 @@ func (c *Cloud) read(ctx context.Context, call Call, body func() error) error {
 	defer c.mu.Unlock()
 	c.finishCreates()
 	c.calls = append(c.calls, call)
+	if c.Stores[call.Store].Dead {
+		return deadStore(call.Store)
+	}
 	return body()
 }
 

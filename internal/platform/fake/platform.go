@@ -26,7 +26,9 @@ func (p poolView) Server() string { return p.cloud.Address }
 
 func (p poolView) Check(ctx context.Context) (platform.Site, error) {
 	err := p.cloud.read(ctx, Call{Method: "Check"}, func() error { return p.cloud.Broken })
-	return platform.Site{ImageStore: ImageStore, Networks: p.networks()}, err
+	site := p.stores()
+	site.Networks = p.networks()
+	return site, err
 }
 
 // networks finds every network that a vSphere pool's spec names.
@@ -166,7 +168,7 @@ func (c *Cloud) build(wanted platform.NewVM) *VM {
 		Domain:       wanted.Domain,
 		Marker:       wanted.Marker,
 		MACs:         wanted.MACs,
-		Image:        wanted.Image.Path,
+		Image:        fileOf(wanted.Image),
 		CPUs:         CPUs,
 		MemoryMiB:    MemoryMiB,
 	}

@@ -22,7 +22,7 @@ type VM struct {
 	MemoryMiB                   int64
 	// MACs are the fixed ones, by adapter.
 	MACs map[int]string
-	// Image is the path of the image in its drive, if any.
+	// Image is the File of the image in its drive, if any.
 	Image string
 	Disks []*Disk
 	// InDirectory are disks of others that lie among the VM's files, and InSnapshot those that a snapshot of the VM
@@ -148,7 +148,7 @@ func (c controls) Mark(ctx context.Context, marker platform.Marker) error {
 
 func (c controls) Eject(ctx context.Context, imagePath string) error {
 	return c.change(ctx, "Eject", func() error {
-		if imagePath == "" || imagePath == c.vm.Image {
+		if strings.HasSuffix(c.vm.Image, imagePath) {
 			c.vm.Image = ""
 		}
 		return nil

@@ -44,7 +44,7 @@ func (d *driver) Create(ctx context.Context, wanted platform.NewVM, journal plat
 	zones := hub.Zones(p.spec)
 	zone := max(0, slices.IndexFunc(zones, func(zone hub.Zone) bool { return zone.Name == wanted.Domain }))
 	c := &creation{project: p, wanted: wanted, owner: wanted.InstanceUUID, zone: zones[zone], journal: journal}
-	c.site, err = p.site(ctx)
+	c.site, err = p.siteFor(ctx, c.zone.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (p *project) planPorts(ctx context.Context) (map[string][]portPlan, error) 
 	}
 
 	plans := map[string][]portPlan{}
-	for _, zone := range hub.Zones(p.spec) {
+	for _, zone := range hub.UnclosedZones(p.spec) {
 		for i, wanted := range zone.Networks {
 			plan, err := p.planPort(ctx, wanted, i == 0)
 			plan.groups = groupIDs

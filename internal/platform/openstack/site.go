@@ -95,9 +95,9 @@ func notFound(reason, field, what, name string, offered []string) error {
 	return problem.Config(reason, "%s: the project has no %s %q; it has %s", field, what, name, choice)
 }
 
-// named returns the values that the pool's failure domains have for a field, each once, and without the empty one.
+// named returns the values that the pool's active failure domains have for a field, each once, and without the empty one.
 func (p *project) named(field func(hub.Zone) string, more ...string) []string {
-	for _, zone := range hub.Zones(p.spec) {
+	for _, zone := range hub.UnclosedZones(p.spec) {
 		more = append(more, field(zone))
 	}
 	slices.Sort(more)

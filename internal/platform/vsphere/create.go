@@ -89,7 +89,7 @@ func (s *Session) Abandon(spec *CreateSpec) { s.claims.settle(spec.config.Instan
 
 // forgetAfterFailure forgets what a failure to place or create a VM casts doubt on, and keeps the rest for the other VMs and pools.
 func (s *Session) forgetAfterFailure(p *Placement, err error) {
-	if problem.Is(err, platform.ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
+	if p.closed || problem.Is(err, platform.ReasonNameTaken) || problem.Is(err, reasonNoPermission) {
 		return
 	}
 	if Answered(err) || problem.Is(err, platform.ReasonNoCapacity) || problem.Is(err, reasonNoUsableHost) {

@@ -26,6 +26,12 @@ func datastoreOf(n *node) Datastore {
 
 func (d Datastore) ref() moRef { return moRef{Type: "Datastore", Value: d.ID} }
 
+// isInaccessible reports whether vCenter says that no host can read a datastore.
+func (inv *Inventory) isInaccessible(store Datastore) bool {
+	n := inv.nodes[store.ref()]
+	return n != nil && !n.datastore.Accessible
+}
+
 // Datastore returns the datastore with an ID, if the inventory has it.
 func (inv *Inventory) Datastore(id string) (Datastore, bool) {
 	n := inv.nodes[moRef{Type: "Datastore", Value: id}]

@@ -63,7 +63,9 @@ func (d *poolDriver) Check(ctx context.Context) (platform.Site, error) {
 	if err != nil {
 		return platform.Site{}, err
 	}
-	return platform.Site{ImageStore: site.ISOStore.ID, Networks: site.Networks()}, nil
+	found := site.imageStores(d.spec)
+	found.Networks = orRecorded(site.Networks(), d.pool.Status.Networks)
+	return found, nil
 }
 
 // site finds what the pool names. A failure counts only if a fresh inventory confirms it.

@@ -95,11 +95,34 @@ func (d *poolDriver) write(ctx context.Context, to File, size int64, source plat
 	if err != nil {
 		return err
 	}
+	inv, err := d.session.Inventory(ctx, oldInventory)
+	if err != nil {
+		return err
+	}
+	if inv.areApart(from.Datastore, to.Datastore) {
+		return d.session.Relay(ctx, from, to, size)
+	}
 	return d.session.Copy(ctx, from, to)
 }
 
-func (d *poolDriver) AbortImage(ctx context.Context, image platform.Image) error {
+// fileToRemove is file, but refuses a datastore that is inaccessible. A file that is not found there may still exist.
+func (d *poolDriver) fileToRemove(ctx context.Context, image platform.Image) (*File, error) {
 	file, err := d.file(ctx, image)
+	if err != nil || file == nil {
+		return nil, err
+	}
+	inv, err := d.session.Inventory(ctx, oldInventory)
+	if err != nil {
+		return nil, err
+	}
+	if inv.isInaccessible(file.Datastore) {
+		return nil, problem.Transient("VCenterError", "cannot delete %v, because the datastore is inaccessible; mend that", file)
+	}
+	return file, nil
+}
+
+func (d *poolDriver) AbortImage(ctx context.Context, image platform.Image) error {
+	file, err := d.fileToRemove(ctx, image)
 	if err != nil || file == nil {
 		return err
 	}
@@ -107,7 +130,7 @@ func (d *poolDriver) AbortImage(ctx context.Context, image platform.Image) error
 }
 
 func (d *poolDriver) RemoveImage(ctx context.Context, image platform.Image) error {
-	file, err := d.file(ctx, image)
+	file, err := d.fileToRemove(ctx, image)
 	if err != nil || file == nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (d *poolDriver) Create(ctx context.Context, wanted platform.NewVM, journal 
 		InstanceUUID: wanted.InstanceUUID,
 		Marker:       wanted.Marker,
 		MACs:         wanted.MACs,
-		ISO:          File{Datastore: site.ISOStore, Path: wanted.Image.Path},
+		ISO:          File{Datastore: placement.ISOStore(), Path: wanted.Image.Path},
 	})
 	if err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ type Inspection struct {
 	spec       *v1alpha1.VsphereAgentPoolSpec
 	root       *node
 	datacenter *node
+	// shared has what is the same in every failure domain. placements leaves out those that are cordoned or draining.
+	shared     *Placement
 	placements []*Placement
 	sessionKey string
 }
@@ -50,13 +52,4 @@ func (in *Inspection) Rooms() []Room {
 		}
 	}
 	return rooms
-}
-
-// ISOFreeBytes is the free space of the ISO datastore, if that exists.
-func (in *Inspection) ISOFreeBytes() (int64, bool) {
-	store := in.placements[0].isoStore
-	if store == nil {
-		return 0, false
-	}
-	return store.datastore.FreeSpace, true
 }

@@ -9,6 +9,7 @@ import (
 
 // Site is a pool's spec with every name found in the inventory.
 type Site struct {
+	// ISOStore is spec.vsphere.isoDatastore. It may be empty if no failure domain boots from it.
 	ISOStore Datastore
 	// Placements has one entry for each failure domain, or one with no name.
 	Placements []*Placement
@@ -22,6 +23,8 @@ type Placement struct {
 	inv  *Inventory
 	// outage says why hosts or storage that are set up rightly cannot take a VM for now.
 	outage error
+	// closed says that the domain is cordoned or draining. Little more than its networks is known then.
+	closed bool
 
 	folder folderPath
 	pool   *node
@@ -31,7 +34,9 @@ type Placement struct {
 	hosts   []*node
 	version types.HardwareVersion
 
+	// isoField is the field of the spec that names isoStore.
 	isoStore *node
+	isoField string
 	// storage is the datastore or datastore cluster that the spec names.
 	storage *node
 	// datastores are those of storage that can hold a VM now.

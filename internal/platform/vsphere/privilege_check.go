@@ -69,7 +69,7 @@ func (in *Inspection) objects(scope Scope, p *Placement) []*node {
 func (in *Inspection) UnconfirmedOnTags(ctx context.Context) ([]string, error) {
 	var ids []string
 	for _, privilege := range Privileges() {
-		if privilege.On == OnTags && privilege.Feature.usedBy(in.placements[0]) {
+		if privilege.On == OnTags && privilege.Feature.usedBy(in.shared) {
 			ids = append(ids, privilege.ID)
 		}
 	}

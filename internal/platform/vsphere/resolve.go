@@ -24,7 +24,7 @@ func (s *Session) resolve(ctx context.Context, inv *Inventory, spec *v1alpha1.Vs
 	if err != nil {
 		return nil, err
 	}
-	return &Site{ISOStore: datastoreOf(found.placements[0].isoStore), Placements: found.placements}, nil
+	return &Site{ISOStore: found.shared.ISOStore(), Placements: r.placements}, nil
 }
 
 // Inspect finds as much as exists of what spec names, and changes nothing. Its error joins every problem found.
@@ -35,14 +35,15 @@ func (s *Session) Inspect(ctx context.Context, inv *Inventory, spec *v1alpha1.Vs
 }
 
 func (r *resolver) inspect(ctx context.Context) (*Inspection, error) {
-	placements := r.placeAll(ctx)
-	r.noteTotalOutage(placements)
+	shared := r.placeAll(ctx)
+	open := filter(r.placements, isOpen)
+	r.noteTotalOutage(open)
 	problems := errors.Join(r.errs...)
 	if r.dc == nil {
 		return nil, problems
 	}
 	root := r.inv.nodes[r.session.vim.ServiceContent.RootFolder]
-	return &Inspection{session: r.session, spec: r.spec, root: root, datacenter: r.dc, placements: placements}, problems
+	return &Inspection{session: r.session, spec: r.spec, root: root, datacenter: r.dc, shared: shared, placements: open}, problems
 }
 
 // resolver collects every problem of a spec instead of stopping at the first.
@@ -53,8 +54,10 @@ type resolver struct {
 	// countsForTags, if set, picks the problems with tags that are noted.
 	countsForTags func(error) bool
 
-	dc   *node
-	errs []error
+	dc *node
+	// placements has one entry for each failure domain, closed or not.
+	placements []*Placement
+	errs       []error
 }
 
 // note keeps a problem. Failure domains share fields, so one that was noted already is left out.
@@ -99,8 +102,8 @@ func (r *resolver) findStorage(k, other kind, field, typed string, near *node) *
 	return n
 }
 
-// placeAll finds as much of each failure domain as exists. Without the datacenter that is nothing.
-func (r *resolver) placeAll(ctx context.Context) []*Placement {
+// placeAll finds as much of each failure domain as exists, and returns what they share. Without the datacenter that is nothing.
+func (r *resolver) placeAll(ctx context.Context) *Placement {
 	spec := r.spec
 	shared := Placement{spec: spec, inv: r.inv}
 	r.note(checkHardware(spec))
@@ -121,13 +124,12 @@ func (r *resolver) placeAll(ctx context.Context) []*Placement {
 	}
 	r.note(shared.readDevices())
 	r.note(shared.checkFirmware())
-	shared.isoStore = r.findStorage(datastores, datastoreClusters, "spec.vsphere.isoDatastore", spec.VSphere.ISODatastore, nil)
+	shared.isoStore = r.findPoolISOStore()
 
-	var placements []*Placement
 	for i, domain := range hub.FailureDomains(spec) {
-		placements = append(placements, r.place(ctx, shared, domainSpec{FailureDomain: domain, index: i}))
+		r.placements = append(r.placements, r.place(ctx, shared, domainSpec{FailureDomain: domain, index: i}))
 	}
-	return placements
+	return &shared
 }
 
 func (r *resolver) findTemplate(ctx context.Context, p *Placement) {
@@ -186,11 +188,15 @@ func (d domainSpec) setting(name, override, inherited string) (field, value stri
 
 // place adds what belongs to one failure domain to a copy of what all of them share.
 func (r *resolver) place(ctx context.Context, shared Placement, domain domainSpec) *Placement {
+	if hub.IsClosed(domain.State) {
+		return r.placeClosed(shared, domain)
+	}
 	p := &shared
 	p.Domain = domain.Name
 	field, value := domain.setting("resourcePool", domain.ResourcePool, r.spec.VSphere.ResourcePool)
 	r.findPool(p, field, value)
 	r.findNetworks(p, domain)
+	r.findISOStore(p, domain)
 	if p.compute != nil {
 		r.note(p.checkISOStore())
 		r.note(p.selectHosts())

@@ -50,7 +50,6 @@ func (p *Placement) selectDatastores(field string) error {
 // whyUnusable says why a datastore cannot hold a VM, or nothing. down tells an outage from a mistake in the spec.
 func (p *Placement) whyUnusable(store *node) (why string, down bool) {
 	name := store.shortName()
-	mode := store.datastore.MaintenanceMode
 	switch {
 	case !p.compute.reaches(store):
 		return fmt.Sprintf("no host of %s reaches %s", p.compute.shortName(), name), false
@@ -58,10 +57,8 @@ func (p *Placement) whyUnusable(store *node) (why string, down bool) {
 		return name + " does not satisfy the storage policy", false
 	case len(p.hosts) > 0 && !anyHas(p.hosts, store):
 		return "no host that can run the VM reaches " + name, true
-	case !store.datastore.Accessible:
-		return name + " is inaccessible", true
-	case mode != "" && mode != string(types.DatastoreSummaryMaintenanceModeStateNormal):
-		return name + " is in maintenance", true
+	case whyDown(store) != "":
+		return name + " " + whyDown(store), true
 	}
 	return "", false
 }
@@ -111,11 +108,4 @@ func (s *Session) adviseDatastores(ctx context.Context, p *Placement, config *ty
 		}
 	}
 	return advised, nil
-}
-
-func (p *Placement) checkISOStore() error {
-	if p.isoStore == nil || p.compute.reaches(p.isoStore) {
-		return nil
-	}
-	return problem.Config("DatastoreUnreachable", "spec.vsphere.isoDatastore: no host of %v reaches %v; choose a shared datastore", p.compute, p.isoStore)
 }

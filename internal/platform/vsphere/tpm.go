@@ -33,7 +33,7 @@ func (p *Placement) withTPM(devices object.VirtualDeviceList) object.VirtualDevi
 }
 
 // HasTPM reports whether the pool's VMs get a TPM.
-func (in *Inspection) HasTPM() bool { return in.placements[0].hasTPM() }
+func (in *Inspection) HasTPM() bool { return in.shared.hasTPM() }
 
 // KeyProvider names a default key provider. Its error has ReasonNoKeyProvider if vCenter says that there is none.
 func (in *Inspection) KeyProvider(ctx context.Context) (string, error) {

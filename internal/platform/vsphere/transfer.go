@@ -25,6 +25,8 @@ type transfer struct {
 	// open, if set, is called for the body of each attempt.
 	open func() io.Reader
 	size int64
+	// receive, if set, is given the body of a successful answer.
+	receive func(io.Reader) error
 }
 
 // transfer sends a request and returns the length of the answer.
@@ -76,6 +78,9 @@ func (s *Session) send(ctx context.Context, t transfer) (length int64, err error
 		length = res.ContentLength
 		switch res.StatusCode {
 		case http.StatusOK, http.StatusCreated:
+			if t.receive != nil {
+				return t.receive(res.Body)
+			}
 			return nil
 		case http.StatusUnauthorized, http.StatusForbidden:
 			return errTransferRefused

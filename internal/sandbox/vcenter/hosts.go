@@ -69,6 +69,17 @@ func (v *VCenter) SetHostState(host moRef, state HostState) {
 	})
 }
 
+// KeepDatastores unmounts all other datastores from the hosts of a cluster.
+func (v *VCenter) KeepDatastores(cluster string, names ...string) {
+	var kept []moRef
+	for _, name := range names {
+		kept = append(kept, v.datastore(name))
+	}
+	for _, host := range v.Hosts(cluster) {
+		inspect(v, host, func(h *simulator.HostSystem) { h.Datastore = slices.Clone(kept) })
+	}
+}
+
 // cluster is a snapshot of a cluster.
 type cluster struct {
 	hosts []moRef
