@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	hypershift "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
-	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/status"
 )
 
@@ -109,7 +107,11 @@ func findingsOfPool(pool *hub.Pool) poolFindings {
 	if iso.Failure != nil {
 		found.isoFailures = iso.Failure.Count
 	}
-	found.isoCopies = strings.Join(plan.ISO{Status: iso}.Holders(), ",")
+	for _, file := range iso.History {
+		if file.Path == iso.Path && file.State == "" {
+			found.isoCopies += " " + file.Datastore
+		}
+	}
 	for _, failure := range iso.DatastoreFailures {
 		found.isoCopies += fmt.Sprint(" ", failure.Datastore, "=", failure.RetryAt.Unix())
 	}

@@ -16,21 +16,19 @@ func TestClustersThatShareNoDatastore(t *testing.T) {
 	w.VCenter.KeepDatastores(vcenter.ClusterB, vcenter.Datastore)
 	w.VCenter.AllowISOsOn(vcenter.Datastore)
 	w.Apply(func(p *pool) {
-		p.Spec.Scaling.Spares = 2
 		p.Spec.ISO.CheckInterval = "5s"
 		p.Spec.VSphere.FailureDomains = []v1alpha1.FailureDomain{
 			{Name: "a"},
 			{Name: "b", ResourcePool: vcenter.ResourcePoolB, Datastore: vcenter.Datastore, ISODatastore: vcenter.Datastore},
 		}
 	})
-	w.Settle(0, 2)
-	active := w.Current().Status.ISO.Path
+	active := w.poolWhere("both datastores have the ISO", func(p *pool) bool {
+		history := p.Status.ISO.History
+		return len(history) == 2 && history[1].State == ""
+	}).Status.ISO.Path
 	copies := map[string]string{"a": onISOStore(active), "b": "[" + vcenter.Datastore + "] " + active}
-	assert.Equal(t, []string{"a", "b"}, w.domains())
-	for _, vm := range w.vms() {
-		assert.Equal(t, copies[w.agentOf(vm).Labels[v1alpha1.LabelFailureDomain]], vm.ISO)
-	}
 
+	// This comes before the VMs, because a running one locks its ISO.
 	w.Must(w.VCenter.RemoveFile(copies["a"]))
 	w.Until("the copy is back", func() bool { return w.VCenter.HasFile(copies["a"]) })
 	restored, err := w.VCenter.ReadFile(copies["a"])
@@ -40,6 +38,13 @@ func TestClustersThatShareNoDatastore(t *testing.T) {
 	assert.Equal(t, source, restored)
 	assert.EqualValues(t, 1, w.Image.Stats().Downloads)
 	assert.EqualValues(t, 1, w.VCenter.Calls()["datastore GET"])
+
+	w.Edit(func(p *pool) { p.Spec.Scaling.Spares = 2 })
+	w.Settle(0, 2)
+	assert.Equal(t, []string{"a", "b"}, w.domains())
+	for _, vm := range w.vms() {
+		assert.Equal(t, copies[w.agentOf(vm).Labels[v1alpha1.LabelFailureDomain]], vm.ISO)
+	}
 
 	// A domain that is cordoned because its storage and network have gone holds nothing up.
 	w.Edit(func(p *pool) {

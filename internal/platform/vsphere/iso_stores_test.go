@@ -88,3 +88,24 @@ func TestNothingThatAClosedDomainNamesNeedsToExist(t *testing.T) {
 	assert.NoError(t, err)
 	assert.NoError(t, s.checkPrivileges())
 }
+
+func TestAnImageIsCopiedBetweenDatastoresThatNoHostShares(t *testing.T) {
+	t.Parallel()
+	h, _ := splitStorage(t)
+	s := h.site
+	s.AllowISOsOn(vcenter.Datastore)
+	opened := h.Open("workers")
+	site, err := opened.Check(t.Context())
+	require.NoError(t, err)
+	source := platform.Image{Store: site.Stores[1].ID, Path: "cache/boot.iso", Size: 3}
+	target := platform.Image{Store: site.Stores[0].ID, Path: source.Path, Size: source.Size}
+	require.Error(t, opened.PutImage(t.Context(), target, platform.Source{CopyOf: &source}))
+
+	s.must(s.WriteFile("["+vcenter.Datastore+"] "+source.Path, []byte("iso")))
+	s.must(opened.AbortImage(t.Context(), target))
+	s.must(opened.PutImage(t.Context(), target, platform.Source{CopyOf: &source}))
+	content, err := s.ReadFile("[" + vcenter.ISODatastore + "] " + target.Path)
+	s.must(err)
+	assert.Equal(t, "iso", string(content))
+	assert.EqualValues(t, 2, s.Calls()["datastore GET"])
+}
