@@ -3,6 +3,7 @@
 package change
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -84,6 +85,8 @@ type poolFindings struct {
 	isoContents                    v1alpha1.ISOContents
 	isoCheckedGeneration           int64
 	isoFailures                    int32
+	// isoCopies names the stores that have the ISO, and those that fail.
+	isoCopies string
 }
 
 func poolDiffers(before, after *hub.Pool) bool {
@@ -103,6 +106,14 @@ func findingsOfPool(pool *hub.Pool) poolFindings {
 	}
 	if iso.Failure != nil {
 		found.isoFailures = iso.Failure.Count
+	}
+	for _, file := range iso.History {
+		if file.Path == iso.Path && file.State == "" {
+			found.isoCopies += " " + file.Datastore
+		}
+	}
+	for _, failure := range iso.DatastoreFailures {
+		found.isoCopies += fmt.Sprint(" ", failure.Datastore, "=", failure.RetryAt.Unix())
 	}
 	return found
 }

@@ -97,24 +97,6 @@ func (p *Pool) Key() PoolKey {
 	return PoolKey{Kind: p.Kind, NamespacedName: client.ObjectKeyFromObject(p.Object)}
 }
 
-// addDomain enters a failure domain in its state.
-func (s *PoolSpec) addDomain(name string, state v1alpha1.DomainState) {
-	s.Domains = append(s.Domains, name)
-	switch state {
-	case v1alpha1.DomainCordoned:
-		s.Cordoned = append(s.Cordoned, name)
-	case v1alpha1.DomainDraining:
-		s.Draining = append(s.Draining, name)
-	}
-}
-
-// ActiveDomains are the failure domains that get new VMs.
-func (p *Pool) ActiveDomains() []string {
-	return slices.DeleteFunc(slices.Clone(p.Spec.Domains), func(name string) bool {
-		return slices.Contains(p.Spec.Cordoned, name) || slices.Contains(p.Spec.Draining, name)
-	})
-}
-
 // Domain returns the name of a failure domain. If the pool has no such domain it returns its first, by preference an active one.
 func (p *Pool) Domain(name string) string {
 	if slices.Contains(p.Spec.Domains, name) {
