@@ -973,6 +973,25 @@ spec:
                 description: The same as `agentMachines`.
                 format: int32
                 type: integer
+              failedDomains:
+                description: Failure domains to which `rollout.rebalance` moves no
+                  node, until a VM succeeds there or the spec is edited.
+                items:
+                  description: FailedDomain is a failure domain in which a VM has
+                    failed, and none has succeeded since.
+                  properties:
+                    at:
+                      description: When the VM failed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The domain's name.
+                      type: string
+                  required:
+                  - at
+                  - name
+                  type: object
+                type: array
               format:
                 description: The format of this status. Where it is unset, `survey`
                   and `iso.checkedGeneration` are filled once from the conditions.
@@ -1414,6 +1433,33 @@ spec:
               plannedWith:
                 description: The settings of the worker that made the latest plan.
                 type: string
+              quota:
+                description: How the pool stands with its PoolQuotas, if any covers
+                  it.
+                properties:
+                  heldBy:
+                    description: The PoolQuota that keeps the pool from a VM that
+                      it wants, if any does.
+                    type: string
+                  leaving:
+                    description: The VMs that it is removing.
+                    format: int32
+                    type: integer
+                  plannedWith:
+                    description: Identifies the room that the latest plan had. The
+                      pool is planned again when that changes.
+                    type: string
+                  spares:
+                    description: The unbound VMs that it would give up for another
+                      pool's Machines.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: The VMs that its Machines lack, and that only a quota
+                      can keep it from making.
+                    format: int32
+                    type: integer
+                type: object
               readyReplicas:
                 description: VMs that serve a Machine and are installed.
                 format: int32
@@ -1424,7 +1470,19 @@ spec:
                   checkRequest:
                     description: Set while a node has to go before its replacement
                       is made. `survey.templateCheck` is the answer.
-                    type: string
+                    properties:
+                      forDevices:
+                        description: The platform has refused a new VM, and the pool
+                          takes a lack of PCI devices for the cause.
+                        type: boolean
+                      generation:
+                        description: The generation of the spec.
+                        format: int64
+                        type: integer
+                      vm:
+                        description: The record of the node's VM.
+                        type: string
+                    type: object
                   doNotDisrupt:
                     description: The VMs that the annotation `do-not-disrupt` protects.
                     items:
@@ -1505,10 +1563,28 @@ spec:
                     description: A marker or an anti-affinity rule on the platform
                       needs mending.
                     type: boolean
+                  flavor:
+                    description: The CPUs and the memory of a new VM, where the spec
+                      gives them by a flavor.
+                    properties:
+                      cpus:
+                        description: Virtual CPUs.
+                        format: int32
+                        type: integer
+                      diskBytes:
+                        description: The capacity of the disks that the VM was made
+                          with. Volumes of others do not count.
+                        format: int64
+                        type: integer
+                      memoryMiB:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                    type: object
                   planRequested:
                     description: When the watcher last asked for a new plan, because
-                      `plannedWith` differs from its own settings or the slots need
-                      work.
+                      `plannedWith` differs from its own settings, the slots need
+                      work or a quota has other room.
                     type: string
                   readyGeneration:
                     description: The generation for which the login worked and every
@@ -1542,7 +1618,20 @@ spec:
                         type: object
                       request:
                         description: The `rollout.checkRequest` that this answers.
-                        type: string
+                          Unset if the platform could not be asked.
+                        properties:
+                          forDevices:
+                            description: The platform has refused a new VM, and the
+                              pool takes a lack of PCI devices for the cause.
+                            type: boolean
+                          generation:
+                            description: The generation of the spec.
+                            format: int64
+                            type: integer
+                          vm:
+                            description: The record of the node's VM.
+                            type: string
+                        type: object
                     type: object
                 type: object
               unreadyAgentMachines:
