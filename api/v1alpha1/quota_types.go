@@ -46,7 +46,7 @@ type PoolQuotaSpec struct {
 	// Selects those namespaces by their labels instead. An empty selector selects all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 	// The limits. One that is unset does not apply.
-	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:XValidation:rule="has(self.vms) || has(self.cpu) || has(self.memory) || has(self.disk)",message="set at least one of vms, cpu, memory and disk"
 	Hard QuotaAmounts `json:"hard"`
 }
 
