@@ -126,6 +126,7 @@ func (h *Hub) NewProduct(options ProductOptions) (*Product, error) {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TEMPORAL_") })
 	p.env = slices.Concat(inherited, []string{
 		"KUBECONFIG=" + kubeconfig, "TEMPORAL_ADDRESS=" + p.Temporal.Address, "TEMPORAL_CONFIG_FILE=" + os.DevNull,
+		"TEMPORAL_NAMESPACE=" + temporal.namespace,
 	}, options.Env)
 
 	identity := rest.CopyConfig(h.Config)

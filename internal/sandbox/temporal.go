@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,8 +22,12 @@ import (
 	"github.com/poolforge/poolforge/internal/sandbox/wire"
 )
 
+var searchAttributes = []string{"PoolforgePool", "PoolforgeVM", "PoolforgeMachine", "PoolforgePhase", "PoolforgeFailureDomain"}
+
 // TemporalOptions vary a Temporal server.
 type TemporalOptions struct {
+	// Postgres runs the production server of docs/temporal.md. Of the other options, only SearchAttributes then applies.
+	Postgres bool
 	// Persistent keeps the database in a file, so that it survives Stop and Start. Otherwise each start is empty.
 	Persistent bool
 	// SearchAttributes registers all of Poolforge's.
@@ -35,7 +40,8 @@ type TemporalOptions struct {
 	Args []string
 }
 
-// Temporal is a development server with the namespace "default". It keeps its ports across restarts.
+// Temporal is a development server with the namespace "default", or the server of docs/temporal.md.
+// It keeps its ports across restarts.
 type Temporal struct {
 	// Address has every right, and is for the sandbox and for people. The product goes through a proxy.
 	Address string
@@ -43,9 +49,13 @@ type Temporal struct {
 	UI string
 	// Client stays usable across restarts.
 	Client client.Client
+	// Postgres is nil for a development server, and so are tls and recipe.
+	Postgres *Postgres
 
-	dir  string
-	args []string
+	tls                     *tls.Config
+	recipe                  *recipe
+	dir, namespace, program string
+	args, env               []string
 
 	mu      sync.Mutex
 	process *proc.Process
@@ -53,11 +63,14 @@ type Temporal struct {
 
 // StartTemporal starts a server and waits until it serves.
 func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, error) {
+	if options.Postgres {
+		return startOnPostgres(ctx, options)
+	}
 	ports, err := wire.FreePorts(3)
 	if err != nil {
 		return nil, err
 	}
-	t := &Temporal{Address: wire.Loopback(ports[0])}
+	t := &Temporal{Address: wire.Loopback(ports[0]), namespace: client.DefaultNamespace, program: "temporal"}
 	t.dir, err = os.MkdirTemp("", "poolforge-temporal-")
 	if err != nil {
 		return nil, err
@@ -73,7 +86,7 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 		t.args = append(t.args, "--db-filename="+filepath.Join(t.dir, "temporal.db"), "--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=OFF")
 	}
 	if options.SearchAttributes {
-		for _, name := range []string{"PoolforgePool", "PoolforgeVM", "PoolforgeMachine", "PoolforgePhase", "PoolforgeFailureDomain"} {
+		for _, name := range searchAttributes {
 			t.args = append(t.args, "--search-attribute="+name+"=Keyword")
 		}
 	}
@@ -95,25 +108,35 @@ func StartTemporal(ctx context.Context, options TemporalOptions) (*Temporal, err
 
 // StartProxy starts a way to the server that has only the rights of a Temporal Cloud API key. The caller closes it.
 func (t *Temporal) StartProxy() (*temporalproxy.Proxy, error) {
-	return temporalproxy.Start(t.Address, client.DefaultNamespace)
+	return temporalproxy.Start(t.Address, t.namespace, t.tls)
 }
 
 func (t *Temporal) clientOptions() client.Options {
-	return client.Options{HostPort: t.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+	return client.Options{
+		HostPort: t.Address, Namespace: t.namespace, ConnectionOptions: client.ConnectionOptions{TLS: t.tls},
+		Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+	}
 }
 
 // Start starts a stopped server, and waits until it serves.
 func (t *Temporal) Start(ctx context.Context) error {
+	return t.startUntil(ctx, func(ctx context.Context, probe client.Client) error {
+		_, err := probe.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{})
+		return err
+	})
+}
+
+func (t *Temporal) startUntil(ctx context.Context, ready func(context.Context, client.Client) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.process != nil && t.process.Running() {
 		return nil
 	}
-	program, err := Tool("temporal")
+	program, err := Tool(t.program)
 	if err != nil {
 		return err
 	}
-	t.process, err = proc.Start(filepath.Join(t.dir, "server.log"), nil, program, t.args...)
+	t.process, err = proc.Start(filepath.Join(t.dir, "server.log"), t.env, program, t.args...)
 	if err != nil {
 		return err
 	}
@@ -124,8 +147,7 @@ func (t *Temporal) Start(ctx context.Context) error {
 			return err
 		}
 		defer probe.Close()
-		_, err = probe.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{})
-		return err
+		return ready(ctx, probe)
 	})
 }
 
@@ -138,7 +160,7 @@ func (t *Temporal) Stop() {
 	}
 }
 
-// RestartEmpty stops the server and starts it with an empty database.
+// RestartEmpty stops a development server and starts it with an empty database.
 func (t *Temporal) RestartEmpty(ctx context.Context) error {
 	t.Stop()
 	for _, name := range []string{"temporal.db", "temporal.db-wal", "temporal.db-shm"} {
@@ -202,5 +224,8 @@ func (t *Temporal) Close() {
 		t.Client.Close()
 	}
 	t.Stop()
+	if t.Postgres != nil {
+		t.Postgres.close()
+	}
 	_ = os.RemoveAll(t.dir)
 }

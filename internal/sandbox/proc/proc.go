@@ -21,6 +21,11 @@ type Process struct {
 
 // Start runs a program and appends its output to logPath. A nil env inherits the environment.
 func Start(logPath string, env []string, program string, args ...string) (*Process, error) {
+	return StartAs(nil, logPath, env, program, args...)
+}
+
+// StartAs is Start as another user, which only root may ask for. A nil user is the sandbox's own.
+func StartAs(user *syscall.Credential, logPath string, env []string, program string, args ...string) (*Process, error) {
 	output, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -32,6 +37,7 @@ func Start(logPath string, env []string, program string, args ...string) (*Proce
 	p.cmd.Stdout = output
 	p.cmd.Stderr = output
 	p.cmd.SysProcAttr = attributes()
+	p.cmd.SysProcAttr.Credential = user
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the forking thread ends, so that thread must last as long as the child.
@@ -64,8 +70,11 @@ func (p *Process) Running() bool {
 }
 
 // Kill sends SIGKILL and waits for the process to end.
-func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // Fails only when it has ended already.
+func (p *Process) Kill() { p.End(syscall.SIGKILL) }
+
+// End sends a signal and waits for the process to end.
+func (p *Process) End(signal syscall.Signal) {
+	_ = p.cmd.Process.Signal(signal) // Fails only when it has ended already.
 	<-p.done
 }
 

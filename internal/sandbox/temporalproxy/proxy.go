@@ -3,6 +3,7 @@
 package temporalproxy
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	_ "google.golang.org/grpc/encoding/gzip" // The SDK compresses unless it is told not to.
 	"google.golang.org/grpc/keepalive"
@@ -51,15 +53,19 @@ type exhaustion struct {
 	cause  enums.ResourceExhaustedCause
 }
 
-// Start starts a proxy to one namespace of the server at address.
-func Start(address, namespace string) (*Proxy, error) {
+// Start starts a proxy to one namespace of the server at address. With a nil serverTLS it reaches the server in plain text.
+func Start(address, namespace string, serverTLS *tls.Config) (*Proxy, error) {
 	ports, err := wire.FreePorts(1)
 	if err != nil {
 		return nil, err
 	}
+	transport := insecure.NewCredentials()
+	if serverTLS != nil {
+		transport = credentials.NewTLS(serverTLS)
+	}
 	reconnect := backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, MaxDelay: 500 * time.Millisecond}
 	upstream, err := grpc.NewClient(address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(transport),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(passThrough{}), grpc.MaxCallRecvMsgSize(128<<20)))
