@@ -24,6 +24,7 @@ func newBenchCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&options.Cases, "cases", nil, fmt.Sprint("some of ", bench.Cases(), "; all by default"))
 	cmd.Flags().DurationVar(&options.Idle, "idle", 11*time.Minute, "how long the idle and thousand cases watch")
 	cmd.Flags().IntVar(&options.Pools, "pools", 1000, "how many pools the thousand case runs; fewer make a trial")
+	cmd.Flags().BoolVar(&options.Postgres, "postgres", false, "use Temporal on PostgreSQL, as in docs/temporal.md; it needs make postgres-tools")
 	cmd.Flags().StringVar(&options.OpenStack.CloudsFile, "clouds", "", "a clouds.yaml with real services, for the openstack case")
 	cmd.Flags().StringVar(&options.OpenStack.Name, "cloud", "roomy", "its entry for a project with room for 12 servers")
 	cmd.Flags().StringVar(&options.OpenStack.Flavor, "flavor", "worker", "the name of a flavor there")

@@ -20,6 +20,8 @@ type Options struct {
 	Idle time.Duration
 	// Pools is how many pools the thousand case runs.
 	Pools int
+	// Postgres replaces Temporal's development server with the one of docs/temporal.md.
+	Postgres bool
 	// ProductArgs are extra flags, such as --pprof-bind-address.
 	ProductArgs []string
 	// OpenStack is where the case of that name runs.

@@ -79,7 +79,7 @@ func bareServers(ctx context.Context, cloud *openstack.Cloud, _ Options, f *figu
 const isoBytes = mib
 
 func pooledServers(ctx context.Context, cloud *openstack.Cloud, options Options, f *figures) error {
-	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}})
+	hub, err := sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true, Postgres: options.Postgres}})
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type world struct {
 
 func inWorld(ctx context.Context, options Options, work func(*world) error) (err error) {
 	w := &world{}
-	w.hub, err = sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}})
+	w.hub, err = sandbox.StartHub(ctx, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true, Postgres: options.Postgres}})
 	if err != nil {
 		return err
 	}
