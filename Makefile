@@ -54,4 +54,13 @@ upgrade: tools build
 compat: tools build
 	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go run ./hack/compat $(ARGS)
 
+.PHONY: postgres-tools test-postgres
+
+# The first run compiles Temporal's server, which takes minutes.
+postgres-tools: tools
+	hack/postgres-tools.sh
+
+test-postgres: postgres-tools build
+	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge bin/poolforge-sandbox $@
+
 include hack/deploy.mk

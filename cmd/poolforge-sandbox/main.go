@@ -21,7 +21,7 @@ func run() int {
 		SilenceUsage: true,
 	}
 	root.AddCommand(newDemoCommand(), newChaosCommand(), newBenchCommand())
-	root.AddCommand(newFetchTemporalCommand())
+	root.AddCommand(newFetchTemporalCommand(), newPostgresCommand())
 	if root.ExecuteContext(ctx) != nil {
 		return 1
 	}
