@@ -53,7 +53,7 @@ func newDemoCommand() *cobra.Command {
 type demo struct {
 	out           io.Writer
 	without       []actors.StandIn
-	startPlatform func(context.Context, *sandbox.Hub) (*platform, error)
+	startPlatform func(context.Context, *sandbox.Hub, string) (*platform, error)
 
 	*platform
 	product    *sandbox.Product
@@ -99,7 +99,7 @@ func (d *demo) run(ctx context.Context, exit bool) (err error) {
 }
 
 func (d *demo) setUp(ctx context.Context, hub *sandbox.Hub) (err error) {
-	d.platform, err = d.startPlatform(ctx, hub)
+	d.platform, err = d.startPlatform(ctx, hub, "demo")
 	if err != nil {
 		return err
 	}
@@ -242,17 +242,20 @@ func (d *demo) invite() error {
 Temporal Web UI  %[1]s
 Kubeconfig       %[2]s
 Poolforge's log  %[3]s
+The ISO's CA     %[11]s
 
 Try, in another terminal:
 
   export KUBECONFIG=%[2]q TEMPORAL_ADDRESS=%[4]s
   export PATH="%[5]s:%[6]s:$PATH"
+  poolforge check %[8]s -n %[7]s --iso-ca-file %[11]q
+  poolforge verify %[8]s -n %[7]s --iso-ca-file %[11]q
   kubectl -n %[7]s scale nodepool %[8]s --replicas 8
   kubectl -n %[7]s get %[9]s,agents
   temporal workflow signal --workflow-id %[10]s/%[7]s/%[8]s --name refresh-iso
 
 Press Ctrl-C to stop everything.`,
 		hub.Temporal.UI, hub.Kubeconfig, d.product.LogFile, hub.Temporal.Address,
-		filepath.Dir(kubectl), filepath.Dir(d.binary), d.cluster.Namespace, sandbox.PoolName, d.resources, d.idPrefix)
+		filepath.Dir(kubectl), filepath.Dir(d.binary), d.cluster.Namespace, sandbox.PoolName, d.resources, d.idPrefix, hub.ImageCAFile)
 	return nil
 }

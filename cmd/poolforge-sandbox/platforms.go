@@ -30,17 +30,17 @@ type platform struct {
 	close func() error
 }
 
-var platforms = map[string]func(context.Context, *sandbox.Hub) (*platform, error){"vsphere": onVSphere, "openstack": onOpenStack}
+var platforms = map[string]func(context.Context, *sandbox.Hub, string) (*platform, error){"vsphere": onVSphere, "openstack": onOpenStack}
 
 // The delays of both are slow enough to follow.
 
-func onVSphere(ctx context.Context, hub *sandbox.Hub) (*platform, error) {
+func onVSphere(ctx context.Context, hub *sandbox.Hub, namespace string) (*platform, error) {
 	v, err := hub.StartVCenter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	v.SetDelays(vcenter.Delays{Create: time.Second, PowerOn: time.Second})
-	c, err := hub.NewCluster(ctx, v, sandbox.ClusterOptions{Namespace: "demo"})
+	c, err := hub.NewCluster(ctx, v, sandbox.ClusterOptions{Namespace: namespace})
 	return &platform{
 		name: "vCenter", kind: "VsphereAgentPool", resources: "vsphereagentpools,vsphereagents", idPrefix: "pool",
 		cluster: c,
@@ -63,13 +63,13 @@ func onVSphere(ctx context.Context, hub *sandbox.Hub) (*platform, error) {
 	}, err
 }
 
-func onOpenStack(ctx context.Context, hub *sandbox.Hub) (*platform, error) {
+func onOpenStack(ctx context.Context, hub *sandbox.Hub, namespace string) (*platform, error) {
 	cloud, err := openstack.Start(ctx, openstack.Account{})
 	if err != nil {
 		return nil, err
 	}
 	cloud.StandIn.Tune(func(s *standin.Settings) { s.Build = time.Second })
-	c, err := hub.NewCluster(ctx, nil, sandbox.ClusterOptions{Namespace: "demo"})
+	c, err := hub.NewCluster(ctx, nil, sandbox.ClusterOptions{Namespace: namespace})
 	if err != nil {
 		return nil, err
 	}
