@@ -263,7 +263,7 @@ linters:
           deny: [{pkg: github.com/gophercloud, desc: "go through the package platform"}]
         no-sandbox-in-the-product:
           files: ["**/cmd/poolforge/*.go", "**/internal/cli/*.go", "**/internal/service/*.go", "**/internal/preflight/*.go", "**/internal/verify/*.go",
-            "**/internal/logins/*.go", "**/internal/bundle/*.go", "!$test"]
+            "**/internal/logins/*.go", "**/internal/bundle/*.go", "**/internal/draft/*.go", "!$test"]
           deny: [{pkg: github.com/poolforge/poolforge/internal/sandbox, desc: "the product does not link the sandbox"}]
     nolintlint: {require-explanation: true, require-specific: true}
 formatters:

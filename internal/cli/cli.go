@@ -12,6 +12,7 @@ import (
 // Commands returns every command but the servers. version is the release build's, or empty.
 func Commands(version string) []*cobra.Command {
 	return []*cobra.Command{
+		initCommand(),
 		checkCommand(),
 		verifyCommand(version),
 		statusCommand(),
@@ -31,11 +32,12 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	root.PersistentPreRun = func(*cobra.Command, []string) { begun = true }
 	root.SilenceUsage = true
 	root.SilenceErrors = true
+	serveKubectl(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("error:", strings.TrimSpace(err.Error()))
+	root.PrintErrln("error:", withOwnName(strings.TrimSpace(err.Error())))
 	if !begun {
 		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage

@@ -77,7 +77,7 @@ func (f *format) print(out io.Writer, value any, table func(io.Writer)) error {
 func row(table io.Writer, cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
-		clean[i] = cmp.Or(printable(cell), "-")
+		clean[i] = cmp.Or(printable(withOwnName(cell)), "-")
 	}
 	_, _ = fmt.Fprintln(table, strings.Join(clean, "\t"))
 }

@@ -160,7 +160,7 @@ func (v *verifier) cleanupCommand(pool hub.PoolKey, typed *kindedName) string {
 	if typed.askedKind() != nil {
 		name = poolResource.qualified(pool.Kind, pool.Name)
 	}
-	words := []string{"poolforge", "verify", name, "-n", pool.Namespace}
+	words := append(strings.Fields(ownName()), "verify", name, "-n", pool.Namespace)
 	for _, file := range v.files {
 		words = append(words, "-f", file)
 	}

@@ -122,6 +122,9 @@ type InfraEnv struct {
 // InfraEnvSpec says how new Agents start.
 // +kubebuilder:object:generate=true
 type InfraEnvSpec struct {
+	// CPUArchitecture is x86_64 if it is empty.
+	CPUArchitecture string `json:"cpuArchitecture,omitempty"`
+
 	AgentLabels   map[string]string `json:"agentLabels,omitempty"`
 	ClusterRef    *Ref              `json:"clusterRef,omitempty"`
 	AgentApproval AgentApproval     `json:"agentApproval,omitzero"`

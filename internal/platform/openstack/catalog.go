@@ -57,7 +57,8 @@ func (s *session) client(service, endpoint, version string) *gophercloud.Service
 	return &gophercloud.ServiceClient{ProviderClient: s.provider, Type: service, Endpoint: endpoint, ResourceBase: endpoint + version}
 }
 
-func chooseRegion(entries []tokens.CatalogEntry, wanted string) (string, error) {
+// computeRegions returns the regions that have a Nova.
+func computeRegions(entries []tokens.CatalogEntry) []string {
 	regions := map[string]bool{}
 	for _, entry := range entries {
 		for _, endpoint := range entry.Endpoints {
@@ -66,11 +67,15 @@ func chooseRegion(entries []tokens.CatalogEntry, wanted string) (string, error) 
 			}
 		}
 	}
-	names := slices.Sorted(maps.Keys(regions))
+	return slices.Sorted(maps.Keys(regions))
+}
+
+func chooseRegion(entries []tokens.CatalogEntry, wanted string) (string, error) {
+	names := computeRegions(entries)
 	switch {
 	case wanted == "" && len(names) == 1:
 		return names[0], nil
-	case regions[wanted] || len(names) == 0:
+	case slices.Contains(names, wanted) || len(names) == 0:
 		return wanted, nil
 	}
 	return "", problem.Config("RegionNotFound", "spec.openstack.region: the cloud has Nova in %s, and not in %q; name one of those", problem.List(names), wanted)

@@ -89,28 +89,37 @@ func (in *Inspection) UnconfirmedOnTags(ctx context.Context) ([]string, error) {
 
 // lacking returns those of the privileges that the account does not have on an object.
 func (in *Inspection) lacking(ctx context.Context, n *node, ids []string) ([]string, error) {
+	held, err := in.granted(ctx, n.String(), []moRef{n.ref}, ids)
+	if err != nil {
+		return nil, err
+	}
+	return filter(ids, func(id string) bool { return !held[grant{on: n.ref, id: id}] }), nil
+}
+
+// granted returns which of the privileges the account has on which of the objects. what names those for an error.
+func (in *Inspection) granted(ctx context.Context, what string, objects []moRef, ids []string) (grants, error) {
 	if err := in.readSessionKey(ctx); err != nil {
 		return nil, err
 	}
 	s := in.session
 	answer, err := methods.HasPrivilegeOnEntities(ctx, s.vim, &types.HasPrivilegeOnEntities{
 		This:      *s.vim.ServiceContent.AuthorizationManager,
-		Entity:    []moRef{n.ref},
+		Entity:    objects,
 		SessionId: in.sessionKey,
 		PrivId:    ids,
 	})
 	if err != nil {
-		return nil, s.explain("asking for the privileges on "+n.String(), err)
+		return nil, s.explain("asking for the privileges on "+what, err)
 	}
-	granted := map[string]bool{}
+	held := grants{}
 	for _, entity := range answer.Returnval {
 		for _, privilege := range entity.PrivAvailability {
 			if privilege.IsGranted {
-				granted[privilege.PrivId] = true
+				held[grant{on: entity.Entity, id: privilege.PrivId}] = true
 			}
 		}
 	}
-	return filter(ids, func(id string) bool { return !granted[id] }), nil
+	return held, nil
 }
 
 // readSessionKey reads, once, the key by which vCenter is asked about this login's privileges.

@@ -146,6 +146,7 @@ func Start(ctx context.Context, guests Guests) (_ *VCenter, err error) {
 	if err := v.arrangeStorage(ctx); err != nil {
 		return nil, fmt.Errorf("arrange datastores: %w", err)
 	}
+	v.markUplinks()
 	v.AllowISOsOn(ISODatastore)
 	v.adminREST = rest.NewClient(v.Admin.Client)
 	if err := v.adminREST.Login(ctx, v.adminLogin); err != nil {

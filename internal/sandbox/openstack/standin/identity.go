@@ -74,7 +74,11 @@ func (l *login) isValid() bool {
 
 func (c *Cloud) catalog() []object {
 	entry := func(service, path string) object {
-		return object{"type": service, "endpoints": []object{{"interface": "public", "region": Region, "region_id": Region, "url": c.origin() + path}}}
+		var endpoints []object
+		for _, region := range append([]string{Region}, c.settings.OtherRegions...) {
+			endpoints = append(endpoints, object{"interface": "public", "region": region, "region_id": region, "url": c.origin() + path})
+		}
+		return object{"type": service, "endpoints": endpoints}
 	}
 	entries := []object{entry("compute", computeRoot), entry("network", "/network"), entry("image", "/image")}
 	for _, service := range c.settings.VolumeServices {

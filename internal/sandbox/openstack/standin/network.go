@@ -81,7 +81,15 @@ func (c *Cloud) listNetworks(r *request) reply {
 		if !r.admits("id", network.ID) || !r.admits("name", network.Name) {
 			continue
 		}
-		found := object{"id": network.ID, "name": network.Name, "shared": network.Shared}
+		found := object{"id": network.ID, "name": network.Name, "shared": network.Shared, "router:external": network.External}
+		found["project_id"] = ProjectID
+		if network.Shared || network.External {
+			found["project_id"] = "another"
+		}
+		found["subnets"] = []string{SubnetID}
+		if network.NoSubnet {
+			found["subnets"] = []string{}
+		}
 		if c.hasExtension("port-security") {
 			found["port_security_enabled"] = !network.Unfiltered
 		}

@@ -31,7 +31,7 @@ func (c *Cloud) showComputeQuota(*request) reply {
 	}
 	return answer(http.StatusOK, "limits", object{"rate": []object{}, "absolute": object{
 		"maxTotalInstances": c.limitOn("servers"), "totalInstancesUsed": len(c.servers),
-		"maxTotalCores": noLimit, "totalCoresUsed": cores,
+		"maxTotalCores": c.limitOn("cores"), "totalCoresUsed": cores,
 		"maxTotalRAMSize": noLimit, "totalRAMUsed": ram,
 	}})
 }

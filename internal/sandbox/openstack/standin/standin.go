@@ -40,6 +40,7 @@ type Settings struct {
 	// PageSize is the most that one page of a list has.
 	PageSize int
 	// Quota has the limits by "servers", "volumes", "ports", "groups" and "members". There is none where it has no entry.
+	// One for "cores" is only reported.
 	Quota map[string]int
 	// Hosts is the number in each zone. FullZones have no room on any.
 	Hosts     int
@@ -50,6 +51,8 @@ type Settings struct {
 
 	// NewestCompute is the minor number of Nova's last version.
 	NewestCompute int
+	// OtherRegions are in the catalog beside Region, with the same services.
+	OtherRegions []string
 	// VolumeServices are the types under which the catalog lists Cinder.
 	VolumeServices []string
 	// Extensions are Neutron's.
@@ -75,6 +78,9 @@ type NetworkSettings struct {
 	Shared bool
 	// Unfiltered says that its ports have no port security unless they ask for it.
 	Unfiltered bool
+	// External says that it is another project's network for routers, which every project sees.
+	External bool
+	NoSubnet bool
 }
 
 // Cloud is the stand-in.
