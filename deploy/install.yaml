@@ -845,6 +845,25 @@ spec:
                 description: The same as `agentMachines`.
                 format: int32
                 type: integer
+              failedDomains:
+                description: Failure domains to which `rollout.rebalance` moves no
+                  node, until a VM succeeds there or the spec is edited.
+                items:
+                  description: FailedDomain is a failure domain in which a VM has
+                    failed, and none has succeeded since.
+                  properties:
+                    at:
+                      description: When the VM failed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The domain's name.
+                      type: string
+                  required:
+                  - at
+                  - name
+                  type: object
+                type: array
               format:
                 description: The format of this status. Where it is unset, `survey`
                   and `iso.checkedGeneration` are filled once from the conditions.
@@ -1286,6 +1305,33 @@ spec:
               plannedWith:
                 description: The settings of the worker that made the latest plan.
                 type: string
+              quota:
+                description: How the pool stands with its PoolQuotas, if any covers
+                  it.
+                properties:
+                  heldBy:
+                    description: The PoolQuota that keeps the pool from a VM that
+                      it wants, if any does.
+                    type: string
+                  leaving:
+                    description: The VMs that it is removing.
+                    format: int32
+                    type: integer
+                  plannedWith:
+                    description: Identifies the room that the latest plan had. The
+                      pool is planned again when that changes.
+                    type: string
+                  spares:
+                    description: The unbound VMs that it would give up for another
+                      pool's Machines.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: The VMs that its Machines lack, and that only a quota
+                      can keep it from making.
+                    format: int32
+                    type: integer
+                type: object
               readyReplicas:
                 description: VMs that serve a Machine and are installed.
                 format: int32
@@ -1296,7 +1342,19 @@ spec:
                   checkRequest:
                     description: Set while a node has to go before its replacement
                       is made. `survey.templateCheck` is the answer.
-                    type: string
+                    properties:
+                      forDevices:
+                        description: The platform has refused a new VM, and the pool
+                          takes a lack of PCI devices for the cause.
+                        type: boolean
+                      generation:
+                        description: The generation of the spec.
+                        format: int64
+                        type: integer
+                      vm:
+                        description: The record of the node's VM.
+                        type: string
+                    type: object
                   doNotDisrupt:
                     description: The VMs that the annotation `do-not-disrupt` protects.
                     items:
@@ -1377,10 +1435,28 @@ spec:
                     description: A marker or an anti-affinity rule on the platform
                       needs mending.
                     type: boolean
+                  flavor:
+                    description: The CPUs and the memory of a new VM, where the spec
+                      gives them by a flavor.
+                    properties:
+                      cpus:
+                        description: Virtual CPUs.
+                        format: int32
+                        type: integer
+                      diskBytes:
+                        description: The capacity of the disks that the VM was made
+                          with. Volumes of others do not count.
+                        format: int64
+                        type: integer
+                      memoryMiB:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                    type: object
                   planRequested:
                     description: When the watcher last asked for a new plan, because
-                      `plannedWith` differs from its own settings or the slots need
-                      work.
+                      `plannedWith` differs from its own settings, the slots need
+                      work or a quota has other room.
                     type: string
                   readyGeneration:
                     description: The generation for which the login worked and every
@@ -1414,7 +1490,20 @@ spec:
                         type: object
                       request:
                         description: The `rollout.checkRequest` that this answers.
-                        type: string
+                          Unset if the platform could not be asked.
+                        properties:
+                          forDevices:
+                            description: The platform has refused a new VM, and the
+                              pool takes a lack of PCI devices for the cause.
+                            type: boolean
+                          generation:
+                            description: The generation of the spec.
+                            format: int64
+                            type: integer
+                          vm:
+                            description: The record of the node's VM.
+                            type: string
+                        type: object
                     type: object
                 type: object
               unreadyAgentMachines:
@@ -2815,6 +2904,304 @@ spec:
       status: {}
 
 ---
+# Source: poolforge/crds/agent-forge.containeroo.ch_poolquotas.yaml
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: poolquotas.agent-forge.containeroo.ch
+spec:
+  group: agent-forge.containeroo.ch
+  names:
+    kind: PoolQuota
+    listKind: PoolQuotaList
+    plural: poolquotas
+    shortNames:
+    - pq
+    singular: poolquota
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Used
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: PoolQuota limits all pools of some namespaces together, on both
+          platforms. It is cluster-scoped.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whom the quota limits, and to what.
+            properties:
+              hard:
+                description: The limits. One that is unset does not apply.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Virtual CPUs.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  disk:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The capacity of the disks that VMs are made with,
+                      such as `10Ti`.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Memory, such as `512Gi`.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  vms:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The number of VMs.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
+                x-kubernetes-validations:
+                - message: set at least one of vms, cpu, memory and disk
+                  rule: has(self.vms) || has(self.cpu) || has(self.memory) || has(self.disk)
+              namespaceSelector:
+                description: Selects those namespaces by their labels instead. An
+                  empty selector selects all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              namespaces:
+                description: The namespaces of the pools.
+                items:
+                  maxLength: 80
+                  type: string
+                maxItems: 1000
+                minItems: 1
+                type: array
+            required:
+            - hard
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of namespaces and namespaceSelector
+              rule: has(self.namespaces) != has(self.namespaceSelector)
+          status:
+            default:
+              observedGeneration: -1
+            description: What is used. The default keeps kstatus from taking a new
+              object for a finished one.
+            properties:
+              admitted:
+                description: The VMs that may be made and have yet to be. No VM is
+                  made unless it is listed here.
+                items:
+                  description: Admission is a quota's consent to one VM.
+                  properties:
+                    size:
+                      description: The largest that the VM may be.
+                      properties:
+                        cpus:
+                          description: Virtual CPUs.
+                          format: int32
+                          type: integer
+                        diskBytes:
+                          description: The capacity of the disks that the VM was made
+                            with. Volumes of others do not count.
+                          format: int64
+                          type: integer
+                        memoryMiB:
+                          description: Memory.
+                          format: int64
+                          type: integer
+                      type: object
+                    uid:
+                      description: The UID of the VM's record.
+                      type: string
+                  required:
+                  - size
+                  - uid
+                  type: object
+                type: array
+              conditions:
+                description: '`Ready`, which is False while the selector is invalid
+                  or more is used than is allowed.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation last acted on.
+                format: int64
+                type: integer
+              used:
+                description: The VMs that exist or are admitted, including spares
+                  and those on their way out.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Virtual CPUs.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  disk:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The capacity of the disks that VMs are made with,
+                      such as `10Ti`.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Memory, such as `512Gi`.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  vms:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The number of VMs.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
 # Source: poolforge/crds/agent-forge.containeroo.ch_vsphereagentpools.yaml
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -3791,6 +4178,25 @@ spec:
                 description: The same as `agentMachines`.
                 format: int32
                 type: integer
+              failedDomains:
+                description: Failure domains to which `rollout.rebalance` moves no
+                  node, until a VM succeeds there or the spec is edited.
+                items:
+                  description: FailedDomain is a failure domain in which a VM has
+                    failed, and none has succeeded since.
+                  properties:
+                    at:
+                      description: When the VM failed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The domain's name.
+                      type: string
+                  required:
+                  - at
+                  - name
+                  type: object
+                type: array
               format:
                 description: The format of this status. Where it is unset, `survey`
                   and `iso.checkedGeneration` are filled once from the conditions.
@@ -4232,6 +4638,33 @@ spec:
               plannedWith:
                 description: The settings of the worker that made the latest plan.
                 type: string
+              quota:
+                description: How the pool stands with its PoolQuotas, if any covers
+                  it.
+                properties:
+                  heldBy:
+                    description: The PoolQuota that keeps the pool from a VM that
+                      it wants, if any does.
+                    type: string
+                  leaving:
+                    description: The VMs that it is removing.
+                    format: int32
+                    type: integer
+                  plannedWith:
+                    description: Identifies the room that the latest plan had. The
+                      pool is planned again when that changes.
+                    type: string
+                  spares:
+                    description: The unbound VMs that it would give up for another
+                      pool's Machines.
+                    format: int32
+                    type: integer
+                  waiting:
+                    description: The VMs that its Machines lack, and that only a quota
+                      can keep it from making.
+                    format: int32
+                    type: integer
+                type: object
               readyReplicas:
                 description: VMs that serve a Machine and are installed.
                 format: int32
@@ -4242,7 +4675,19 @@ spec:
                   checkRequest:
                     description: Set while a node has to go before its replacement
                       is made. `survey.templateCheck` is the answer.
-                    type: string
+                    properties:
+                      forDevices:
+                        description: The platform has refused a new VM, and the pool
+                          takes a lack of PCI devices for the cause.
+                        type: boolean
+                      generation:
+                        description: The generation of the spec.
+                        format: int64
+                        type: integer
+                      vm:
+                        description: The record of the node's VM.
+                        type: string
+                    type: object
                   doNotDisrupt:
                     description: The VMs that the annotation `do-not-disrupt` protects.
                     items:
@@ -4323,10 +4768,28 @@ spec:
                     description: A marker or an anti-affinity rule on the platform
                       needs mending.
                     type: boolean
+                  flavor:
+                    description: The CPUs and the memory of a new VM, where the spec
+                      gives them by a flavor.
+                    properties:
+                      cpus:
+                        description: Virtual CPUs.
+                        format: int32
+                        type: integer
+                      diskBytes:
+                        description: The capacity of the disks that the VM was made
+                          with. Volumes of others do not count.
+                        format: int64
+                        type: integer
+                      memoryMiB:
+                        description: Memory.
+                        format: int64
+                        type: integer
+                    type: object
                   planRequested:
                     description: When the watcher last asked for a new plan, because
-                      `plannedWith` differs from its own settings or the slots need
-                      work.
+                      `plannedWith` differs from its own settings, the slots need
+                      work or a quota has other room.
                     type: string
                   readyGeneration:
                     description: The generation for which the login worked and every
@@ -4360,7 +4823,20 @@ spec:
                         type: object
                       request:
                         description: The `rollout.checkRequest` that this answers.
-                        type: string
+                          Unset if the platform could not be asked.
+                        properties:
+                          forDevices:
+                            description: The platform has refused a new VM, and the
+                              pool takes a lack of PCI devices for the cause.
+                            type: boolean
+                          generation:
+                            description: The generation of the spec.
+                            format: int64
+                            type: integer
+                          vm:
+                            description: The record of the node's VM.
+                            type: string
+                        type: object
                     type: object
                 type: object
               unreadyAgentMachines:
@@ -5137,22 +5613,12 @@ rules:
   - apiGroups: [agent-forge.containeroo.ch]
     resources: [poolquotas]
     verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get, list, watch]
----
-# Source: poolforge/templates/quota-rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: poolforge-quota-status
-  labels:
-    app.kubernetes.io/name: poolforge
-    app.kubernetes.io/instance: "poolforge"
-rules:
   - apiGroups: [agent-forge.containeroo.ch]
     resources: [poolquotas/status]
-    verbs: [update, patch]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
 ---
 # Source: poolforge/templates/starter-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -5392,26 +5858,6 @@ roleRef:
   name: poolforge-quotas
 subjects:
   - kind: ServiceAccount
-    name: poolforge-starter
-    namespace: "poolforge-system"
-  - kind: ServiceAccount
-    name: poolforge-worker
-    namespace: "poolforge-system"
----
-# Source: poolforge/templates/quota-rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: poolforge-quota-status
-  labels:
-    app.kubernetes.io/name: poolforge
-    app.kubernetes.io/instance: "poolforge"
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: poolforge-quota-status
-subjects:
-  - kind: ServiceAccount
     name: poolforge-worker
     namespace: "poolforge-system"
 
@@ -5612,7 +6058,6 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
-            - --quotas=true
             - --leader-elect
             - --leader-election-namespace=poolforge-system
           env:
@@ -5801,12 +6246,12 @@ spec:
             - --metrics-bind-address=:8443
             - --metrics-secure=true
             - --metrics-cert-path=/etc/poolforge/metrics-cert
-            - --quotas=true
             - --scratch-dir=/scratch
             - --vsphere-concurrency=32
             - --vsphere-check-interval=75s
             - --openstack-concurrency=32
             - --iso-ca-file=/etc/poolforge/iso-ca/ca.crt
+            - --quotas=true
           env:
             - name: TEMPORAL_ADDRESS
               value: "poolforge-temporal.poolforge-system.svc:7233"

@@ -48,7 +48,7 @@ func (t *postgresTest) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.platform, err = onVSphere(ctx, hub)
+	t.platform, err = onVSphere(ctx, hub, "demo")
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,9 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
+                x-kubernetes-validations:
+                - message: set at least one of vms, cpu, memory and disk
+                  rule: has(self.vms) || has(self.cpu) || has(self.memory) || has(self.disk)
               namespaceSelector:
                 description: Selects those namespaces by their labels instead. An
                   empty selector selects all.
