@@ -53,12 +53,16 @@ type PoolQuotaSpec struct {
 // QuotaAmounts are sums over VMs.
 type QuotaAmounts struct {
 	// The number of VMs.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$')",message="must be a quantity that is not negative, such as 40, 512Gi or 1.5Ti"
 	VMs *resource.Quantity `json:"vms,omitempty"`
 	// Virtual CPUs.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$')",message="must be a quantity that is not negative, such as 40, 512Gi or 1.5Ti"
 	CPU *resource.Quantity `json:"cpu,omitempty"`
 	// Memory, such as `512Gi`.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$')",message="must be a quantity that is not negative, such as 40, 512Gi or 1.5Ti"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 	// The capacity of the disks that VMs are made with, such as `10Ti`.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$')",message="must be a quantity that is not negative, such as 40, 512Gi or 1.5Ti"
 	Disk *resource.Quantity `json:"disk,omitempty"`
 }
 
@@ -90,6 +94,8 @@ type QuotaStanding struct {
 	HeldBy string `json:"heldBy,omitempty"`
 	// The VMs that its Machines lack, and that only a quota can keep it from making.
 	Waiting int32 `json:"waiting,omitempty"`
+	// Those of them that follow a node which it has retired. Their room is kept even from other pools' Machines.
+	Successors int32 `json:"successors,omitempty"`
 	// The unbound VMs that it would give up for another pool's Machines.
 	Spares int32 `json:"spares,omitempty"`
 	// The VMs that it is removing.

@@ -35,6 +35,7 @@ type Member struct {
 func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Directory, members []*hub.Member, now time.Time) (*Observation, error) {
 	o := &Observation{World: w, Pairs: map[string]hub.Pair{}}
 	o.Snapshot = plan.Snapshot{Now: now, Policy: w.policy(now), RecordKind: w.Pool.Kind.Member, InfraEnvGone: w.InfraEnv == nil}
+	o.Snapshot.ISOProven = w.ISO().Proven()
 	o.Snapshot.Generation = w.Pool.Generation
 	o.Snapshot.Rollout = w.Pool.Status.Rollout
 	o.Snapshot.TemplateCheck = w.Pool.Status.Survey.TemplateCheck

@@ -76,6 +76,12 @@ func (c ISO) Usable() bool {
 	return c.AsGoodAsCurrent() || (status.Path != "" && status.InfraEnvUID == c.InfraEnvUID && status.Failure != nil)
 }
 
+// Proven reports whether the ISO was checked for the present spec, and nothing about it or its copies fails.
+func (c ISO) Proven() bool {
+	status := c.Status
+	return status.CheckedGeneration == c.Generation && status.Failure == nil && len(status.DatastoreFailures) == 0
+}
+
 // RefreshAt returns when RefreshISO should run next, or false if nothing calls for it. missed says that a VM found
 // the file gone, or that it lacks some slots.
 func (c ISO) RefreshAt(missed bool) (time.Time, bool) {

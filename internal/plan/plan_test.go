@@ -17,7 +17,7 @@ import (
 var epoch = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func snapshot(vms ...VM) Snapshot {
-	return Snapshot{Now: epoch, Since: epoch, DemandKnown: true, VMs: vms, Policy: Policy{
+	return Snapshot{Now: epoch, Since: epoch, DemandKnown: true, ISOProven: true, VMs: vms, Policy: Policy{
 		MaxSize: 2000, MaxConcurrent: 50, MaxUnavailable: 1, DiscoveryTimeout: 30 * time.Minute, Approve: true,
 		Domains: []Domain{{"", "new"}}, ISOHash: "iso",
 	}}

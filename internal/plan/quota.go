@@ -18,7 +18,9 @@ type Quota struct {
 	// ForMachines and ForSpares are how many more VMs it may have for each. ForSpares is never the larger, and is
 	// negative if the pool has to give up that many.
 	ForMachines, ForSpares int
-	// Contested says that Machines of another pool wait, and would take any room that comes free.
+	// Attainable is how many it could have for Machines if every spare of the other pools went.
+	Attainable int
+	// Contested says that another pool waits for room, or is about to.
 	Contested bool
 	// Name is that of the quota with the least room, and Why says what it is short of.
 	Name, Why string
@@ -60,7 +62,7 @@ func (p *planner) holdBackUnadmitted() {
 		p.heldBack = append(p.heldBack, i)
 		switch {
 		case p.Policy.Frozen():
-		case len(p.out.Admit) < p.quotaShare.allowed-p.quotaShare.counted:
+		case p.VMs[i].PartlyAdmitted || len(p.out.Admit) < p.quotaShare.allowed-p.quotaShare.counted:
 			p.out.Admit = append(p.out.Admit, i)
 		default:
 			p.out.States[i] = alarm(v1alpha1.PhaseProvisioning, Finding{ReasonPoolQuota, "the VM is not made, because " + p.Quota.Why})
@@ -89,10 +91,17 @@ func (p *planner) reportStanding() {
 		return
 	}
 	counted := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted })
-	// Nobody should give up a spare for a VM that could not be made anyway.
-	if p.mayCreate() && (!p.outOfSlots() || p.rollout.reserved > 0) {
+	// Nobody should give up a spare for a VM that could not be made anyway. A back-off does not count as that, or the
+	// spare would be made again during each.
+	if p.Blocked == "" && len(p.activeDomains()) > 0 {
 		underCeiling := p.Policy.MaxSize - p.count(isBound)
-		standing.Waiting = int32(max(0, min(p.forMachines(), underCeiling)-counted))
+		lacking := max(0, min(p.forMachines(), underCeiling)-counted)
+		successors := min(lacking, len(p.rollout.replacing))
+		if p.outOfSlots() {
+			lacking = 0
+		}
+		standing.Successors = int32(successors)
+		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable)))
 	}
 	disposable := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted && p.disposable(vm) })
 	if p.out.Counts.AgentMachinesWithoutAgent == 0 {
@@ -111,5 +120,5 @@ func (q *Quota) Fingerprint(standing *v1alpha1.QuotaStanding) string {
 	if held.HeldBy == "" && q.ForSpares >= 0 {
 		return "enough"
 	}
-	return fmt.Sprintf("%d for Machines, %d for spares, contested %t: %s", q.ForMachines, q.ForSpares, q.Contested, q.Why)
+	return fmt.Sprintf("%d for Machines, %d for spares, %d attainable, contested %t: %s", q.ForMachines, q.ForSpares, q.Attainable, q.Contested, q.Why)
 }

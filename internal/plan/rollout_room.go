@@ -25,7 +25,9 @@ func (p *planner) hasNoRoom() bool {
 // overQuota reports whether the platform's quota has refused a new VM for longer than it takes to count an old one out.
 func (p *planner) overQuota() bool {
 	return p.count(func(vm *VM, state State) bool {
-		return p.fresh(vm, state) && vm.failing() && platform.IsQuota(vm.ProvisionFailure.Reason) && p.reached(vm.FailingSince.Add(domainPatience))
+		// A failure stays on record while the next attempt is under way, and that one may well succeed.
+		refused := vm.Stage == Pending && vm.failing() && platform.IsQuota(vm.ProvisionFailure.Reason) && !vm.Unadmitted
+		return p.fresh(vm, state) && refused && p.reached(vm.FailingSince.Add(domainPatience))
 	}) > 0
 }
 
@@ -42,6 +44,9 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, p.whyNoReplacement()
 	case troubled > 0:
 		return nil, waitFor(noRoom + ", but not while another VM fails or cannot be removed; see the condition " + v1alpha1.ConditionVMsHealthy)
+	case !p.ISOProven:
+		return nil, waitFor(noRoom + ", but not until the ISO is in place in every failure domain; see the conditions " +
+			v1alpha1.ConditionISOReady + " and " + v1alpha1.ConditionISOCopyFailing)
 	case len(p.VMs) > p.Policy.MaxSize:
 		return nil, waitFor("spec.scaling.maxSize leaves no room for a replacement")
 	case i < 0 && p.Quota != nil && p.Quota.ForMachines == 0:
@@ -50,8 +55,8 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, waitFor("no static address is ready for a replacement")
 	case i < 0:
 		return nil, waitFor(noRoom + ", but none would make room where a new VM may be; free some there")
-	case p.Quota != nil && p.Quota.Contested:
-		return nil, waitFor(noRoom + ", but Machines of another pool would take its room in the PoolQuota " + p.Quota.Name)
+	case p.Quota != nil && p.Quota.ForMachines == 0 && p.Quota.Contested:
+		return nil, waitFor(noRoom + ", but another pool waits for room in the PoolQuota " + p.Quota.Name)
 	case len(r.replacing) > 0 || p.needed > 0 || !p.othersAreUp(r.batch[i]):
 		return nil, waitFor(noRoom + ", and that waits until every other Machine is a ready node")
 	}

@@ -110,7 +110,8 @@ func TestRollout(t *testing.T) {
 				checked(s)
 				s.TemplateCheck.Failure = v1alpha1.Finding{Reason: "BelowMinimum", Message: "too small"}
 			}},
-		"or was of an earlier spec": {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.Generation++ }, says: "being checked"},
+		"or a copy of the ISO is missing": {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.ISOProven = false }, says: "ISO is in place"},
+		"or was of an earlier spec":       {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.Generation++ }, says: "being checked"},
 		"or another is not ready": {vms: []VM{oldA, bound("b")}, says: "every other Machine is a ready node",
 			edit: func(s *Snapshot) { checked(s); s.Policy.MaxUnavailable = 2; s.Claims[1].Running = false }},
 		"or a new VM has failed": {vms: []VM{oldA, with(booting("n"), func(vm *VM) {

@@ -31,6 +31,8 @@ type Snapshot struct {
 	VMs       []VM
 
 	Slots Slots
+	// ISOProven says that the ISO has been found in place, in every active failure domain, since the spec was edited.
+	ISOProven bool
 	// Quota is nil if none covers the pool.
 	Quota *Quota
 
@@ -156,6 +158,8 @@ type VM struct {
 	NotInUse bool
 	// Unadmitted says that the VM has yet to be made, and that a PoolQuota has not agreed to it.
 	Unadmitted bool
+	// PartlyAdmitted says that it counts against a quota all the same: against one of several, or for an earlier size.
+	PartlyAdmitted bool
 	// FreesTooLittle says that a PoolQuota would have no room for a new VM even without this one.
 	FreesTooLittle bool
 	// ReplaceRequested and DoNotDisrupt are a person's annotations.

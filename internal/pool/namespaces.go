@@ -20,6 +20,9 @@ func (m Manager) awaitNamespace(ctx context.Context, key hub.PoolKey, memory Mem
 	pool, err = m.Status.Pool(ctx, pool, func(pool *hub.Pool) error {
 		status.OfPool(pool).At(generation).Fail(v1alpha1.ConditionDemandFound, missing)
 		pool.Status.ObservedGeneration = generation
+		// No plan was made, so the pool neither asks its neighbours for room nor offers any.
+		pool.Status.PlannedWith = ""
+		pool.Status.Quota = nil
 		return nil
 	})
 	if err != nil {

@@ -38,8 +38,9 @@ func (m Manager) TendQuotas(ctx context.Context) error {
 	behind, err := quota.Tend(ctx, m.Hub)
 	errs := []error{err}
 	for _, pool := range behind {
-		// A pool with a new spec is about to be planned anyway, and one without the finalizer is not planned at all.
-		if pool.Status.ObservedGeneration == pool.Generation && slices.Contains(pool.Finalizers, pool.Kind.PoolFinalizer) {
+		// A pool whose spec has no plan yet gets one anyway, and one without the finalizer is not planned at all.
+		isPlanned := pool.Status.ObservedGeneration == pool.Generation && pool.Status.PlannedWith != ""
+		if isPlanned && slices.Contains(pool.Finalizers, pool.Kind.PoolFinalizer) {
 			errs = append(errs, m.askForPass(ctx, pool))
 		}
 	}

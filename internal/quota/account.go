@@ -110,6 +110,10 @@ func (a *account) charge(member *hub.Member, pool *hub.Pool, listed map[types.UI
 		a.admitted[member.UID] = estimate
 		actual = v1alpha1.VMSize{}
 	}
+	// Of a VM that was adopted, only the system disk is on record.
+	if pool != nil && member.Status.Record.ISOPath == "" && len(member.Status.Record.Disks) < pool.Spec.Disks {
+		actual.DiskBytes = max(actual.DiskBytes, estimate.DiskBytes)
+	}
 	a.set(member.UID, v1alpha1.VMSize{
 		CPUs:      cmp.Or(actual.CPUs, estimate.CPUs),
 		MemoryMiB: cmp.Or(actual.MemoryMiB, estimate.MemoryMiB),

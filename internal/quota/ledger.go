@@ -20,6 +20,8 @@ type Ledger struct {
 	clients  *hub.Clients
 	pool     *hub.Pool
 	accounts []*account
+	// asked says that Admit has run, so that what is still unadmitted was refused.
+	asked bool
 }
 
 // Read returns a pool's ledger as the cache has it. That is good enough to plan with.
@@ -58,6 +60,12 @@ func (l *Ledger) Tell(snapshot *plan.Snapshot, members []*hub.Member) {
 		vm.Unadmitted = slices.ContainsFunc(l.accounts, func(a *account) bool {
 			return isUnmade(member, l.pool) && (!known || !covers(a.admitted[member.UID], size))
 		})
+		vm.PartlyAdmitted = vm.Unadmitted && known && !l.asked &&
+			slices.ContainsFunc(l.accounts, func(a *account) bool { return a.admitted[member.UID].CPUs > 0 })
+		// The step's refusal stays on record until the VM is made.
+		if !vm.Unadmitted && vm.ProvisionFailure.Reason == plan.ReasonPoolQuota {
+			vm.ProvisionFailure = plan.Finding{}
+		}
 		vm.FreesTooLittle = slices.ContainsFunc(l.accounts, func(a *account) bool { return a.roomWithout(member.UID).holds(amountOf(size)) == 0 })
 	}
 }
@@ -65,6 +73,7 @@ func (l *Ledger) Tell(snapshot *plan.Snapshot, members []*hub.Member) {
 // Admit asks each quota for the members' VMs, in their order. Those that do not fit stay unadmitted.
 func (l *Ledger) Admit(ctx context.Context, members []*hub.Member) error {
 	size, _ := l.pool.VMSize()
+	l.asked = true
 	var updated []*account
 	for _, cached := range l.accounts {
 		var agreed []*hub.Member

@@ -116,11 +116,16 @@ func (j *job) takeTurn(ctx context.Context, pools client.Reader, kind plan.TaskK
 	if err != nil {
 		return err
 	}
-	if err := j.reload(ctx, pools); err != nil {
-		j.endTurn()
-		return err
+	opened := j.Pool.Generation
+	err = j.reload(ctx, pools)
+	// A platform makes its VMs from the spec that it was opened with.
+	if err == nil && j.Pool.Generation != opened {
+		j.platform, err = j.Open(ctx, j.Pool)
 	}
-	return nil
+	if err != nil {
+		j.endTurn()
+	}
+	return err
 }
 
 func (j *job) recordKey() types.NamespacedName {

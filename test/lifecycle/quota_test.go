@@ -264,3 +264,72 @@ func TestARolloutUnderAFullQuotaRetiresANodeOnlyIfItsReplacementThenFits(t *test
 		w.requireAtRest(2, 0)
 	})
 }
+
+func TestTheRoomOfARetiredNodeIsKeptForItsSuccessor(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(vmsAtMost(1))
+		w.addNodePool(rivalPool)
+		w.create(newPool(rivalPool))
+		node := w.nodes(1)[0]
+		w.hub.holdDrain = true
+		w.annotate(w.memberOf(node), v1alpha1.AnnotationReplace, "true")
+		w.settle()
+		require.Len(t, w.pool().Status.Rollout.Replacing, 1)
+		w.scaleNodePool(rivalPool, 1)
+		w.settle()
+
+		// Only the rival is planned when the room comes free.
+		w.hub.holdDrain = false
+		w.until("the node is gone", func() bool { return !w.exists(node) })
+		w.product.workOn(hub.VSphere.ViewPool(newPool(rivalPool)).Key())
+		w.settle()
+
+		assert.Equal(t, poolName, w.memberOf(w.onlyVM()).Spec.PoolRef.Name)
+	})
+}
+
+func TestAHandMadeRecordIsNotHeldUpByItsOwnEarlierAdmission(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(v1alpha1.QuotaAmounts{CPU: quantity("8")})
+		w.apply()
+		w.makeByHand("pet")
+		w.planOnly()
+		require.Len(t, w.quota().Status.Admitted, 1)
+
+		w.edit(moreCPUs)
+		w.settle()
+
+		w.requireAtRest(0, 1)
+	})
+}
+
+func TestSparesAreNotHandedBackAndForthForAPoolWhoseVMsFail(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(vmsAtMost(1))
+		w.withRival(spares(1))
+		memory.Edit(w.api, newPool(rivalPool), inTwoDomains)
+		w.cloud.Full["a"] = true
+		w.cloud.Full["b"] = true
+		w.scaleNodePool(rivalPool, 1)
+
+		w.pass(20 * time.Minute)
+
+		assert.Equal(t, 1, w.cloud.Count("Destroy"))
+	})
+}
+
+func TestAPoolThatItsQuotaHoldsBackCostsNoPasses(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(vmsAtMost(2))
+		w.withRival(spares(2))
+		w.scale(1)
+		w.scaleNodePool(rivalPool, 3)
+		w.pass(5 * time.Minute)
+		passes, version := w.product.passes, w.api.Version()
+
+		w.pass(10 * time.Minute)
+
+		assert.Equal(t, passes, w.product.passes)
+		assert.Equal(t, version, w.api.Version())
+	})
+}
