@@ -35,20 +35,39 @@ func TestAlertsFollowTheReleaseAndHaveRunbooks(t *testing.T) {
 	alerts := get[prometheusRule](t, m, "PrometheusRule/prod-poolforge-alerts").Spec.Groups[0].Rules
 	manual := read(t, repo+"/docs/monitoring.md")
 
-	var sections []string
+	const docs = "https://git.example.com/poolforge/docs/"
+	link := regexp.MustCompile(`https://\S+`)
+
+	var linked []string
 	for _, alert := range alerts {
 		require.Contains(t, alert.Expr, `job="prod-poolforge-metrics"`, alert.Name)
-		page, section, _ := strings.Cut(alert.Annotations["runbook_url"], "#")
-		require.Equal(t, "https://git.example.com/poolforge/docs/troubleshooting.md", page, alert.Name)
-		require.Contains(t, manual, "[`"+alert.Name+"`](troubleshooting.md#"+section+")")
-		sections = append(sections, section)
+		runbook := alert.Annotations["runbook_url"]
+		require.Contains(t, manual, "[`"+alert.Name+"`]("+strings.TrimPrefix(runbook, docs)+")")
+		for _, url := range link.FindAllString(runbook+" "+alert.Annotations["description"], -1) {
+			target, inDocs := strings.CutPrefix(url, docs)
+			require.True(t, inDocs, "%s links to %s", alert.Name, url)
+			page, section, _ := strings.Cut(target, "#")
+			require.Contains(t, anchorsOf(t, page), section, alert.Name)
+			linked = append(linked, section)
+		}
 	}
 	want := []string{
-		"workflowrunning", "agentmachinedemandfound", "infraenvavailable", "vsphereready", "openstackready", "isoready",
-		"capacitysatisfied", "vmshealthy", "strayvms", "deleting", "no-metrics", "no-watcher", "addressesready", "few-addresses", "addressclash",
+		"agentmachinedemandfound", "infraenvavailable", "vsphereready", "openstackready", "isoready",
+		"vmshealthy", "strayvms", "deleting", "no-metrics", "no-watcher", "addressesready", "few-addresses", "addressclash",
+		"vcenter", "openstack", "emptying-a-datastore", "the-iso-datastore", "a-stuck-machine", "losing-temporal",
 	}
-	require.Subset(t, want, sections)
-	require.Subset(t, sections, want)
+	require.Subset(t, want, linked)
+	require.Subset(t, linked, want)
+}
+
+// anchorsOf returns the anchors of a page of docs/. It is right for the headings that have no punctuation.
+func anchorsOf(t *testing.T, page string) []string {
+	t.Helper()
+	var anchors []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(read(t, repo+"/docs/"+page), -1) {
+		anchors = append(anchors, strings.ReplaceAll(strings.ToLower(heading[1]), " ", "-"))
+	}
+	return anchors
 }
 
 func alertsByName(t *testing.T) map[string]alert {

@@ -47,7 +47,7 @@ groups:
           summary: A pool's workflow is not running.
           description: >-
             Nothing acts on pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}.
-          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#workflowrunning
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#losing-temporal
       - alert: PoolforgePoolNotObserved
         expr: |
           max by (namespace, exported_namespace, kind, pool) (agent_forge_pool_last_observation_age_seconds{job="poolforge-metrics"}) > 300
@@ -60,7 +60,7 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}
             was last observed {{ $value | humanizeDuration }} ago.
-          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#workflowrunning
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#losing-temporal
       - alert: PoolforgeDemandUnknown
         expr: |
           max by (namespace, exported_namespace, kind, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="AgentMachineDemandFound"}) == 0
@@ -98,6 +98,8 @@ groups:
           summary: A pool cannot use vCenter.
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} cannot log in to vCenter or use its inventory.
+            To replace its credentials, see https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#vcenter
+            and to leave a datastore, see https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#emptying-a-datastore
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vsphereready
       - alert: PoolforgeOpenStackNotReady
         expr: |
@@ -110,6 +112,7 @@ groups:
           summary: A pool cannot use OpenStack.
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }} cannot log in to OpenStack or use what its spec names.
+            To replace its credentials, see https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#openstack
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#openstackready
       - alert: PoolforgeAddressesNotReady
         expr: |
@@ -161,6 +164,7 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}
             has no current ISO to boot VMs from.
+            To move its ISOs to another datastore, see https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#the-iso-datastore
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#isoready
       - alert: PoolforgeCapacityUnsatisfied
         expr: |
@@ -174,7 +178,7 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}
             has had too few Agents for 45 minutes.
-          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#capacitysatisfied
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#a-stuck-machine
       - alert: PoolforgeVMsUnhealthy
         expr: |
           max by (namespace, exported_namespace, kind, pool) (agent_forge_pool_condition{job="poolforge-metrics", type="VMsHealthy"}) == 0
@@ -187,6 +191,7 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}
             has VMs that need attention.
+            If one of them has a Machine, see https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#a-stuck-machine
           runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
       - alert: PoolforgeReleaseStuck
         expr: |
@@ -200,7 +205,7 @@ groups:
           description: >-
             Pool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.pool }}{{ with $labels.kind }} ({{ . }}){{ end }}
             has {{ $value }} VMs whose release fails or is overdue.
-          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/troubleshooting.md#vmshealthy
+          runbook_url: https://github.com/poolforge/poolforge/blob/main/docs/runbooks.md#a-stuck-machine
       - alert: PoolforgeVMsWithoutPool
         expr: |
           max by (namespace, exported_namespace, kind, pool) (agent_forge_vms_without_pool{job="poolforge-metrics"}) > 0
