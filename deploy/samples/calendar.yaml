@@ -1,5 +1,6 @@
-# Nodes are renewed monthly, on Saturday nights. Spares follow demand, and are raised for the Monday rush.
-# The chart's rollouts.enabled lets the worker delete Machines.
+# Nodes are replaced on Saturday nights, when they are about a month old or outdated.
+# The pool learns how many spares to keep, from 1 to 6, and keeps 10 on Monday mornings.
+# Replacing nodes needs the chart's rollouts.enabled: true. See docs/rollouts.md and docs/capacity.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

@@ -1,4 +1,5 @@
-# A pool that only plans and cannot be deleted. Once it acts, it keeps a failed VM for two hours.
+# This pool only reports what it would do, and cannot be deleted. Once managementPolicy is FullControl, it makes VMs
+# and keeps a failed one for two hours. See docs/capacity.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

@@ -1,4 +1,4 @@
-# GPU nodes with two whole cards and a TPM each. `poolforge check -f gpu.yaml` lists what the cluster offers.
+# Each node gets two whole GPUs and a TPM. `poolforge check -f gpu.yaml` lists what the cluster offers.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:
@@ -33,7 +33,7 @@ spec:
         deviceID: "20b5"
       - vendorID: "10de"
         deviceID: "20b5"
-      # A share of a GPU, instead of a whole card:
+      # For a share of a GPU instead of a whole card, write:
       # - vgpuProfile: grid_a100-20c
     # This needs a default key provider in vCenter.
     tpm: true

@@ -1,4 +1,4 @@
-# Storage nodes on a template's hardware, with a data disk and a second network.
+# Each node gets the hardware settings of a vSphere template, a data disk and a second network. See docs/placement.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

@@ -1,4 +1,5 @@
-# The least that a pool needs. The other vSphere samples use this Secret too.
+# This is the least that a vSphere pool needs. The other vSphere samples use this Secret too.
+# `poolforge init` writes such a pool with the names of your own site.
 apiVersion: v1
 kind: Secret
 metadata:

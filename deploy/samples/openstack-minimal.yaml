@@ -1,4 +1,4 @@
-# The least that an OpenStack pool needs, with an application credential under agent-forge-operator's keys.
+# This is the least that an OpenStack pool needs. It logs in with an application credential. See docs/openstack.md.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -34,7 +34,7 @@ spec:
       name: openstack
     flavorName: worker-4c-16g
     networkName: nodes
-    # With none listed a port has no group, not even `default`, and Neutron drops its traffic.
+    # If none is listed, a port has no security group, not even `default`, and Neutron drops its traffic.
     securityGroupIDs:
       - 11111111-2222-4333-8444-555555555555
   template:

@@ -1,11 +1,12 @@
-# Servers spread over three zones, and over the hosts within each, with a data disk, a second network and two spares.
+# Servers are spread over three zones, and over the hosts within each. Each has a data disk and a second network,
+# and the pool keeps two spares.
 apiVersion: v1
 kind: Secret
 metadata:
   name: openstack-clouds
   namespace: clusters
 stringData:
-  # As Horizon hands it out, which is without the password.
+  # Horizon hands this file out without the password, which goes in the key below.
   clouds.yaml: |
     clouds:
       production:
@@ -36,7 +37,7 @@ spec:
     # These must satisfy the NodePool's spec.platform.agent.agentLabelSelector.
     labels:
       example.com/pool: cloud-spread
-    # Replaces a server that has no usable Agent by then. Without this, such a server is only reported.
+    # A server that has no usable Agent by then is replaced. Without this, such a server is only reported.
     discoveryTimeout: 45m
   openstack:
     credentialsSecretRef:
@@ -48,7 +49,7 @@ spec:
       - 11111111-2222-4333-8444-555555555555
     antiAffinity: true
     failureDomains:
-      - name: az1 # Nova's zone of that name; all else is the pool's
+      - name: az1 # uses Nova's zone of that name, and the pool's other settings
       - name: az2
         volumeAvailabilityZone: az2
       - name: annex

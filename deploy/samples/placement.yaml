@@ -1,4 +1,4 @@
-# VMs spread over two clusters, and over the hosts within each.
+# VMs are spread over two clusters, and over the hosts within each. See docs/placement.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

@@ -1,5 +1,5 @@
 # Editing the template or the placement replaces the nodes, a quarter at a time.
-# The chart's rollouts.enabled lets the worker delete Machines.
+# Each new VM is made before the old node goes. This needs the chart's rollouts.enabled: true. See docs/rollouts.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

@@ -1,4 +1,4 @@
-# Two warm spares, at most 20 VMs, and at most 5 created or destroyed at once.
+# The pool keeps two spares, has at most 20 VMs, and creates or destroys at most 5 at once. See docs/capacity.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:

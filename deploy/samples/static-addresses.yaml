@@ -1,4 +1,5 @@
-# A site without DHCP. The InfraEnv needs matchLabels in its spec.nmStateConfigLabelSelector.
+# This pool is for networks without DHCP. Its InfraEnv needs matchLabels in spec.nmStateConfigLabelSelector.
+# See docs/static-addresses.md.
 apiVersion: agent-forge.containeroo.ch/v1alpha1
 kind: VsphereAgentPool
 metadata:
@@ -30,7 +31,7 @@ spec:
     additionalNetworks:
       - network: Storage
   scaling:
-    # This many slots are reserved.
+    # Addresses are reserved for this many VMs.
     maxSize: 20
   staticAddresses:
     - ranges: ["192.0.2.21 - 192.0.2.40"]
