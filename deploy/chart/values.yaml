@@ -176,7 +176,7 @@ metrics:
   alerts:
     enabled: false
     labels: {}
-    # Where docs/troubleshooting.md is served.
+    # Where the folder docs is served. The alerts link to its troubleshooting page and its runbooks.
     runbookBaseURL: https://github.com/poolforge/poolforge/blob/main
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:

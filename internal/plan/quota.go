@@ -7,11 +7,10 @@ import (
 	"slices"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/platform"
 )
 
-// ReasonPoolQuota says that a PoolQuota has no room for a VM.
-const ReasonPoolQuota = "Pool" + platform.QuotaSuffix
+// ReasonPoolQuota says that a PoolQuota has no room for a VM. It is one of the reasons that platform.IsQuota knows.
+const ReasonPoolQuota = "PoolQuotaExceeded"
 
 // Quota is the room that a pool's PoolQuotas leave it.
 type Quota struct {
@@ -108,8 +107,8 @@ func (p *planner) reportStanding() {
 		standing.Spares = int32(max(0, min(disposable, counted-p.forMachines())))
 	}
 	standing.Leaving = int32(p.count(func(vm *VM, state State) bool {
-		staysForNow := vm.heldByMachine() || vm.ReleaseFailure.Reason != "" || p.holds(vm).Any(HoldRetained|HoldDeletionsDisabled)
-		return state.Phase == v1alpha1.PhaseReleased && !vm.Unadmitted && !staysForNow
+		staysForNow := vm.heldByMachine() || vm.ReleaseFailure.Reason != "" || p.holds(vm).Any(HoldDeletionsDisabled)
+		return p.releases(vm, state) && !vm.Unadmitted && !staysForNow
 	}))
 }
 

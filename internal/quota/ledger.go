@@ -2,6 +2,7 @@ package quota
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -81,7 +82,7 @@ func (l *Ledger) Admit(ctx context.Context, members []*hub.Member) error {
 			agreed = slices.DeleteFunc(slices.Clone(members), func(member *hub.Member) bool { return !a.admit(member.UID, size) })
 		})
 		if err != nil {
-			return problem.Transient("QuotaUnreadable", "cannot enter new VMs in the PoolQuota %s: %w", cached.quota.Name, err)
+			return fmt.Errorf("entering new VMs in the PoolQuota %s failed: %w", cached.quota.Name, err)
 		}
 		if current != nil {
 			members = agreed

@@ -24,7 +24,7 @@ type scope struct {
 	invalid error
 }
 
-// scopes returns every quota in the cache, by name. There are none if the process does not follow quotas.
+// scopes returns this installation's quotas as the cache has them, by name. There are none if the process does not follow quotas.
 func scopes(ctx context.Context, clients *hub.Clients) ([]scope, error) {
 	if !clients.FollowsQuotas() {
 		return nil, nil
@@ -40,7 +40,11 @@ func scopes(ctx context.Context, clients *hub.Clients) ([]scope, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, found)
+		// A quota for other namespaces belongs to another installation, whose entries this one would drop.
+		isOthers := len(clients.Namespaces) > 0 && len(found.namespaces) == 0 && found.invalid == nil
+		if !isOthers {
+			all = append(all, found)
+		}
 	}
 	return all, nil
 }

@@ -43,7 +43,7 @@ func TestStalledDependsOnTheKindsReasons(t *testing.T) {
 
 func TestEveryTransientProblemIsListed(t *testing.T) {
 	// These are retried quickly, but they last until somebody makes room, so they show as Stalled.
-	needRoom := []string{"InsufficientCapacity", "FailureDomainFull", "UploadIncomplete"}
+	needRoom := []string{"InsufficientCapacity", "FailureDomainFull", "UploadIncomplete", "PoolQuotaExceeded"}
 	source := sourceOfTheService(t)
 	calls := regexp.MustCompile(`problem\.Transient\(\s*(?:\w+\.)?("?\w+"?),`).FindAllStringSubmatch(source, -1)
 	require.NotEmpty(t, calls)

@@ -68,7 +68,7 @@ func TestInstallManifestApplies(t *testing.T) {
 	})
 	applied := run(t, "kubectl", "apply", "--server-side", "--force-conflicts", "--warnings-as-errors", "-f", file)
 	require.Contains(t, applied, "namespace/poolforge-system")
-	require.Equal(t, 4, strings.Count(applied, "customresourcedefinition"))
+	require.Equal(t, 5, strings.Count(applied, "customresourcedefinition"))
 }
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {

@@ -333,3 +333,17 @@ func TestAPoolThatItsQuotaHoldsBackCostsNoPasses(t *testing.T) {
 		assert.Equal(t, version, w.api.Version())
 	})
 }
+
+func TestAnInstallationLeavesTheQuotaOfAnothersNamespacesAlone(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(vmsAtMost(1))
+		w.node()
+		before := w.quota().Status
+
+		other := newProduct(w)
+		other.env.Hub.Namespaces = []string{"elsewhere"}
+		require.NoError(t, other.pools().TendQuotas(t.Context()))
+
+		assert.Equal(t, before, w.quota().Status)
+	})
+}

@@ -56,8 +56,12 @@ func checkJoinsProblems(t *testing.T, f *fixture) {
 }
 
 func checkTemplateIncludesCheck(t *testing.T, f *fixture) {
-	assert.NoError(t, f.platform.CheckTemplate(t.Context(), platform.Trade{}))
-	assert.Error(t, f.OpenMistaken().CheckTemplate(t.Context(), platform.Trade{}))
+	// The suite's VMs may be too small to be nodes, so that a real cloud has room for them.
+	sound := f.platform.CheckTemplate(t.Context(), platform.Trade{})
+	for _, found := range problem.All(sound) {
+		assert.Equal(t, platform.ReasonBelowMinimum, found.Reason, found.Message)
+	}
+	assert.Len(t, problem.All(f.OpenMistaken().CheckTemplate(t.Context(), platform.Trade{})), 2)
 	assert.Empty(t, f.list())
 }
 
