@@ -67,6 +67,8 @@ type SparesStatus struct {
 type DemandHistory struct {
 	// When the pool began to keep it.
 	Since metav1.Time `json:"since"`
+	// The size that bursts without a pattern reach about once a day. It changes only on clear evidence.
+	UsualBurst int32 `json:"usualBurst,omitempty"`
 	// The days of the last four weeks on which Machines came.
 	Days []DemandDay `json:"days,omitempty"`
 }

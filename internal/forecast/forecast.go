@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -24,12 +25,15 @@ type Forecast struct {
 	Until time.Time
 }
 
-// At returns the forecast for a time. Bursts count as no larger than most.
-func (h History) At(now time.Time, most int) Forecast {
+// At returns the forecast for a time, and remembers its usual burst for the next. Bursts count as no larger than most.
+func (h *History) At(now time.Time, most int) Forecast {
 	if len(h.bursts) == 0 {
+		h.usual = 0
 		return Forecast{}
 	}
 	learned := h.learn(slotAt(now), most)
+	learned.usual = learned.usualBurst(learned.now)
+	h.usual = learned.usual
 	forecast := learned.at(learned.now)
 	changes := learned.now + 1
 	for changes < learned.now+day && learned.at(changes).Machines == forecast.Machines {
@@ -48,11 +52,13 @@ type model struct {
 	recurring [week]int
 	// irregular are the slots with a burst that does not recur.
 	irregular []slot
+	// usual is the usual burst so far.
+	usual int
 }
 
-func (h History) learn(now slot, most int) *model {
+func (h *History) learn(now slot, most int) *model {
 	first := min(max(slotAt(h.since), now-remembered+1), now)
-	m := &model{first: first, now: now, sizes: make([]int, now-first+1)}
+	m := &model{first: first, now: now, usual: h.usual, sizes: make([]int, now-first+1)}
 	for s, machines := range h.bursts {
 		if s >= first && s <= now {
 			m.sizes[s-first] = min(machines, most)
@@ -96,18 +102,25 @@ func descending(sizes []int) []int {
 	return sizes
 }
 
-// usualBurst is the size that irregular bursts reach once a day. A spare that is taken less often is not worth its
-// keep. The span is long because on random demand a level that wavers is worse than a fixed one of the same cost.
+// usualBurst is the size that irregular bursts reach about once a day. A spare that is taken less often is not worth
+// its keep. On random demand a level that wavers is worse than a fixed one of the same cost, so it stays as it was for
+// as long as chance can explain the difference.
 func (m *model) usualBurst(at slot) int {
-	span := min(at-m.first+1, 4*week)
-	days := int((span + day - 1) / day)
-	sizes := m.irregularSince(at - span)
-	// Demand that has all but ended must not keep its spares for the rest of the span.
-	lastDays := m.irregularSince(at - 4*day)
-	if len(sizes) < days || len(lastDays) == 0 {
+	// Demand that has ended must not keep its spares for weeks.
+	if len(m.irregularSince(at-4*day)) == 0 {
 		return 0
 	}
-	return sizes[days-1]
+	span := min(at-m.first+1, 4*week)
+	days := int((span + day - 1) / day)
+	chance := int(math.Sqrt(float64(days - 1)))
+	sizes := m.irregularSince(at - span)
+	reached := func(times int) int {
+		if len(sizes) < times {
+			return 0
+		}
+		return sizes[times-1]
+	}
+	return min(max(m.usual, reached(days+chance)), reached(days-chance))
 }
 
 // surgeSpan is how long a pool stays ready after an unusual run of bursts.

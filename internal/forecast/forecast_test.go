@@ -15,7 +15,7 @@ func at(day int, hour float64) time.Time {
 	return monday.AddDate(0, 0, day).Add(time.Duration(hour * float64(time.Hour)))
 }
 
-func historyOf(machines int, hour float64, days ...int) History {
+func historyOf(machines int, hour float64, days ...int) *History {
 	history := Read(nil, monday)
 	for _, day := range days {
 		history.Note(at(day, hour), machines)
@@ -47,8 +47,8 @@ func TestANewNightlyJobOfAnOldPoolIsLearnedWithinTheWeek(t *testing.T) {
 
 func TestRecentBurstsRaiseTheSparesForAWhile(t *testing.T) {
 	young := historyOf(4, 1, 0)
-	assert.Equal(t, Forecast{Machines: 4, Source: RecentBursts, Until: at(1, 0)}, young.At(at(0, 2), 10))
-	assert.Zero(t, young.At(at(1, 0), 10).Machines)
+	assert.Equal(t, Forecast{Machines: 4, Source: RecentBursts, Until: at(1, 2)}, young.At(at(0, 2), 10))
+	assert.Zero(t, young.At(at(2, 0), 10).Machines)
 
 	old := historyOf(4, 10, 40)
 	assert.Zero(t, old.At(at(40, 10), 10).Machines, "one burst in weeks means nothing")

@@ -40,17 +40,20 @@ func (s slot) start() time.Time { return time.Unix(int64(s)*int64(slotLength.Sec
 type History struct {
 	since  time.Time
 	bursts map[slot]int
+	// usual is the last forecast's usual burst.
+	usual int
 }
 
 const timeOfDay = "15:04"
 
 // Read returns the history in a status, or begins one. It skips what is too old, in the future, or damaged.
-func Read(stored *v1alpha1.DemandHistory, now time.Time) History {
-	history := History{since: now.Truncate(time.Second), bursts: map[slot]int{}}
+func Read(stored *v1alpha1.DemandHistory, now time.Time) *History {
+	history := &History{since: now.Truncate(time.Second), bursts: map[slot]int{}}
 	if stored == nil {
 		return history
 	}
 	history.since = stored.Since.Time
+	history.usual = int(stored.UsualBurst)
 	for _, date := range stored.Days {
 		for entry := range strings.FieldsSeq(date.Bursts) {
 			clock, count, _ := strings.Cut(entry, "=")
@@ -66,18 +69,18 @@ func Read(stored *v1alpha1.DemandHistory, now time.Time) History {
 }
 
 // Since is when the history was begun.
-func (h History) Since() time.Time { return h.since }
+func (h *History) Since() time.Time { return h.since }
 
 // Note adds a burst that ended at a time. Noting it again changes nothing.
-func (h History) Note(at time.Time, machines int) {
+func (h *History) Note(at time.Time, machines int) {
 	if machines > h.bursts[slotAt(at)] {
 		h.bursts[slotAt(at)] = machines
 	}
 }
 
 // Stored returns the history as a status keeps it.
-func (h History) Stored() *v1alpha1.DemandHistory {
-	stored := &v1alpha1.DemandHistory{Since: metav1.NewTime(h.since)}
+func (h *History) Stored() *v1alpha1.DemandHistory {
+	stored := &v1alpha1.DemandHistory{Since: metav1.NewTime(h.since), UsualBurst: int32(h.usual)}
 	for _, s := range slices.Sorted(maps.Keys(h.bursts)) {
 		date := s.start().Format(time.DateOnly)
 		entry := fmt.Sprintf("%s=%d", s.start().Format(timeOfDay), h.bursts[s])

@@ -15,7 +15,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
-var demandSeeds = flag.Uint64("demand-seeds", 2, "on how many draws of each kind of demand the spares are measured")
+var demandSeeds = flag.Uint64("demand-seeds", 5, "on how many draws of each kind of demand the spares are measured")
 
 // The simulated site. The demand is synthetic.
 const (
@@ -88,7 +88,7 @@ func (o *outcome) add(other outcome, weight float64) {
 func (o outcome) waitShare() float64 { return 100 * o.waited / max(o.machines, 1) }
 
 func (o outcome) String() string {
-	return fmt.Sprintf("%5.1f%% wait, %4.0f idle VM-hours a week", o.waitShare(), o.idleHours/float64(*demandSeeds)/(measuredDays/7))
+	return fmt.Sprintf("%5.1f%% wait, %4.0f idle VM-hours a week", o.waitShare(), o.idleHours/(measuredDays/7))
 }
 
 // site runs the planner whenever a Machine comes, a VM has booted, or the last plan has asked for it.
@@ -205,9 +205,34 @@ func (s *site) foresee() (events []time.Time) {
 	return nil
 }
 
-// fixedAtCost mixes the two fixed numbers of spares whose costs lie on either side of a cost.
-func fixedAtCost(demand []burst, idleHours float64) outcome {
-	fixed := func(spares int) outcome { return simulateDemand(demand, func(s *site) { s.Policy.Spares = spares }) }
+// drawDemand draws the demand of one site for each seed.
+func drawDemand(ofDay func(*rand.Rand, time.Time) []burst) [][]burst {
+	var draws [][]burst
+	for seed := range *demandSeeds {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		var demand []burst
+		for day := range learningDays + measuredDays {
+			demand = append(demand, ofDay(dice, monday.AddDate(0, 0, day))...)
+		}
+		slices.SortFunc(demand, func(a, b burst) int { return a.at.Compare(b.at) })
+		draws = append(draws, demand)
+	}
+	return draws
+}
+
+// simulateAll returns the mean outcome of the draws.
+func simulateAll(draws [][]burst, setUp func(*site)) outcome {
+	var mean outcome
+	for _, demand := range draws {
+		mean.add(simulateDemand(demand, setUp), 1/float64(len(draws)))
+	}
+	return mean
+}
+
+// fixedAtCost mixes the two fixed numbers of spares whose costs lie on either side of a cost. It is the same mix for
+// all draws, because one that fitted each draw would know its demand beforehand.
+func fixedAtCost(draws [][]burst, idleHours float64) outcome {
+	fixed := func(spares int) outcome { return simulateAll(draws, func(s *site) { s.Policy.Spares = spares }) }
 	spares := int(math.Floor(idleHours / (measuredDays * 24)))
 	fewer, more := fixed(spares), fixed(spares+1)
 	for more.idleHours < idleHours {
@@ -235,20 +260,10 @@ func TestLearnedSparesOnSyntheticDemand(t *testing.T) {
 		"none":          {noDemand, func(t *testing.T, learned, _ outcome) { assert.Zero(t, learned.idleHours) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var learned, fixed, foreseen outcome
-			for seed := range *demandSeeds {
-				dice := rand.New(rand.NewPCG(seed, 0))
-				var demand []burst
-				for day := range learningDays + measuredDays {
-					demand = append(demand, c.ofDay(dice, monday.AddDate(0, 0, day))...)
-				}
-				slices.SortFunc(demand, func(a, b burst) int { return a.at.Compare(b.at) })
-
-				ofSeed := simulateDemand(demand, func(s *site) { s.Policy.MaxSpares = new(mostSpares) })
-				learned.add(ofSeed, 1)
-				fixed.add(fixedAtCost(demand, ofSeed.idleHours), 1)
-				foreseen.add(simulateDemand(demand, func(s *site) { s.foresees = true }), 1)
-			}
+			draws := drawDemand(c.ofDay)
+			learned := simulateAll(draws, func(s *site) { s.Policy.MaxSpares = new(mostSpares) })
+			fixed := fixedAtCost(draws, learned.idleHours)
+			foreseen := simulateAll(draws, func(s *site) { s.foresees = true })
 			t.Logf("\nlearned:  %v\nfixed:    %v\nforeseen: %v", learned, fixed, foreseen)
 			c.judge(t, learned, fixed)
 		})

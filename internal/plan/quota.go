@@ -90,6 +90,10 @@ func (p *planner) reportStanding() {
 		return
 	}
 	counted := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted })
+	standing.Leaving = int32(p.count(func(vm *VM, state State) bool {
+		staysForNow := vm.heldByMachine() || vm.ReleaseFailure.Reason != "" || p.holds(vm).Any(HoldDeletionsDisabled)
+		return p.releases(vm, state) && !vm.Unadmitted && !staysForNow
+	}))
 	// Nobody should give up a spare for a VM that could not be made anyway. A back-off does not count as that, or the
 	// spare would be made again during each.
 	if p.Blocked == "" && len(p.activeDomains()) > 0 {
@@ -100,16 +104,12 @@ func (p *planner) reportStanding() {
 			lacking = 0
 		}
 		standing.Successors = int32(successors)
-		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable)))
+		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable+int(standing.Leaving))))
 	}
 	disposable := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted && p.disposable(vm) })
 	if p.out.Counts.AgentMachinesWithoutAgent == 0 {
 		standing.Spares = int32(max(0, min(disposable, counted-p.forMachines())))
 	}
-	standing.Leaving = int32(p.count(func(vm *VM, state State) bool {
-		staysForNow := vm.heldByMachine() || vm.ReleaseFailure.Reason != "" || p.holds(vm).Any(HoldDeletionsDisabled)
-		return p.releases(vm, state) && !vm.Unadmitted && !staysForNow
-	}))
 }
 
 // Fingerprint changes when a pool in that standing should be planned again. One that the quota neither holds back nor

@@ -57,9 +57,8 @@ func (p *planner) followDemand() {
 	if p.DemandKnown {
 		history.Note(p.latestBurst(history.Since()))
 	}
-	p.out.DemandHistory = history.Stored()
-
 	expected := history.At(p.Now, *p.Policy.MaxSpares)
+	p.out.DemandHistory = history.Stored()
 	p.planAt(expected.Until)
 	why := fmt.Sprintf(forecastInWords[expected.Source], expected.Machines)
 	if expected.Machines == *p.Policy.MaxSpares {

@@ -56,7 +56,7 @@ func (a *account) share() []*claimant {
 type neighbours struct {
 	// reserved is for the successors of their retired nodes, and owed for all their Machines.
 	reserved, owed amount
-	// releasable is what their spares and all VMs on their way out would free.
+	// releasable is what their spares and their VMs on their way out would free.
 	releasable amount
 	contest    bool
 	// yields is how many spares the one pool has to give up.
@@ -69,7 +69,6 @@ func neighboursOf(pool *hub.Pool, claimants []*claimant) neighbours {
 	hasSuccessors := pool.Status.Quota != nil && pool.Status.Quota.Successors > 0
 	isEarlier := true
 	for _, c := range claimants {
-		n.releasable = n.releasable.plus(c.size, int(c.Leaving))
 		if c.key == pool.Key() {
 			n.yields = c.yields
 			isEarlier = false
@@ -79,7 +78,7 @@ func neighboursOf(pool *hub.Pool, claimants []*claimant) neighbours {
 			n.reserved = n.reserved.plus(c.size, int(c.Successors))
 		}
 		n.owed = n.owed.plus(c.size, max(c.owed, int(c.Successors)))
-		n.releasable = n.releasable.plus(c.size, int(c.Spares))
+		n.releasable = n.releasable.plus(c.size, int(c.Spares+c.Leaving))
 		n.contest = n.contest || c.Waiting > 0 || (isEarlier && c.aboutToRetire)
 	}
 	return n

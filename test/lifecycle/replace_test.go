@@ -401,7 +401,7 @@ func TestLearnedSparesFollowBurstsAndNotReplacements(t *testing.T) {
 		w.requireAtRest(6, 3)
 		assert.Equal(t, "RecentBursts", w.pool().Status.Spares.Reason)
 
-		time.Sleep(25 * time.Hour)
+		time.Sleep(49 * time.Hour)
 		w.settle()
 		w.requireAtRest(6, 0)
 	})
