@@ -838,6 +838,11 @@ spec:
                     description: When the pool began to keep it.
                     format: date-time
                     type: string
+                  usualBurst:
+                    description: The size that bursts without a pattern reach about
+                      once a day. It changes only on clear evidence.
+                    format: int32
+                    type: integer
                 required:
                 - since
                 type: object
@@ -1324,6 +1329,11 @@ spec:
                   spares:
                     description: The unbound VMs that it would give up for another
                       pool's Machines.
+                    format: int32
+                    type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
                     format: int32
                     type: integer
                   waiting:
@@ -2969,6 +2979,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -2977,6 +2991,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -2984,6 +3002,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -2991,6 +3013,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
                 x-kubernetes-validations:
                 - message: set at least one of vms, cpu, memory and disk
@@ -3169,6 +3195,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -3177,6 +3207,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -3184,6 +3218,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -3191,6 +3229,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
             type: object
         required:
@@ -4171,6 +4213,11 @@ spec:
                     description: When the pool began to keep it.
                     format: date-time
                     type: string
+                  usualBurst:
+                    description: The size that bursts without a pattern reach about
+                      once a day. It changes only on clear evidence.
+                    format: int32
+                    type: integer
                 required:
                 - since
                 type: object
@@ -4657,6 +4704,11 @@ spec:
                   spares:
                     description: The unbound VMs that it would give up for another
                       pool's Machines.
+                    format: int32
+                    type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
                     format: int32
                     type: integer
                   waiting:

@@ -966,6 +966,11 @@ spec:
                     description: When the pool began to keep it.
                     format: date-time
                     type: string
+                  usualBurst:
+                    description: The size that bursts without a pattern reach about
+                      once a day. It changes only on clear evidence.
+                    format: int32
+                    type: integer
                 required:
                 - since
                 type: object
@@ -1452,6 +1457,11 @@ spec:
                   spares:
                     description: The unbound VMs that it would give up for another
                       pool's Machines.
+                    format: int32
+                    type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
                     format: int32
                     type: integer
                   waiting:
