@@ -97,7 +97,16 @@ func (p *Pool) Key() PoolKey {
 	return PoolKey{Kind: p.Kind, NamespacedName: client.ObjectKeyFromObject(p.Object)}
 }
 
-// Domain returns the name of a failure domain. If the pool has no such domain it returns its first, by preference an active one.
+// DomainOfFound returns the failure domain of a VM that exists already. If the pool has no such domain it returns its
+// first, whatever its state, because closing a domain moves no VM.
+func (p *Pool) DomainOfFound(name string) string {
+	if slices.Contains(p.Spec.Domains, name) {
+		return name
+	}
+	return p.Spec.Domains[0]
+}
+
+// Domain returns the failure domain of a new VM. If the pool has no such domain it returns its first, by preference an active one.
 func (p *Pool) Domain(name string) string {
 	if slices.Contains(p.Spec.Domains, name) {
 		return name

@@ -33,19 +33,35 @@ func (w *World) AskedDomain(member *hub.Member) string {
 	return w.Pool.Domain(member.Annotations[v1alpha1.AnnotationFailureDomain])
 }
 
+// AdoptedDomain is the failure domain in which a member's VM counts if it is found and not made.
+func (w *World) AdoptedDomain(member *hub.Member) string {
+	return w.Pool.DomainOfFound(member.Annotations[v1alpha1.AnnotationFailureDomain])
+}
+
+// DomainOf is the failure domain in which a member's VM is, or will be.
+func (w *World) DomainOf(member *hub.Member) string {
+	switch {
+	case member.Status.Record.TemplateHash != "":
+		return member.Status.Record.FailureDomain
+	case w.Stage(member) == plan.Started:
+		return w.AdoptedDomain(member)
+	}
+	return w.AskedDomain(member)
+}
+
 // VM puts a member and what uses it into the planner's words.
 func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 	seen := &member.Status.VM
 	record := &member.Status.Record
 	progress := &member.Status.Progress
 	release := progress.Release
-	vm := plan.VM{
+	return plan.VM{
 		Name:      member.Name,
 		CreatedAt: member.CreationTimestamp.Time,
 		Stage:     w.Stage(member),
 		StartedAt: timeOf(record.PoweredOnAt),
 
-		Domain:           record.FailureDomain,
+		Domain:           w.DomainOf(member),
 		TemplateHash:     record.TemplateHash,
 		ISOHash:          record.ISOURLHash,
 		ISORecipe:        record.ISORecipe,
@@ -81,10 +97,6 @@ func (w *World) VM(member *hub.Member, usage hub.Usage) plan.VM {
 
 		NotSeenLeaving: progress.BoundAgent != "" && !slices.Contains(usage.OutsideClusters, progress.BoundAgent),
 	}
-	if vm.TemplateHash == "" {
-		vm.Domain = w.AskedDomain(member)
-	}
-	return vm
 }
 
 // isProtected reports whether a VM's record or its Machine has the annotation do-not-disrupt.

@@ -77,10 +77,7 @@ func (l *Ledger) Open(members []*hub.Member) *Book {
 }
 
 func (b *Book) newUser(member *hub.Member) *user {
-	domain := member.Status.Record.FailureDomain
-	if member.Status.Record.TemplateHash == "" {
-		domain = b.world.AskedDomain(member)
-	}
+	domain := b.world.DomainOf(member)
 	return &user{Member: member, slot: observe.SlotOf(member), unmade: b.world.Unmade(member), group: b.layout.GroupOf(domain)}
 }
 

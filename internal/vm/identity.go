@@ -132,7 +132,7 @@ func (j *job) recordVM(member *hub.Member, vm *platform.VM) error {
 func (j *job) adopt(member *hub.Member, vm *platform.VM) {
 	record := &member.Status.Record
 	record.AgentNamespace = j.Host(member).AgentNamespace
-	record.FailureDomain = j.AskedDomain(member)
+	record.FailureDomain = j.AdoptedDomain(member)
 	record.TemplateHash = j.Pool.TemplateHash(record.FailureDomain)
 	record.ISOURLHash = j.ISO().URLHash
 	// NMStateConfigs may change the URL before it is ever downloaded, so the part of the recipe that is known is kept.

@@ -59,3 +59,17 @@ func TestAnInheritedEjectionIsFinishedThoughTheSpecAsksForNone(t *testing.T) {
 		assert.Nil(t, w.memberOf(node).Status.ISOEjection)
 	})
 }
+
+func TestAVMThatIsAdoptedWhileTheFirstDomainDrainsIsDrained(t *testing.T) {
+	run(t, func(w *world) {
+		node := w.node(twoDomains)
+		w.edit(domainIn(v1alpha1.DomainDraining))
+		memory.Edit(w.api, w.memberOf(node), func(member *v1alpha1.VsphereAgent) {
+			delete(member.Annotations, v1alpha1.AnnotationFailureDomain)
+		})
+		w.inherit(node, "", func(*v1alpha1.AgentStatus) {})
+		w.pass(10 * time.Minute)
+		w.requireGone(node)
+		assert.Equal(t, map[string]int{"b": 1}, w.nodesByDomain())
+	})
+}
