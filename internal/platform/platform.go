@@ -70,6 +70,8 @@ type Trade struct {
 	// Freed is its size, and Disks how many it was made with.
 	Freed v1alpha1.VMSize
 	Disks int
+	// Domain is its failure domain, which the spec may no longer have.
+	Domain string
 	// ForDevices says that it goes for its PCI devices.
 	ForDevices bool
 }

@@ -146,6 +146,7 @@ func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
 		if member.Name == request.VM {
 			trade.Freed = member.Status.Record.Size
 			trade.Disks = len(member.Status.Record.Disks)
+			trade.Domain = s.DomainOf(member.Member)
 		}
 	}
 	err := s.platform.CheckTemplate(ctx, trade)

@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 )
 
@@ -40,7 +37,8 @@ func (i *Inspection) Quotas(ctx context.Context, flavor Flavor, isoBytes int64) 
 	if err != nil {
 		return nil, err
 	}
-	return []Quota{p.computeQuota(ctx, flavor), p.volumeQuota(ctx, isoBytes), p.networkQuota(ctx)}, nil
+	needs := volumeNeeds(p.spec, commonDiskType(p.spec), isoBytes)
+	return []Quota{p.computeQuota(ctx, flavor), p.volumeUsage(ctx).quota(needs), p.networkQuota(ctx)}, nil
 }
 
 // add notes a limit that can stand in a server's way. A negative one means none.
@@ -95,45 +93,6 @@ func (q *Quota) addUsages(entries map[string]json.RawMessage, perServer map[stri
 		reserved, _ := entry.Reserved.Int64()
 		q.add(Limit{Name: name, Most: entry.Limit, Used: entry.InUse + entry.Used + reserved, PerServer: perServer[name]})
 	}
-}
-
-// volumeQuota reads the quota set, because Cinder's limits lack those of each volume type.
-func (p *project) volumeQuota(ctx context.Context, isoBytes int64) Quota {
-	quota := Quota{Service: "Cinder", Reason: "Volume" + platform.QuotaSuffix}
-	var document struct {
-		Entries map[string]json.RawMessage `json:"quota_set"`
-	}
-	err := closing(p.volume.Get(ctx, p.volume.ServiceURL("os-quota-sets", p.project)+"?usage=true", &document, nil))
-	quota.Unreadable = explain("reading Cinder's quota", err)
-	quota.addUsages(document.Entries, volumeNeeds(p.spec, isoBytes))
-	return quota
-}
-
-// volumeNeeds is what one server takes of Cinder's quota. A volume counts towards its type's only where the spec
-// gives the name of that, and the same in every failure domain.
-func volumeNeeds(spec *v1alpha1.OpenStackAgentPoolSpec, isoBytes int64) map[string]int64 {
-	needs := map[string]int64{}
-	add := func(sizeGiB int64, volumeType string) {
-		needs["volumes"]++
-		needs["gigabytes"] += sizeGiB
-		if volumeType != "" {
-			needs["volumes_"+volumeType]++
-			needs["gigabytes_"+volumeType] += sizeGiB
-		}
-	}
-	zones := hub.Zones(spec)
-	diskType := zones[0].VolumeType
-	if slices.ContainsFunc(zones, func(zone hub.Zone) bool { return zone.VolumeType != diskType }) {
-		diskType = ""
-	}
-	template := &spec.Template
-	add(int64(template.DiskGiB), diskType)
-	for _, disk := range template.AdditionalDisks {
-		add(int64(disk.SizeGiB), diskType)
-	}
-	isoGiB := (isoBytes + 1<<30 - 1) >> 30
-	add(max(int64(template.DiscoveryVolumeMinGiB), isoGiB), strings.TrimSpace(template.DiscoveryVolumeType))
-	return needs
 }
 
 func (p *project) networkQuota(ctx context.Context) Quota {
