@@ -37,10 +37,14 @@ func (r *refresh) check(ctx context.Context) (*Download, string, error) {
 	download, note, err := r.askService(ctx, present)
 	// A copy needs nothing of the image service, so a failure of that is left for the next check to report.
 	mayCopy := download == nil && present && (err == nil || step.Failed(err))
-	if mayCopy && len(r.lackingStores()) > 0 {
-		return &Download{CopyOnly: true}, "copying the ISO to the datastores that lack it", nil
+	if !mayCopy || len(r.lackingStores()) == 0 {
+		return download, note, err
 	}
-	return download, note, err
+	if err == nil && r.doubtsSources(ctx) {
+		// With no date, no copy that exists is taken for the download.
+		return &Download{Replaces: r.asked.Status.SHA256}, "downloading because copies of the ISO keep failing", nil
+	}
+	return &Download{CopyOnly: true}, "copying the ISO to the datastores that lack it", nil
 }
 
 // askService decides on a download, and otherwise records that the ISO is up to date.
@@ -95,14 +99,8 @@ func (r *refresh) confirmActive(ctx context.Context) (bool, error) {
 	}
 	active := activeVersion(r.asked.Status)
 	whole, err := r.isWhole(ctx, active)
-	if err != nil {
-		return false, err
-	}
-	if whole && r.image(active).Store == r.store {
-		return true, nil
-	}
-	if active.Path == "" {
-		return false, nil
+	if err != nil || whole || active.Path == "" {
+		return whole, err
 	}
 	return false, r.write(ctx, func(pool *hub.Pool) error {
 		pool.Status.ISO.Path = ""

@@ -40,7 +40,7 @@ func (r *refresh) confirmCopies(ctx context.Context) (bool, error) {
 	present := slices.ContainsFunc(sightings, func(seen sighting) bool { return seen.whole })
 	return present, r.write(ctx, func(pool *hub.Pool) error {
 		for _, seen := range sightings {
-			r.recordSighting(pool, seen)
+			r.recordSighting(pool, seen, present)
 		}
 		r.chooseSource(pool)
 		return nil
@@ -80,14 +80,15 @@ func (r *refresh) lookInto(ctx context.Context, store platform.Store) sighting {
 	return seen
 }
 
-func (r *refresh) recordSighting(pool *hub.Pool, seen sighting) {
+// recordSighting notes what a store has answered. If the ISO is present elsewhere, a store that never had it awaits a copy too.
+func (r *refresh) recordSighting(pool *hub.Pool, seen sighting, present bool) {
 	cache := &pool.Status.ISO
 	switch {
 	case seen.fault != nil:
 		r.markFailing(pool, seen.store, seen.fault)
 	case seen.whole:
 		r.markSound(pool, seen.store.ID)
-	case seen.recorded:
+	case seen.recorded || present:
 		setState(cache, copyIn(cache, seen.store.ID), v1alpha1.ISOFileUnfinished)
 	}
 }

@@ -21,6 +21,14 @@ const copyTimeout = 15 * time.Minute
 // putFunc stores the content of one ISO as an image.
 type putFunc func(target platform.Image) error
 
+// copyError is the failure of a copy between two stores. The platform does not tell which of them is at fault.
+type copyError struct {
+	error
+	source string
+}
+
+func (e copyError) Unwrap() error { return e.error }
+
 // copyIn describes the copy of the active ISO that belongs in a store.
 func copyIn(cache *v1alpha1.ISOStatus, store string) v1alpha1.ISOVersion {
 	file := activeVersion(cache)
@@ -56,15 +64,31 @@ func (r *refresh) lackingStores() []platform.Store {
 
 // copyAround gives each store that lacks the active ISO a copy from a store that has it.
 func (r *refresh) copyAround(ctx context.Context) error {
-	source := r.image(activeVersion(&r.Pool.Status.ISO))
 	return r.spread(ctx, func(target platform.Image) error {
+		source := target
+		source.Store = r.rulesOf(r.Pool).SourceFor(target.Store)
 		limited, cancel := context.WithTimeout(ctx, copyTimeout)
 		defer cancel()
 		err := r.platform.PutImage(limited, target, platform.Source{CopyOf: &source})
-		if err != nil && limited.Err() != nil && ctx.Err() == nil {
-			return problem.Transient("UploadStalled", "the copy of %s has not ended in %v", target.Path, copyTimeout)
+		if err == nil {
+			return nil
 		}
-		return err
+		if limited.Err() != nil && ctx.Err() == nil {
+			err = problem.Transient("UploadStalled", "the copy of %s has not ended in %v", target.Path, copyTimeout)
+		}
+		return copyError{error: err, source: source.Store}
+	})
+}
+
+// doubtsSources reports whether a store has gone without its copy for so long that a download is worth a try.
+// One that does not answer would not take an upload either.
+func (r *refresh) doubtsSources(ctx context.Context) bool {
+	return slices.ContainsFunc(r.lackingStores(), func(store platform.Store) bool {
+		if store.Fault != nil || !r.rulesOf(r.Pool).DownloadDueFor(store.ID) {
+			return false
+		}
+		whole, err := r.isWhole(ctx, copyIn(&r.Pool.Status.ISO, store.ID))
+		return err == nil && !whole
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
+	"github.com/poolforge/poolforge/internal/status"
 )
 
 // storeError marks the failure of a call about one store, which says nothing about the others.
@@ -34,15 +35,18 @@ func blamesStore(ctx context.Context, err error) bool {
 	return marked && ctx.Err() == nil
 }
 
-// tracksCopies reports whether failure domains have stores of their own, or have left files or failures behind.
+// tracksCopies reports whether failure domains have stores of their own, or a store that was left still has files or failures.
 func (r *refresh) tracksCopies() bool {
 	cache := &r.Pool.Status.ISO
 	if len(r.stores) > 1 || r.stores[0].ID != r.store || len(cache.DatastoreFailures) > 0 {
 		return true
 	}
+	if cache.Path != "" && !r.usesStore(r.image(activeVersion(cache)).Store) {
+		return true
+	}
 	seen := map[string]bool{}
 	for _, file := range cache.History {
-		if file.State != "" || seen[file.Path] {
+		if file.State != "" || seen[file.Path] || !r.usesStore(r.image(file).Store) {
 			return true
 		}
 		seen[file.Path] = true
@@ -85,21 +89,40 @@ func (r *refresh) dueStores() []platform.Store {
 
 // markFailing records a store's fault, and when it is tried again.
 func (r *refresh) markFailing(pool *hub.Pool, store platform.Store, fault error) {
-	cause := problem.Of(fault)
-	// Several of these share one condition.
-	const causeLimit = 500
 	failure := v1alpha1.ISODatastoreFailure{
-		Datastore: store.ID,
-		Reason:    cause.Reason,
-		Message: fmt.Sprintf("the ISO datastore %s has no usable copy of the ISO, so no VM is made in %s: %s. Mend the datastore or free "+
-			"some space on it, or give those failure domains another isoDatastore, or cordon them",
-			cmp.Or(store.Name, store.ID), problem.List(store.Domains), problem.Clip(cause.Message, causeLimit)),
+		Datastore:  store.ID,
+		Reason:     problem.Of(fault).Reason,
+		Message:    r.explain(store, fault),
 		ISOFailure: r.rulesOf(pool).StoreFailed(store.ID, time.Now()),
 	}
 	r.markSound(pool, store.ID)
 	cache := &pool.Status.ISO
 	cache.DatastoreFailures = append(cache.DatastoreFailures, failure)
 	slices.SortFunc(cache.DatastoreFailures, func(a, b v1alpha1.ISODatastoreFailure) int { return cmp.Compare(a.Datastore, b.Datastore) })
+}
+
+// explain gives the effect, the cause and the remedy of a store's fault.
+func (r *refresh) explain(store platform.Store, fault error) string {
+	// Several of these share one condition.
+	const causeLimit = 500
+	cause := problem.Clip(problem.Of(fault).Message, causeLimit)
+	remedy := "Mend the datastore or free some space on it"
+	if failed, isCopy := errors.AsType[copyError](fault); isCopy {
+		cause = "the copy from " + r.nameOf(failed.source) + " has failed: " + cause
+		remedy = "Either datastore may be at fault, so a download is tried if this goes on. Check both"
+	}
+	return fmt.Sprintf("the ISO datastore %s has no usable copy of the ISO, so no VM is made in %s: %s. %s, or give those failure domains "+
+		"another isoDatastore, or cordon them", r.nameOf(store.ID), problem.List(store.Domains), cause, remedy)
+}
+
+// nameOf is what people call the store with an ID.
+func (r *refresh) nameOf(id string) string {
+	for _, store := range r.stores {
+		if store.ID == id {
+			return cmp.Or(store.Name, id)
+		}
+	}
+	return id
 }
 
 // markSound forgets a store's fault.
@@ -120,4 +143,12 @@ func (r *refresh) showFailingStores(pool *hub.Pool) {
 	}
 	finding.Message = strings.Join(messages, "; ")
 	r.conditions(pool).While(v1alpha1.ConditionISOCopyFailing, finding)
+}
+
+// ForgetFailuresIfClosed drops the stores' faults once no failure domain is active. No refresh runs then, so a pass calls it.
+func ForgetFailuresIfClosed(pool *hub.Pool) {
+	if pool.AllDomainsClosed() {
+		pool.Status.ISO.DatastoreFailures = nil
+		status.OfPool(pool).Remove(v1alpha1.ConditionISOCopyFailing)
+	}
 }

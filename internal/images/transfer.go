@@ -64,9 +64,22 @@ func (r *refresh) replace(ctx context.Context, download Download) (string, error
 	if peer == nil {
 		return r.downloadAndPublish(ctx, sharedDate)
 	}
-	return r.publish(ctx, r.pending(peer.SHA256, peer.SizeBytes, sharedDate), func(target platform.Image) error {
-		return r.platform.PutImage(ctx, target, platform.Source{CopyOf: new(r.image(*peer))})
+	return r.copyFromPeer(ctx, *peer, sharedDate)
+}
+
+// copyFromPeer publishes another pool's ISO. If that fails it downloads one, because the source may be at fault.
+func (r *refresh) copyFromPeer(ctx context.Context, peer v1alpha1.ISOVersion, sharedDate string) (string, error) {
+	note, err := r.publish(ctx, r.pending(peer.SHA256, peer.SizeBytes, sharedDate), func(target platform.Image) error {
+		return r.platform.PutImage(ctx, target, platform.Source{CopyOf: new(r.image(peer))})
 	})
+	if !blamesStore(ctx, err) {
+		return note, err
+	}
+	resumed, err := r.resume(ctx)
+	if err != nil || resumed {
+		return note, err
+	}
+	return r.downloadAndPublish(ctx, sharedDate)
 }
 
 // findPeerCopy finds the same content among another pool's ISOs on this platform. Any doubt just means a download.

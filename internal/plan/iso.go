@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,10 +77,11 @@ func (c ISO) Usable() bool {
 	return c.AsGoodAsCurrent() || (status.Path != "" && status.InfraEnvUID == c.InfraEnvUID && status.Failure != nil)
 }
 
-// Proven reports whether the ISO was checked for the present spec, and nothing about it or its copies fails.
+// Proven reports whether the ISO was checked for the present spec, no copy of it is awaited, and nothing about it fails.
 func (c ISO) Proven() bool {
 	status := c.Status
-	return status.CheckedGeneration == c.Generation && status.Failure == nil && len(status.DatastoreFailures) == 0
+	inPlace := status.Path != "" && !slices.ContainsFunc(status.History, func(file v1alpha1.ISOVersion) bool { return isAwaited(status, file) })
+	return inPlace && status.CheckedGeneration == c.Generation && status.Failure == nil && len(status.DatastoreFailures) == 0
 }
 
 // RefreshAt returns when RefreshISO should run next, or false if nothing calls for it. missed says that a VM found

@@ -7,6 +7,9 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
 
+// copiesBeforeDownload is how often a copy may fail before its source is doubted.
+const copiesBeforeDownload = 3
+
 // HasCopy reports whether a store is recorded to hold all of the active ISO. Its path ends in its digest, so a copy of
 // any other version never counts.
 func (c ISO) HasCopy(store string) bool {
@@ -56,6 +59,34 @@ func (c ISO) StoreFailed(store string, now time.Time) v1alpha1.ISOFailure {
 	return *c.failedAfter(previous, now, false)
 }
 
+// storeFailures counts how often a store has failed in a row.
+func (c ISO) storeFailures(store string) int {
+	failure := c.StoreFailure(store)
+	if failure == nil {
+		return 0
+	}
+	return int(failure.Count)
+}
+
+// SourceFor returns the store from which another is to get its copy. A source may be what makes a copy fail, so the
+// sound ones take turns.
+func (c ISO) SourceFor(target string) string {
+	others := slices.DeleteFunc(c.Holders(), func(store string) bool { return store == c.Status.Datastore || c.StoreFailure(store) != nil })
+	sources := append([]string{c.Status.Datastore}, others...)
+	return sources[c.storeFailures(target)%len(sources)]
+}
+
+// DownloadDueFor reports whether a store's next try is to be a download and not a copy. That is so after 3 failures,
+// and then after 6, 12 and so on, because a store that is simply full must not cost a download each time.
+func (c ISO) DownloadDueFor(store string) bool {
+	failures := c.storeFailures(store)
+	due := copiesBeforeDownload
+	for due < failures {
+		due *= 2
+	}
+	return failures == due
+}
+
 // orStoreRetry brings a refresh forward to when a store that has failed is to be tried again.
 func (c ISO) orStoreRetry(at time.Time, wanted bool) (time.Time, bool) {
 	for _, failure := range c.Status.DatastoreFailures {
@@ -67,13 +98,17 @@ func (c ISO) orStoreRetry(at time.Time, wanted bool) (time.Time, bool) {
 	return at, wanted
 }
 
+// isAwaited reports whether a file is a copy of the active ISO that has yet to be finished.
+func isAwaited(status *v1alpha1.ISOStatus, file v1alpha1.ISOVersion) bool {
+	return file.State == v1alpha1.ISOFileUnfinished && file.Path == status.Path
+}
+
 // SplitHistory sorts the pool's files into those that it keeps in any case and those that may go. The copies of one
 // version count once.
 func SplitHistory(spec v1alpha1.ISOSpec, status *v1alpha1.ISOStatus) (kept, old []v1alpha1.ISOVersion) {
 	var versions []string
 	for _, file := range status.History {
-		awaited := file.State == v1alpha1.ISOFileUnfinished && file.Path == status.Path
-		if file.State != "" && !awaited {
+		if file.State != "" && !isAwaited(status, file) {
 			old = append(old, file)
 			continue
 		}

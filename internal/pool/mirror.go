@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/images"
 	"github.com/poolforge/poolforge/internal/iso"
 	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
@@ -45,6 +46,7 @@ func (p *pass) mirror(ctx context.Context) error {
 		}
 		p.mirrorConditions(status.OfPool(pool).At(generation), judged)
 		p.mirrorAddresses(pool.Status, status.OfPool(pool).At(generation))
+		images.ForgetFailuresIfClosed(pool)
 		pool.Status.ObservedGeneration = generation
 		return nil
 	})

@@ -107,3 +107,20 @@ func TestAPoolWithEveryDomainCordonedGetsNoISOAndStillReleases(t *testing.T) {
 		w.requireReady()
 	})
 }
+
+func TestClosingEveryDomainEndsTheFailureOfACopy(t *testing.T) {
+	run(t, func(w *world) {
+		w.cloud.Stores[storeOfB] = fake.Store{Full: true}
+		w.create(newPool(poolName, twoDomains, ownISOStoreInB))
+		w.pass(time.Minute)
+		w.poolSays(v1alpha1.ConditionISOCopyFailing, "UploadIncomplete")
+
+		w.edit(func(pool *poolResource) {
+			pool.Spec.VSphere.FailureDomains[0].State = v1alpha1.DomainDraining
+			pool.Spec.VSphere.FailureDomains[1].State = v1alpha1.DomainCordoned
+		})
+		w.settle()
+		w.requirePoolLacks(v1alpha1.ConditionISOCopyFailing)
+		assert.Empty(t, w.pool().Status.ISO.DatastoreFailures)
+	})
+}

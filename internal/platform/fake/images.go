@@ -17,7 +17,11 @@ import (
 type Store struct {
 	// Full fails each upload. Dead fails every call, and Check says so if Reported is set too.
 	Full, Dead, Reported bool
+	// Unreadable fails each copy from the store, although it shows its images.
+	Unreadable bool
 }
+
+func (s Store) canBeRead() bool { return !s.Dead && !s.Unreadable }
 
 // File is what Images, DropImage and a VM call an image. In ImageStore that is just its path.
 func File(store, path string) string {
@@ -33,15 +37,22 @@ func deadStore(id string) error {
 	return problem.Transient("PlatformError", "the store %s does not answer", id)
 }
 
-// stores gives each failure domain of a vSphere pool the store that it names.
+// stores gives each failure domain of a vSphere pool the store that it names. The pool's own is ImageStore, unless it
+// names another that the cloud has.
 func (p poolView) stores() platform.Site {
 	site := platform.Site{ImageStore: ImageStore}
 	resource, ok := p.pool.Object.(*v1alpha1.VsphereAgentPool)
-	if !ok || !hub.HasOwnISODatastores(&resource.Spec) {
+	if !ok {
+		return site
+	}
+	if _, exists := p.cloud.Stores[resource.Spec.VSphere.ISODatastore]; exists {
+		site.ImageStore = resource.Spec.VSphere.ISODatastore
+	}
+	if !hub.HasOwnISODatastores(&resource.Spec) {
 		return site
 	}
 	for _, domain := range resource.Spec.VSphere.FailureDomains {
-		id := cmp.Or(domain.ISODatastore, ImageStore)
+		id := cmp.Or(domain.ISODatastore, site.ImageStore)
 		store := platform.Store{ID: id, Name: id}
 		if state := p.cloud.Stores[id]; state.Dead && state.Reported {
 			store.Fault = deadStore(id)
@@ -74,7 +85,7 @@ func (p poolView) PutImage(ctx context.Context, image platform.Image, source pla
 		if !exists {
 			return problem.Config("ImageStoreNotFound", "there is no image store %s", image.Store)
 		}
-		if source.CopyOf != nil && !c.Stores[source.CopyOf.Store].Dead {
+		if source.CopyOf != nil && c.Stores[source.CopyOf.Store].canBeRead() {
 			received = c.images[fileOf(*source.CopyOf)]
 		}
 		if store.Full {
