@@ -127,11 +127,11 @@ func checkSpace(r *Report, found *vsphere.Inspection, need needs) {
 	if len(rooms) > 0 && fullVMs < wanted {
 		r.add(Space, Warning, "Overcommitted", "%d more VMs would not fit once their disks are full; free some space or watch it", wanted)
 	}
-	checkISOSpace(r, found, need)
+	checkISOSpace(r, found.ISORooms(), need)
 }
 
-func checkISOSpace(r *Report, found *vsphere.Inspection, need needs) {
-	for _, room := range found.ISORooms() {
+func checkISOSpace(r *Report, rooms []vsphere.ISORoom, need needs) {
+	for _, room := range rooms {
 		switch {
 		case room.Down != nil:
 			down := problem.Of(room.Down)

@@ -57,6 +57,15 @@ func TestADeadISODatastoreStopsOnlyItsDomain(t *testing.T) {
 	assertProblem(t, err, platform.ReasonNoCapacity, "inaccessible")
 	assertProblem(t, opened.RemoveImage(t.Context(), platform.Image{Store: dead.ID, Path: "cache/old.iso"}), "VCenterError", "inaccessible")
 
+	inv, err := s.session.Inventory(t.Context(), 0)
+	require.NoError(t, err)
+	found, err := s.session.Inspect(t.Context(), inv, &s.spec)
+	require.NoError(t, err)
+	rooms := found.ISORooms()
+	require.Len(t, rooms, 2)
+	assertProblem(t, rooms[0].Down, "ISODatastoreDown", vcenter.ISODatastore)
+	assert.NoError(t, rooms[1].Down)
+
 	second.State = v1alpha1.DomainCordoned
 	s.refuses("ISODatastoreDown", "spec.vsphere.isoDatastore")
 }
