@@ -1316,6 +1316,11 @@ spec:
                       pool's Machines.
                     format: int32
                     type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
+                    format: int32
+                    type: integer
                   waiting:
                     description: The VMs that its Machines lack, and that only a quota
                       can keep it from making.

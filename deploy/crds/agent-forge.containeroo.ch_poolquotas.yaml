@@ -62,6 +62,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -70,6 +74,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -77,6 +85,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -84,6 +96,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
                 x-kubernetes-validations:
                 - message: set at least one of vms, cpu, memory and disk
@@ -262,6 +278,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -270,6 +290,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -277,6 +301,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -284,6 +312,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
             type: object
         required:
