@@ -1326,6 +1326,11 @@ spec:
                       pool's Machines.
                     format: int32
                     type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
+                    format: int32
+                    type: integer
                   waiting:
                     description: The VMs that its Machines lack, and that only a quota
                       can keep it from making.
@@ -2969,6 +2974,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -2977,6 +2986,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -2984,6 +2997,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -2991,6 +3008,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
                 x-kubernetes-validations:
                 - message: set at least one of vms, cpu, memory and disk
@@ -3169,6 +3190,10 @@ spec:
                     description: Virtual CPUs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   disk:
                     anyOf:
                     - type: integer
@@ -3177,6 +3202,10 @@ spec:
                       such as `10Ti`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   memory:
                     anyOf:
                     - type: integer
@@ -3184,6 +3213,10 @@ spec:
                     description: Memory, such as `512Gi`.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                   vms:
                     anyOf:
                     - type: integer
@@ -3191,6 +3224,10 @@ spec:
                     description: The number of VMs.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity that is not negative, such as 40,
+                        512Gi or 1.5Ti
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,19}([.][0-9]{1,9})?(m|k|[KMGTPE]i|[MGTPE])?$'')'
                 type: object
             type: object
         required:
@@ -4657,6 +4694,11 @@ spec:
                   spares:
                     description: The unbound VMs that it would give up for another
                       pool's Machines.
+                    format: int32
+                    type: integer
+                  successors:
+                    description: Those of them that follow a node which it has retired.
+                      Their room is kept even from other pools' Machines.
                     format: int32
                     type: integer
                   waiting:
@@ -6251,7 +6293,6 @@ spec:
             - --vsphere-check-interval=75s
             - --openstack-concurrency=32
             - --iso-ca-file=/etc/poolforge/iso-ca/ca.crt
-            - --quotas=true
           env:
             - name: TEMPORAL_ADDRESS
               value: "poolforge-temporal.poolforge-system.svc:7233"

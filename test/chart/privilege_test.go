@@ -54,7 +54,7 @@ func TestNamespacedGrantsRolesOnly(t *testing.T) {
 
 	run(t, "helm", "upgrade", "poolforge", chartDir, "-n", system, "--reuse-values",
 		"--set=quotas.enabled=true,metrics.clusterRoles=true,rbac.secretNamespaces={"+pools+","+other+"}")
-	require.Equal(t, 1, strings.Count(run(t, "helm", "get", "manifest", "poolforge", "-n", system), "--quotas=true"))
+	require.NotContains(t, run(t, "helm", "get", "manifest", "poolforge", "-n", system), "--quotas")
 	expectAccess(t, true, system, "worker", ours("list", "poolquotas", ""))
 	expectAccess(t, true, system, "worker", access{Group: "authentication.k8s.io", Resource: "tokenreviews", Verb: "create"})
 	expectAccess(t, true, system, "worker", secretsIn(other))
@@ -63,7 +63,7 @@ func TestNamespacedGrantsRolesOnly(t *testing.T) {
 
 func TestOnlyTheWorkerReadsQuotasAndWritesOnlyTheirStatus(t *testing.T) {
 	system, m := install(t)
-	require.Contains(t, pod(t, m, "worker").Spec.Containers[0].Args, "--quotas=true")
+	require.NotContains(t, pod(t, m, "worker").Spec.Containers[0].Args, "--quotas=false")
 	for _, component := range components {
 		expectAccess(t, component == "worker", system, component, ours("watch", "poolquotas", ""))
 		expectAccess(t, component == "worker", system, component, access{Resource: "namespaces", Verb: "watch"})

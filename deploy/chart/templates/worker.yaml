@@ -46,7 +46,9 @@ scratch:
 {{- $_ := set $worker "args" (append $worker.args (printf "--allowed-%s=%s" $flag .)) -}}
 {{- end -}}
 {{- end -}}
-{{- $quotas := include "poolforge.clusterWide" (list $ ($.Values.quotas).enabled) -}}
-{{- $_ := set $worker "args" (append $worker.args (printf "--quotas=%s" $quotas)) -}}
+{{- /* A release may pin an earlier image, which exits on a flag that it lacks. So a default is never passed. */ -}}
+{{- if eq (include "poolforge.clusterWide" (list $ ($.Values.quotas).enabled)) "false" -}}
+{{- $_ := set $worker "args" (append $worker.args "--quotas=false") -}}
+{{- end -}}
 {{- $_ := set $worker "component" "worker" -}}
 {{ include "poolforge.deployment" (set $worker "root" $) }}
