@@ -26,14 +26,26 @@ func (l *Lists) Bind(flags *pflag.FlagSet) {
 	l.ImageHosts = bind(flags, "allowed-image-hosts", "allowed.imageHosts", "The only hosts that an InfraEnv's downloads may come from")
 }
 
+// Args returns the flags that give another command the same lists.
+func (l *Lists) Args() []string {
+	var args []string
+	for _, list := range []*List{l.VCenters, l.Clouds, l.ImageHosts} {
+		if list != nil && len(list.typed) > 0 {
+			args = append(args, "--"+list.flag+"="+list.String())
+		}
+	}
+	return args
+}
+
 func bind(flags *pflag.FlagSet, flag, chartValue, usage string) *List {
-	list := &List{setting: fmt.Sprintf("the chart's %s (--%s)", chartValue, flag)}
+	list := &List{flag: flag, setting: fmt.Sprintf("the chart's %s (--%s)", chartValue, flag)}
 	flags.Var(list, flag, usage+", as host, host:port, *.domain or CIDR; defaults to all")
 	return list
 }
 
 // List is the addresses of one kind that may be called. A nil or empty one allows all.
 type List struct {
+	flag string
 	// setting tells people where the list is kept.
 	setting string
 	typed   []string

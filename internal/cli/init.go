@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/poolforge/poolforge/internal/allow"
 	"github.com/poolforge/poolforge/internal/draft"
 	"github.com/poolforge/poolforge/internal/preflight"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -38,8 +39,7 @@ func initCommand() *cobra.Command {
 	}
 	i.bind(cmd)
 	i.bindAnswers(cmd)
-	cmd.Flags().StringVar(&i.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
-	cmd.Flags().BoolVar(&i.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
+	bindWorkerSettings(cmd, &i.options)
 	return cmd
 }
 
@@ -92,10 +92,11 @@ func (i *initializer) explain(err error) error {
 
 // tellFindings prints what the checks have found wrong, and reports whether the pool may be written. A failed download
 // of the ISO only warns: no choice would mend it, and the workers' network and CAs are not this machine's.
+// An address that is not allowed still fails, because the workers refuse it too.
 func tellFindings(out io.Writer, report preflight.Report) bool {
 	passed := true
 	for _, finding := range report.Findings {
-		if finding.Result == preflight.Failed && finding.Check == preflight.ISO {
+		if finding.Result == preflight.Failed && finding.Check == preflight.ISO && finding.Reason != allow.ReasonNotAllowed {
 			finding.Result = preflight.Warning
 		}
 		if slices.Contains([]preflight.Result{preflight.Failed, preflight.Warning}, finding.Result) {

@@ -26,9 +26,15 @@ func (s *poolSource) bind(cmd *cobra.Command) {
 	s.hubAccess.bind(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&s.files, "filename", "f", nil, "YAML or JSON file with pools, and perhaps their Secrets; - is standard input")
-	flags.StringVar(&s.options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
-	flags.BoolVar(&s.options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
-	s.options.Allowed.Bind(flags)
+	bindWorkerSettings(cmd, &s.options)
+}
+
+// bindWorkerSettings adds the flags with which a command judges a pool as the workers would.
+func bindWorkerSettings(cmd *cobra.Command, options *preflight.Options) {
+	flags := cmd.Flags()
+	flags.StringVar(&options.ISOCAFile, "iso-ca-file", "", "PEM file of CAs to trust for the image service, beside the system's")
+	flags.BoolVar(&options.AllowCrossNamespaceSecrets, "allow-cross-namespace-secrets", false, "Set this if the workers have it")
+	options.Allowed.Bind(flags)
 }
 
 // livePools connects, and returns at least one pool of the hub.

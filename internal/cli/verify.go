@@ -194,6 +194,7 @@ func (v *verifier) cleanupCommand(pool hub.PoolKey, typed *kindedName) string {
 	if v.options.AllowCrossNamespaceSecrets {
 		words = append(words, "--allow-cross-namespace-secrets")
 	}
+	words = append(words, v.options.Allowed.Args()...)
 	for i, word := range words {
 		words[i] = shellQuote(word)
 	}
