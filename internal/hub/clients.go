@@ -35,6 +35,8 @@ type Clients struct {
 	Live client.Client
 	// Namespaces are those in the cache; empty means all.
 	Namespaces []string
+	// NamespacedRoles says that the account has no rights outside those namespaces.
+	NamespacedRoles bool
 	// IDNamespace stands in for kube-system in GenerateID, for an account that may not read that.
 	IDNamespace string
 }

@@ -92,14 +92,19 @@ type Pair struct {
 	Key          types.NamespacedName
 	Machine      *Machine
 	AgentMachine *AgentMachine
+	// NotGranted says why neither could be read. Such a pair has only its Key, and must be taken to exist.
+	NotGranted error
 }
 
-// CreatedAt is when the pair's demand for a host began.
+// CreatedAt is when the pair's demand for a host began, or zero if that could not be read.
 func (p Pair) CreatedAt() time.Time {
-	if p.Machine != nil {
+	switch {
+	case p.Machine != nil:
 		return p.Machine.CreationTimestamp.Time
+	case p.AgentMachine != nil:
+		return p.AgentMachine.CreationTimestamp.Time
 	}
-	return p.AgentMachine.CreationTimestamp.Time
+	return time.Time{}
 }
 
 // Deleting reports whether the pair has started to go.

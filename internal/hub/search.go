@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // search gathers every Machine that might use a host.
@@ -16,6 +18,8 @@ type search struct {
 	names []string
 	// claimants are named on an Agent, which is evidence by itself. candidates have yet to be checked.
 	claimants, candidates []types.NamespacedName
+	// assumesUse takes a candidate in a namespace that is not granted to use the host, where otherwise the search fails.
+	assumesUse bool
 }
 
 func newSearch(host Host, agents []Agent) *search {
@@ -121,8 +125,14 @@ func (s *search) addListed(ctx context.Context, r client.Reader, filter client.L
 
 func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) client.Reader) (Usage, error) {
 	allDrained := true
+	var unread *Pair
 	for _, key := range s.candidates {
 		pair, err := GetPair(ctx, reader(key), key)
+		if s.assumesUse && problem.Is(err, ReasonNamespaceNotGranted) {
+			unread = cmp.Or(unread, &Pair{Key: key, NotGranted: err})
+			allDrained = false
+			continue
+		}
 		if err != nil {
 			return Usage{}, err
 		}
@@ -135,6 +145,9 @@ func (s *search) finish(ctx context.Context, reader func(types.NamespacedName) c
 		} else if !pair.Draining() {
 			s.usage.Rival = pair.Key.Name
 		}
+	}
+	if unread != nil && (s.usage.Machine == nil || s.usage.Machine.Draining()) {
+		s.usage.Machine = unread
 	}
 	unbound := s.usage.Agent != nil && !s.usage.Agent.Bound() && s.usage.Elsewhere == nil
 	s.usage.LetGo = s.usage.Machine != nil && allDrained && unbound

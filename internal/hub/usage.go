@@ -70,7 +70,8 @@ func GetPair(ctx context.Context, r client.Reader, key types.NamespacedName) (pa
 	return pair, err
 }
 
-// CachedUsage answers from the caches. That is good enough to plan with.
+// CachedUsage answers from the caches. That is good enough to plan with. A Machine that may use the host, and whose
+// namespace is not granted, is taken to use it, so that one such VM does not keep a whole pool from being planned.
 func (c *Clients) CachedUsage(ctx context.Context, host Host) (Usage, error) {
 	if host.BIOSUUID == "" {
 		return Usage{}, nil
@@ -80,6 +81,7 @@ func (c *Clients) CachedUsage(ctx context.Context, host Host) (Usage, error) {
 		return Usage{}, err
 	}
 	search := newSearch(host, agents)
+	search.assumesUse = true
 	if err := search.addIndexed(ctx, c.Cache); err != nil {
 		return Usage{}, err
 	}

@@ -21,6 +21,8 @@ type Observation struct {
 	Overlapping []*hub.Pool
 	// Demand is the DemandProblem.
 	Demand error
+	// MachinesUnwatched says that the cache lacks the namespace of the NodePool's Machines, so that none is seen to wait.
+	MachinesUnwatched bool
 
 	MatchingAgents, BoundAgents int32
 }
@@ -70,8 +72,11 @@ func (w *World) Observe(ctx context.Context, c *hub.Clients, directory *Director
 		return nil, err
 	}
 	// This comes last, because a wrong name in the spec also leads to a namespace that is not watched.
-	if o.Demand == nil {
-		o.Demand = hub.RequireWatched(c.Namespaces, w.MachineNamespace, HoldsMachines)
+	unwatched := hub.RequireWatched(c.Namespaces, w.MachineNamespace, HoldsMachines)
+	o.MachinesUnwatched = unwatched != nil
+	// With ClusterRoles a Machine that takes a spare can be read wherever it is, so the pool can still keep spares.
+	if o.Demand == nil && c.NamespacedRoles {
+		o.Demand = unwatched
 	}
 	if err := o.countAgents(ctx, c.Cache, directory); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/plan"
+	"github.com/poolforge/poolforge/internal/problem"
 )
 
 // Stage says how far a member's VM has come.
@@ -133,6 +134,10 @@ func (w *World) machine(usage hub.Usage) *plan.Machine {
 	pair := usage.Machine
 	if pair == nil {
 		return nil
+	}
+	if pair.NotGranted != nil {
+		failure := problem.Of(pair.NotGranted)
+		return &plan.Machine{Name: pair.Key.Name, Unread: plan.Finding{Reason: failure.Reason, Message: failure.Message}}
 	}
 	inOurNamespace := pair.Machine != nil && pair.Key.Namespace == w.MachineNamespace
 	return &plan.Machine{

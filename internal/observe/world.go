@@ -35,6 +35,16 @@ type World struct {
 
 // Read looks up what the pool names.
 func Read(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) {
+	w, err := ReadOwnNamespace(ctx, r, pool)
+	if err != nil {
+		return nil, err
+	}
+	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnv})
+	return w, err
+}
+
+// ReadOwnNamespace is Read without the InfraEnv, which can be in a namespace that is not granted.
+func ReadOwnNamespace(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) {
 	w := &World{Pool: pool, MachineNamespace: MachineNamespace(pool)}
 	var err error
 	w.HostedCluster, w.AgentNamespace, err = AgentNamespace(ctx, r, pool)
@@ -42,10 +52,6 @@ func Read(ctx context.Context, r client.Reader, pool *hub.Pool) (*World, error) 
 		return nil, err
 	}
 	w.NodePool, err = hub.Get[hypershift.NodePool](ctx, r, w.nodePoolKey())
-	if err != nil {
-		return nil, err
-	}
-	w.InfraEnv, err = hub.Get[hub.InfraEnv](ctx, r, types.NamespacedName{Namespace: w.AgentNamespace, Name: pool.Spec.InfraEnv})
 	return w, err
 }
 

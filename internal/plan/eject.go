@@ -29,6 +29,6 @@ func EjectDue(policy Policy, vm *VM, now time.Time) bool {
 		return false
 	}
 	installed := vm.Agent != nil && vm.Agent.Installed && !vm.Agent.Elsewhere
-	staying := vm.Phase == v1alpha1.PhaseBound && vm.Machine != nil && !vm.Machine.Deleting
+	staying := vm.Phase == v1alpha1.PhaseBound && vm.Machine != nil && !vm.Machine.Deleting && vm.Machine.Unread.Reason == ""
 	return installed && staying && vm.Trouble.Reason == ""
 }

@@ -253,4 +253,6 @@ type Machine struct {
 	Installed bool
 	// Own says that it belongs to the pool's NodePool.
 	Own bool
+	// Unread says why only its name is known, if so.
+	Unread Finding
 }

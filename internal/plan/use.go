@@ -12,6 +12,9 @@ import (
 func (p *planner) judgeUse(vm *VM) (State, bool) {
 	machine, agent := vm.Machine, vm.Agent
 	switch {
+	case machine != nil && machine.Unread.Reason != "":
+		return alarm(v1alpha1.PhaseBound, Finding{machine.Unread.Reason,
+			fmt.Sprintf("the VM is kept, since it may serve the Machine %s: %s", machine.Name, machine.Unread.Message)}), true
 	case machine != nil && machine.Draining:
 		return state(v1alpha1.PhaseReleased, "MachineDeleting", fmt.Sprintf("its Machine %s is being deleted", machine.Name)), true
 	case machine != nil && vm.Trouble.Reason != "":

@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/hub"
+	"github.com/poolforge/poolforge/internal/observe"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/problem"
 	"github.com/poolforge/poolforge/internal/status"
@@ -12,7 +13,8 @@ import (
 
 // mirrorConditions sets the pool's conditions that come from a pass.
 func (p *pass) mirrorConditions(conditions status.Conditions, members []*hub.Member) {
-	conditions.Result(v1alpha1.ConditionDemandFound, p.Demand, "Observed", "following the NodePool "+p.Pool.Spec.NodePool)
+	following := p.following()
+	conditions.Result(v1alpha1.ConditionDemandFound, p.Demand, following.Reason, following.Message)
 	conditions.Result(v1alpha1.ConditionInfraEnvAvailable, p.InfraEnvProblem(), "Available", "the InfraEnv offers a discovery ISO")
 	conditions.Result(v1alpha1.ConditionVMsHealthy, p.vmProblem(members), "Healthy", "no VM has a problem")
 
@@ -40,6 +42,15 @@ func (p *pass) mirrorConditions(conditions status.Conditions, members []*hub.Mem
 	conditions.While(v1alpha1.ConditionAutoApproval, p.autoApproval())
 	conditions.While(v1alpha1.ConditionSelectorOverlap, p.overlap())
 	conditions.While(v1alpha1.ConditionDeleting, p.deletion(members))
+}
+
+// following says how a pool with no DemandProblem learns of demand.
+func (p *pass) following() plan.Finding {
+	if p.MachinesUnwatched {
+		return plan.Finding{Reason: "MachinesNotWatched", Message: fmt.Sprintf("the namespace %s, which holds %s, is not watched, so the pool "+
+			"keeps its spares but sees no Machine wait; list it in the chart's watchNamespaces and run helm upgrade", p.MachineNamespace, observe.HoldsMachines)}
+	}
+	return plan.Finding{Reason: "Observed", Message: "following the NodePool " + p.Pool.Spec.NodePool}
 }
 
 // findingOf is empty for no error.
@@ -114,7 +125,8 @@ func (p *pass) deletion(members []*hub.Member) plan.Finding {
 	}
 	var bound []string
 	for _, member := range members {
-		if member.Status.VM.Phase == v1alpha1.PhaseBound {
+		// No scaling frees a VM whose Machine cannot be read, so that one shows as a failure.
+		if member.Status.VM.Phase == v1alpha1.PhaseBound && member.Status.VM.Reason != hub.ReasonNamespaceNotGranted {
 			bound = append(bound, member.Name)
 		}
 	}

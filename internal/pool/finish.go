@@ -22,10 +22,15 @@ const cleanUpPatience = 10 * time.Minute
 
 // Finish removes what a deleted pool has on its platform once its VMs are gone, and then its finalizer.
 func (m Manager) Finish(ctx context.Context, key hub.PoolKey) (string, error) {
-	world, err := m.ReadWorld(ctx, m.Hub.Live, key)
-	if errors.Is(err, step.ErrPoolGone) {
-		return err.Error(), nil
+	deleted, err := hub.GetPool(ctx, m.Hub.Live, key)
+	if err != nil {
+		return "", err
 	}
+	if deleted == nil {
+		return step.ErrPoolGone.Error(), nil
+	}
+	// The clean-up needs no InfraEnv, so a pool whose Agents' namespace is not granted can go too.
+	world, err := observe.ReadOwnNamespace(ctx, m.Hub.Cache, deleted)
 	if err != nil {
 		return "", err
 	}
@@ -39,12 +44,18 @@ func (m Manager) Finish(ctx context.Context, key hub.PoolKey) (string, error) {
 	}
 
 	note := "the pool is cleaned up"
-	if err := errors.Join(m.removeSlots(ctx, world), m.cleanUp(ctx, world)); err != nil {
-		failure := problem.Of(err)
-		if !failure.NeedsPerson && time.Since(deletedAt.Time) < cleanUpPatience {
-			return "", step.Waiting(failure.Message)
-		}
-		note = fmt.Sprintf("the pool's ISOs or anti-affinity rules are left in %s, or its slots on the hub: %s", key.Kind.Platform, failure.Message)
+	notGranted := hub.RequireWatched(m.Hub.Namespaces, world.AgentNamespace, observe.HoldsAgents)
+	var failure error
+	if notGranted == nil {
+		failure = m.removeSlots(ctx, world)
+	}
+	failure = errors.Join(failure, m.cleanUp(ctx, world))
+	if failure != nil && !problem.Of(failure).NeedsPerson && time.Since(deletedAt.Time) < cleanUpPatience {
+		return "", step.Waiting(problem.Of(failure).Message)
+	}
+	if skipped := errors.Join(failure, notGranted); skipped != nil {
+		note = fmt.Sprintf("the pool's ISOs or anti-affinity rules may be left in %s, or its slots on the hub: %s",
+			key.Kind.Platform, problem.Of(skipped).Message)
 		m.Status.WarnOfLeftovers(ctx, world.Pool, "CleanUpSkipped", note)
 	}
 	_, err = world.Pool.PatchMetadata(ctx, m.Hub.Live, func(pool *hub.Pool) {

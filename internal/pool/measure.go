@@ -13,7 +13,7 @@ import (
 // measure adds to the histograms what a pass has just recorded of a VM. Demand begins with the Machine's creation,
 // so a Machine that finds a spare has waited for no Agent.
 func measure(seen observe.Member, judged *hub.Member) {
-	if seen.Machine == nil {
+	if seen.Machine == nil || seen.Machine.NotGranted != nil {
 		return
 	}
 	demandAt := seen.Machine.CreatedAt()

@@ -105,6 +105,7 @@ func (p *pass) next() Next {
 	if wanted && p.MayRefreshISO(next.ObservedAt) {
 		next.RefreshISO = next.dueOrWake(refreshAt, "the back-off of the ISO's refresh ends")
 	}
+	p.planGrantCheck(&next)
 	p.planSlots(&next)
 	p.planSurvey(&next)
 	return next

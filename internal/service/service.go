@@ -41,7 +41,7 @@ func (c *Config) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	clients := &hub.Clients{Cache: mgr.GetCache(), Live: live, Namespaces: c.namespaces}
+	clients := &hub.Clients{Cache: mgr.GetCache(), Live: live, Namespaces: c.namespaces, NamespacedRoles: c.namespacedRoles}
 	if c.namespacedRoles {
 		clients.Live = hub.Confined{Client: live, Namespaces: c.namespaces}
 		clients.IDNamespace = c.systemNamespace
