@@ -1,6 +1,8 @@
 package features
 
 import (
+	"context"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -10,8 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,11 +29,11 @@ import (
 	"github.com/poolforge/poolforge/test/rig"
 )
 
-// namespacedRelease is a Helm release with rbac.namespaced. It has a namespace of its own, so its accounts have none of
-// the ClusterRoles that the other tests share.
+// namespacedRelease is a Helm release with rbac.namespaced. It has a name and a namespace of its own, so its accounts
+// have none of the ClusterRoles that the other tests share.
 type namespacedRelease struct {
 	world
-	system string
+	name, system string
 }
 
 // upgrade installs or upgrades the release, with lists that allow just the sandbox.
@@ -37,9 +42,10 @@ func (r namespacedRelease) upgrade(namespaces ...string) {
 	helm, err := sandbox.Tool("helm")
 	r.Must(err)
 	imageHost, _, _ := strings.Cut(strings.TrimPrefix(r.Image.URL(), "https://"), "/")
-	out, err := exec.CommandContext(r.T.Context(), helm, "upgrade", "--install", "poolforge", "../../deploy/chart",
+	out, err := exec.CommandContext(r.T.Context(), helm, "upgrade", "--install", r.name, "../../deploy/chart",
 		"--kubeconfig", r.Hub.Kubeconfig, "--namespace", r.system, "--create-namespace", "--skip-crds", "--disable-openapi-validation",
 		"--set=rbac.namespaced=true,admissionPolicy.enabled=false,watchNamespaces={"+strings.Join(namespaces, ",")+"}",
+		"--set=quotas.enabled=true,rollouts.enabled=true,rbac.secretNamespaces={"+r.Namespace+","+r.AgentNamespace+"}",
 		"--set=allowed.vcenters={https://"+r.VCenter.Server+"/sdk},allowed.imageHosts={"+imageHost+"}").CombinedOutput()
 	require.NoError(r.T, err, "%s", out)
 }
@@ -63,7 +69,7 @@ func (r namespacedRelease) rollOut() {
 func (r namespacedRelease) start(component string) *sandbox.Product {
 	r.T.Helper()
 	var deployment appsv1.Deployment
-	r.Must(r.Hub.Client.Get(r.T.Context(), client.ObjectKey{Namespace: r.system, Name: "poolforge-" + component}, &deployment))
+	r.Must(r.Hub.Client.Get(r.T.Context(), client.ObjectKey{Namespace: r.system, Name: r.name + "-" + component}, &deployment))
 	pod := deployment.Spec.Template.Spec
 	process := r.Process(component, func(o *sandbox.ProductOptions) {
 		o.SystemNamespace = r.system
@@ -78,11 +84,16 @@ func (r namespacedRelease) start(component string) *sandbox.Product {
 // The rig fails the test if the API server forbids the processes any request.
 func TestAPoolLivesOnRolesAlone(t *testing.T) {
 	w := world{rig.New(t, sandbox.ClusterOptions{SeparateAgentNamespace: true})}
-	release := namespacedRelease{world: w, system: w.Namespace + "-system"}
+	release := namespacedRelease{world: w, name: "poolforge-" + w.Namespace, system: w.Namespace + "-system"}
 	withoutDHCP(t, w.Cluster)
 	applied := w.Apply(func(p *pool) {
 		p.Spec.StaticAddresses = []v1alpha1.StaticAddresses{{Ranges: []string{"192.0.2.201-192.0.2.202"}, Prefix: 24, Gateway: "192.0.2.1"}}
 	})
+	limit := &v1alpha1.PoolQuota{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
+	limit.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.Namespace}}
+	limit.Spec.Hard.VMs = new(resource.MustParse("1"))
+	w.create(limit)
+	t.Cleanup(func() { assert.NoError(t, w.Hub.Client.Delete(context.Background(), limit)) })
 	w.scale(2)
 
 	release.upgrade(w.Namespace, w.AgentNamespace)
@@ -97,7 +108,17 @@ func TestAPoolLivesOnRolesAlone(t *testing.T) {
 	release.upgrade(append(w.Namespaces(), deleted)...)
 	w.Must(w.Hub.Client.DeleteAllOf(t.Context(), &rbacv1.RoleBinding{}, client.InNamespace(deleted)))
 	release.rollOut()
-	w.Settle(2, 0)
+	w.poolWhere("the quota holds a VM back", func(p *pool) bool { return p.Status.Quota != nil && p.Status.Quota.HeldBy == limit.Name })
+	w.ScaleTo(1)
+	assert.Equal(t, 1, w.VCenter.Count(vcenter.Create))
+
+	w.patch(limit, `{"spec":{"hard":{"vms":2}}}`)
+	node, machine := w.memberBecause("AgentBound"), w.Machines()[0].Name
+	w.patch(node, fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}}}`, v1alpha1.AnnotationReplace))
+	w.Gone(node)
+	w.Settle(1, 0)
+	assert.NotEqual(t, machine, w.Machines()[0].Name)
+
 	w.ScaleTo(0)
 	w.remove(applied)
 	w.Gone(applied)
@@ -105,11 +126,11 @@ func TestAPoolLivesOnRolesAlone(t *testing.T) {
 	assert.Empty(t, w.isoFiles())
 
 	asWorker := rest.CopyConfig(w.Hub.Config)
-	asWorker.Impersonate.UserName = "system:serviceaccount:" + release.system + ":poolforge-worker"
+	asWorker.Impersonate.UserName = "system:serviceaccount:" + release.system + ":" + release.name + "-worker"
 	worker, err := client.New(asWorker, client.Options{})
 	w.Must(err)
 	borrower := w.NewPool()
-	borrower.Spec.VSphere.CredentialsSecretRef.Namespace = release.system
+	borrower.Spec.VSphere.CredentialsSecretRef.Namespace = w.ControlPlaneNamespace
 	_, err = hub.VSphere.ViewPool(borrower).Secret(t.Context(), hub.Confined{Client: worker}, true)
 	require.True(t, problem.Is(err, hub.ReasonNamespaceNotGranted), err)
 	assert.ErrorContains(t, err, "rbac.secretNamespaces")
