@@ -101,7 +101,9 @@ func (p *planner) reportStanding() {
 			lacking = 0
 		}
 		standing.Successors = int32(successors)
-		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable)))
+		// The next try has the room of a VM that failed, which must not go to another pool's spare meanwhile.
+		failed := p.count(func(vm *VM, state State) bool { return state.Phase == v1alpha1.PhaseOrphaned && !vm.Unadmitted })
+		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable+failed)))
 	}
 	disposable := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted && p.disposable(vm) })
 	if p.out.Counts.AgentMachinesWithoutAgent == 0 {
