@@ -2,7 +2,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build tools generate demo unit test test-openstack race lint chaos bench
+.PHONY: build tools generate demo unit test simulation test-openstack race lint chaos bench
 
 # kubectl's libraries import the package plugin, which would keep a third more code in the binary.
 build:
@@ -26,9 +26,14 @@ demo chaos bench: tools build
 unit:
 	go test $$(go list ./test/lifecycle ./activities ./starter ./workflows ./internal/... | grep -vE '/(sandbox|vsphere|cli|service|preflight|verify)')
 
-# The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest package starts first.
+# The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest packages start first.
+# CPU is what limits them, so every process that they start trades memory for it.
 test: tools build
-	POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 12 -timeout 20m ./test/reliability ./test/openstack ./...
+	GOGC=400 POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -short -count=1 -p 2 -parallel 12 -timeout 20m $(ARGS) \
+		./test/reliability ./test/openstack ./test/chart ./test/features ./internal/platform/vsphere ./test/operations ./...
+
+simulation:
+	go test -count=1 ./test/lifecycle -run TestSimulation $(ARGS)
 
 # The same package on real services. Each server there costs seconds of CPU, so fewer tests run at once.
 test-openstack: tools build

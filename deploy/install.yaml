@@ -6303,7 +6303,6 @@ spec:
             - --vsphere-check-interval=75s
             - --openstack-concurrency=32
             - --iso-ca-file=/etc/poolforge/iso-ca/ca.crt
-            - --quotas=true
           env:
             - name: TEMPORAL_ADDRESS
               value: "poolforge-temporal.poolforge-system.svc:7233"

@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Main(m, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}})
+	rig.Main(m, sandbox.HubOptions{Temporal: rig.LeanTemporal()})
 }
 
 type pool = v1alpha1.VsphereAgentPool

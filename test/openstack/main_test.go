@@ -23,7 +23,7 @@ var (
 	adminName  = flag.String("admin", "admin", "an entry that may change them")
 )
 
-func TestMain(m *testing.M) { rig.Main(m, sandbox.HubOptions{}) }
+func TestMain(m *testing.M) { rig.Main(m, sandbox.HubOptions{Temporal: rig.LeanTemporal()}) }
 
 func onRealCloud() bool { return *cloudsFile != "" }
 

@@ -20,7 +20,7 @@ import (
 const repo = "../.."
 
 func TestMain(m *testing.M) {
-	rig.Main(m, sandbox.HubOptions{Temporal: sandbox.TemporalOptions{Headless: true}})
+	rig.Main(m, sandbox.HubOptions{Temporal: rig.LeanTemporal()})
 }
 
 // shell runs programs with no settings but the sandbox's.

@@ -63,7 +63,7 @@ func (s *site) handOver(predecessor, successor string) {
 
 func TestWorkflowsUnderLongIDsEndBeforeTheirSuccessorsStart(t *testing.T) {
 	r := rig.New(t, sandbox.ClusterOptions{})
-	options := lean()
+	options := rig.LeanTemporal()
 	options.LongIDs = true
 	server, err := sandbox.StartTemporal(t.Context(), options)
 	r.Must(err)

@@ -118,7 +118,7 @@ func TestIdlePoolWorkflowComesBackByItself(t *testing.T) {
 func withOwnTemporal(t *testing.T, settings ...string) *site {
 	t.Helper()
 	r := rig.New(t, sandbox.ClusterOptions{})
-	temporal, err := sandbox.StartTemporal(t.Context(), lean(settings...))
+	temporal, err := sandbox.StartTemporal(t.Context(), rig.LeanTemporal(settings...))
 	r.Must(err)
 	t.Cleanup(temporal.Close)
 	return siteOn(r, temporal)

@@ -82,3 +82,12 @@ func grantChartRoles(ctx context.Context, hub *sandbox.Hub) error {
 		}
 	}
 }
+
+// LeanTemporal has no Web UI, and is spared the upkeep of four partitions for each of every test's task queues.
+func LeanTemporal(settings ...string) sandbox.TemporalOptions {
+	options := sandbox.TemporalOptions{Headless: true}
+	for _, setting := range append(settings, "matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1") {
+		options.Args = append(options.Args, "--dynamic-config-value="+setting)
+	}
+	return options
+}
