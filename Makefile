@@ -29,11 +29,11 @@ unit:
 # The end-to-end tests mostly wait, so more of them run at once than there are cores. The longest packages start first.
 # CPU is what limits them, so every process that they start trades memory for it.
 test: tools build
-	GOGC=400 POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -short -count=1 -p 2 -parallel 12 -timeout 20m $(ARGS) \
+	GOGC=400 POOLFORGE_BINARY=$(CURDIR)/bin/poolforge go test -count=1 -p 2 -parallel 12 -timeout 20m $(ARGS) \
 		./test/reliability ./test/openstack ./test/chart ./test/features ./internal/platform/vsphere ./test/operations ./...
 
 simulation:
-	go test -count=1 ./test/lifecycle -run TestSimulation $(ARGS)
+	go test -count=1 ./test/lifecycle -run TestSimulation -sequences 10000 $(ARGS)
 
 # The same package on real services. Each server there costs seconds of CPU, so fewer tests run at once.
 test-openstack: tools build

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	sequences  = flag.Uint64("sequences", 10_000, "how many sequences of events the simulation runs; a tenth of them with -short")
+	sequences  = flag.Uint64("sequences", 1000, "how many sequences of events the simulation runs")
 	mostEvents = flag.Int("events", 3, "how many events at most happen to a pool before it is deleted")
 	firstSeed  = flag.Uint64("seed", 0, "the seed of the simulation's first sequence")
 )
@@ -28,16 +28,12 @@ var (
 // anybody else's may be harmed, no address or MAC may be on two VMs, and when the pool has gone, none of its VMs or disks may be left unreported.
 func TestSimulation(t *testing.T) {
 	var faults, vms atomic.Int64
-	sequences := *sequences
-	if testing.Short() {
-		sequences /= 10
-	}
 	shards := uint64(runtime.GOMAXPROCS(0))
 	t.Run("shard", func(t *testing.T) {
 		for shard := range shards {
 			t.Run(fmt.Sprint(shard), func(t *testing.T) {
 				t.Parallel()
-				for seed := *firstSeed + shard; seed < *firstSeed+sequences; seed += shards {
+				for seed := *firstSeed + shard; seed < *firstSeed+*sequences; seed += shards {
 					run(t, func(w *world) {
 						s := newSimulation(w, seed)
 						s.run()
@@ -48,7 +44,7 @@ func TestSimulation(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("%d sequences, %d faults, %d VMs", sequences, faults.Load(), vms.Load())
+	t.Logf("%d sequences, %d faults, %d VMs", *sequences, faults.Load(), vms.Load())
 }
 
 // simulation is one sequence.
