@@ -98,8 +98,8 @@ func (p *planner) fateOf(node retirement, due time.Time) Fate {
 
 	fate.Goes = true
 	fate.ForAgeLater = due.After(p.Now)
-	fate.When = "in its turn, when its replacement is usable"
-	if p.count(isBound) >= p.Policy.MaxSize {
+	fate.When = "in its turn, when its replacement is usable (or before, if a limit leaves no room for that)"
+	if len(p.VMs) >= p.Policy.MaxSize && p.roomForUnbound() == 0 {
 		fate.When = "in its turn and before its replacement is made, as spec.scaling.maxSize leaves no room"
 	}
 	window := p.Policy.Windows.At(due)

@@ -39,12 +39,15 @@ func (p *planner) forMachines() int { return p.needed + p.rollout.reserved }
 // shareQuota makes the quota a second ceiling, which is higher for Machines than for spares.
 func (p *planner) shareQuota() {
 	share := &p.quotaShare
-	share.counted = p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted })
+	share.counted = p.count(isCounted)
 	share.allowed = math.MaxInt32
 	if p.Quota != nil {
 		share.allowed = max(0, share.counted+p.Quota.ForSpares, min(p.forMachines(), share.counted+p.Quota.ForMachines))
 	}
 }
+
+// isCounted and awaitsAdmission divide the unbound VMs.
+func isCounted(vm *VM, state State) bool { return !vm.Unadmitted && state.Unbound() }
 
 func awaitsAdmission(vm *VM, state State) bool { return vm.Unadmitted && state.Unbound() }
 
@@ -89,7 +92,7 @@ func (p *planner) reportStanding() {
 	if p.Policy.Frozen() || !p.DemandKnown {
 		return
 	}
-	counted := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted })
+	counted := p.count(isCounted)
 	standing.Leaving = int32(p.count(func(vm *VM, state State) bool {
 		staysForNow := vm.heldByMachine() || vm.ReleaseFailure.Reason != "" || p.holds(vm).Any(HoldDeletionsDisabled)
 		return p.releases(vm, state) && !vm.Unadmitted && !staysForNow
@@ -99,14 +102,17 @@ func (p *planner) reportStanding() {
 	if p.Blocked == "" && len(p.activeDomains()) > 0 {
 		underCeiling := p.Policy.MaxSize - p.count(isBound)
 		lacking := max(0, min(p.forMachines(), underCeiling)-counted)
-		successors := min(lacking, len(p.rollout.replacing))
+		attainable := p.Quota.Attainable + int(standing.Leaving)
+		// Room is kept only for successors that can fit, once the retired nodes have gone.
+		draining := p.count(func(vm *VM, _ State) bool { return vm.Machine != nil && p.isRetired(vm.Machine.Name) })
+		successors := min(lacking, len(p.rollout.replacing), attainable+draining)
 		if p.outOfSlots() {
 			lacking = 0
 		}
 		standing.Successors = int32(successors)
-		standing.Waiting = int32(max(successors, min(lacking, p.Quota.Attainable+int(standing.Leaving))))
+		standing.Waiting = int32(max(successors, min(lacking, attainable)))
 	}
-	disposable := p.count(func(vm *VM, state State) bool { return state.Unbound() && !vm.Unadmitted && p.disposable(vm) })
+	disposable := p.count(func(vm *VM, state State) bool { return isCounted(vm, state) && p.disposable(vm) })
 	if p.out.Counts.AgentMachinesWithoutAgent == 0 {
 		standing.Spares = int32(max(0, min(disposable, counted-p.forMachines())))
 	}

@@ -22,29 +22,44 @@ func (p *planner) rebalance(staying []int) {
 	for _, i := range staying {
 		nodes[p.VMs[i].Domain]++
 	}
-	movable := slices.DeleteFunc(staying, func(i int) bool {
-		vm := &p.VMs[i]
-		return !vm.Machine.Installed || vm.Exemption(v1alpha1.CauseRebalance) != "" || !slices.Contains(active, vm.Domain)
-	})
-	for len(movable) > 0 {
-		leaver := slices.MinFunc(movable, func(a, b int) int {
-			first, second := &p.VMs[a], &p.VMs[b]
-			return cmp.Or(nodes[second.Domain]-nodes[first.Domain], first.CreatedAt.Compare(second.CreatedAt), cmp.Compare(first.Name, second.Name))
-		})
-		from := p.VMs[leaver].Domain
+	movable := p.movableByDomain(staying)
+	for {
+		givers := slices.DeleteFunc(slices.Clone(active), func(domain string) bool { return len(movable[domain]) == 0 })
+		if len(givers) == 0 {
+			return
+		}
+		byNodes := func(a, b string) int { return nodes[a] - nodes[b] }
+		from := slices.MaxFunc(givers, byNodes)
 		isNoEmptier := func(domain string) bool { return nodes[from]-nodes[domain] < 2 }
 		emptier := slices.DeleteFunc(slices.Clone(takers), isNoEmptier)
 		if len(emptier) == 0 {
 			p.rollout.unfillable = slices.DeleteFunc(active, isNoEmptier)
 			return
 		}
-		to := slices.MinFunc(emptier, func(a, b string) int { return nodes[a] - nodes[b] })
+		to := slices.MinFunc(emptier, byNodes)
 		nodes[from]--
 		nodes[to]++
-		movable = slices.DeleteFunc(movable, func(i int) bool { return i == leaver })
-		p.rollout.due = append(p.rollout.due, retirement{leaver, v1alpha1.CauseRebalance})
-		p.rollout.receivers = append(p.rollout.receivers, to)
+		p.rollout.due = append(p.rollout.due, retirement{movable[from][0], v1alpha1.CauseRebalance})
+		movable[from] = movable[from][1:]
+		if !slices.Contains(p.rollout.receivers, to) {
+			p.rollout.receivers = append(p.rollout.receivers, to)
+		}
 	}
+}
+
+// movableByDomain has those of the nodes that a rebalancing may retire, the oldest first.
+func (p *planner) movableByDomain(nodes []int) map[string][]int {
+	oldestFirst := slices.SortedFunc(slices.Values(nodes), func(a, b int) int {
+		return cmp.Or(p.VMs[a].CreatedAt.Compare(p.VMs[b].CreatedAt), cmp.Compare(p.VMs[a].Name, p.VMs[b].Name))
+	})
+	movable := map[string][]int{}
+	for _, i := range oldestFirst {
+		vm := &p.VMs[i]
+		if vm.Machine.Installed && vm.Exemption(v1alpha1.CauseRebalance) == "" {
+			movable[vm.Domain] = append(movable[vm.Domain], i)
+		}
+	}
+	return movable
 }
 
 // takesNodes reports whether a domain has an unbound VM, or is likely to get one.

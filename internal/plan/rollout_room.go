@@ -40,8 +40,10 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return GivenUp(state.Phase) || (p.fresh(vm, state) && vm.failing() && !p.refusedByLimit(vm))
 	})
 	switch {
-	case len(p.activeDomains()) == 0 || p.out.Backoff != nil:
+	case len(p.activeDomains()) == 0:
 		return nil, p.whyNoReplacement()
+	case p.out.Backoff != nil:
+		return nil, waitFor(noRoom + ", but the last new VM has failed (" + p.out.Backoff.Message + "); mend that, and then free some room or edit the spec")
 	case troubled > 0:
 		return nil, waitFor(noRoom + ", but not while another VM fails or cannot be removed; see the condition " + v1alpha1.ConditionVMsHealthy)
 	case !p.ISOProven:
@@ -55,12 +57,16 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, waitFor("no static address is ready for a replacement")
 	case i < 0:
 		return nil, waitFor(noRoom + ", but none would make room where a new VM may be; free some there")
-	case p.Quota != nil && p.Quota.ForMachines == 0 && p.Quota.Contested:
+	case p.Quota != nil && p.roomInQuota() <= 0 && p.Quota.Contested:
 		return nil, waitFor(noRoom + ", but another pool waits for room in the PoolQuota " + p.Quota.Name)
 	case len(r.replacing) > 0 || p.needed > 0 || !p.othersAreUp(r.batch[i]):
 		return nil, waitFor(noRoom + ", and that waits until every other Machine is a ready node")
 	}
 
+	// A frozen pool asks for no check, because other pools under its quota give way to one that has.
+	if p.Policy.Frozen() {
+		return r.batch[i : i+1], Verdict{}
+	}
 	r.checkRequest = v1alpha1.CheckRequest{Generation: p.Generation, VM: p.VMs[r.batch[i].vm].Name, ForDevices: p.outOfDevices()}
 	switch {
 	case p.TemplateCheck.Request.VM == "" && p.TemplateCheck.Failure.Reason != "":

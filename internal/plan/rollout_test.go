@@ -111,7 +111,9 @@ func TestRollout(t *testing.T) {
 				s.TemplateCheck.Failure = v1alpha1.Finding{Reason: "BelowMinimum", Message: "too small"}
 			}},
 		"or a copy of the ISO is missing": {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.ISOProven = false }, says: "ISO is in place"},
-		"or was of an earlier spec":       {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.Generation++ }, says: "being checked"},
+		"or another pool's Machine waits for the quota": {vms: []VM{oldA}, says: "another pool waits",
+			edit: func(s *Snapshot) { s.TemplateCheck.Request.VM, s.Quota = "a", &Quota{ForMachines: 1, Contested: true} }},
+		"or was of an earlier spec": {vms: []VM{oldA}, edit: func(s *Snapshot) { checked(s); s.Generation++ }, says: "being checked"},
 		"or another is not ready": {vms: []VM{oldA, bound("b")}, says: "every other Machine is a ready node",
 			edit: func(s *Snapshot) { checked(s); s.Policy.MaxUnavailable = 2; s.Claims[1].Running = false }},
 		"or a new VM has failed": {vms: []VM{oldA, with(booting("n"), func(vm *VM) {
@@ -198,6 +200,28 @@ func TestAMachineThatTheAutoscalerAddsDuringADrainIsNoSuccessor(t *testing.T) {
 	s.Rollout = v1alpha1.RolloutStatus{Machines: 2, Replacing: []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}}
 
 	assert.Len(t, Make(s).Create, 1)
+}
+
+func TestNoRoomIsKeptForASuccessorThatCannotFit(t *testing.T) {
+	s := cluster(bound("b"))
+	s.Claims = append(s.Claims, waiting(1)...)
+	s.Rollout.Replacing = []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}
+
+	s.Quota = &Quota{}
+	assert.Zero(t, Make(s).Standing.Successors)
+	s.Quota = &Quota{Attainable: 1}
+	assert.EqualValues(t, 1, Make(s).Standing.Successors)
+}
+
+func TestAPausedPoolAsksForNoCheck(t *testing.T) {
+	s := cluster(old(bound("a")))
+	s.Policy.MaxSize = 1
+	s.Policy.Paused = true
+
+	p := Make(s)
+
+	assert.Zero(t, p.RolloutStatus.CheckRequest)
+	assert.Empty(t, p.Retire)
 }
 
 func TestNodesMadeTogetherFallDueApart(t *testing.T) {
