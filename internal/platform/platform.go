@@ -67,6 +67,7 @@ type Platform interface {
 
 // Trade describes a VM that is to go so that a new one can be made.
 type Trade struct {
+	InstanceUUID string
 	// Freed is its size, and Disks how many it was made with.
 	Freed v1alpha1.VMSize
 	Disks int

@@ -144,6 +144,7 @@ func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
 	trade := platform.Trade{ForDevices: request.ForDevices}
 	for _, member := range s.members {
 		if member.Name == request.VM {
+			trade.InstanceUUID = member.Status.Record.InstanceUUID
 			trade.Freed = member.Status.Record.Size
 			trade.Disks = len(member.Status.Record.Disks)
 			trade.Domain = s.DomainOf(member.Member)

@@ -36,14 +36,7 @@ func (d *poolDriver) CheckTemplate(ctx context.Context, trade platform.Trade) er
 	if err != nil {
 		return err
 	}
-	supplies, ofDevices := found.DeviceSupplies(ctx)
-	errs := []error{SizeProblem(&d.spec.Template), found.CheckPrivileges(ctx), ofDevices}
-	for _, supply := range supplies {
-		if trade.ForDevices && supply.VMs > 0 {
-			errs = append(errs, problem.Config(platform.ReasonNoCapacity, "%s has the PCI devices for a new VM, so something else keeps "+
-				"it from being made; see whether the template fits its hosts", supply.Cluster))
-		}
-	}
+	errs := []error{SizeProblem(&d.spec.Template), found.CheckPrivileges(ctx), found.checkDeviceTrade(ctx, trade)}
 	for _, room := range found.Rooms() {
 		errs = append(errs, room.Problem())
 	}
@@ -54,4 +47,24 @@ func (d *poolDriver) CheckTemplate(ctx context.Context, trade platform.Trade) er
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// checkDeviceTrade says why the PCI devices are a reason to keep the VM that is to go, if they are.
+func (in *Inspection) checkDeviceTrade(ctx context.Context, trade platform.Trade) error {
+	supplies, err := in.deviceSupplies(ctx, trade.InstanceUUID)
+	if err != nil || len(supplies) == 0 {
+		return err
+	}
+	fits := false
+	for _, supply := range supplies {
+		if trade.ForDevices && supply.VMs > 0 {
+			return problem.Config(platform.ReasonNoCapacity, "%s has the PCI devices for a new VM, so something else keeps "+
+				"it from being made; see whether the template fits its hosts", supply.Cluster)
+		}
+		fits = fits || supply.vmsAfterTrade > 0
+	}
+	if !fits {
+		return problem.Config(platform.ReasonNoCapacity, "no host has the PCI devices for a new VM, even without the old one; free or add some")
+	}
+	return nil
 }

@@ -79,6 +79,30 @@ func TestADeviceIsKeptForAVMFromItsPlacementUntilItIsGone(t *testing.T) {
 	assert.True(t, s.started().PoweredOn)
 }
 
+func TestAVMIsTradedOnlyIfItsDevicesLetANewOneStart(t *testing.T) {
+	s := newSite(t)
+	s.spec.Template.NumCPUs, s.spec.Template.MemoryMiB, s.spec.Template.DiskGiB = platform.MinimumCPUs, platform.MinimumMemoryMiB, platform.MinimumDiskGiB
+	s.addCards(1, vcenter.NetworkCard, vcenter.WholeGPU)
+	plain := s.started()
+	s.wantDevices(wholeCard(vcenter.NetworkCard))
+	withCard := s.started()
+	s.wantDevices(wholeCard(vcenter.WholeGPU))
+	withGPU := s.started()
+	trade := func(vm vcenter.VM, forDevices bool) error {
+		return s.driver().CheckTemplate(t.Context(), platform.Trade{InstanceUUID: vm.InstanceUUID, ForDevices: forDevices})
+	}
+
+	for _, forDevices := range []bool{true, false} {
+		require.NoError(t, trade(withGPU, forDevices))
+		assertProblem(t, trade(plain, forDevices), platform.ReasonNoCapacity, "even without the old one")
+		assertProblem(t, trade(withCard, forDevices), platform.ReasonNoCapacity, "even without the old one")
+	}
+
+	s.must(s.Destroy(t.Context(), withGPU))
+	require.NoError(t, trade(plain, false))
+	assertProblem(t, trade(plain, true), platform.ReasonNoCapacity, "something else keeps it")
+}
+
 func TestACreateThatFailsKeepsNoDevice(t *testing.T) {
 	s := newSite(t)
 	s.addCards(1, vcenter.NetworkCard)

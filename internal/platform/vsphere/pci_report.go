@@ -17,6 +17,8 @@ type DeviceSupply struct {
 	Devices []DeviceCount
 	// VMs is how many more of the pool's VMs find their devices free.
 	VMs int
+	// vmsAfterTrade is the same, once the VM that is to go has given up its own.
+	vmsAfterTrade int
 }
 
 // DeviceCount is one type of card, or one vGPU profile. The profiles of a GPU draw on the same memory.
@@ -27,6 +29,11 @@ type DeviceCount struct {
 
 // DeviceSupplies has an entry for each cluster of a pool that has PCI devices. For any other pool it makes no call.
 func (in *Inspection) DeviceSupplies(ctx context.Context) ([]DeviceSupply, error) {
+	return in.deviceSupplies(ctx, "")
+}
+
+// deviceSupplies also tells what would be free without the VM that has the instance UUID leaver.
+func (in *Inspection) deviceSupplies(ctx context.Context, leaver string) ([]DeviceSupply, error) {
 	var supplies []DeviceSupply
 	seen := map[moRef]bool{}
 	for _, p := range in.placements {
@@ -39,9 +46,11 @@ func (in *Inspection) DeviceSupplies(ctx context.Context) ([]DeviceSupply, error
 			return nil, err
 		}
 		supply := DeviceSupply{Cluster: p.compute.String(), Devices: use.counts(p.compute)}
+		afterTrade := use.without(leaver)
 		for _, host := range p.compute.hosts() {
 			if in.usesHost(host) {
 				supply.VMs += use.stockOf(host.ref, use.stopped).room(p.needs)
+				supply.vmsAfterTrade += afterTrade.stockOf(host.ref, afterTrade.stopped).room(p.needs)
 			}
 		}
 		supplies = append(supplies, supply)

@@ -47,6 +47,18 @@ func (u *deviceUse) stockOf(host moRef, waiting []deviceHolder) *hostStock {
 	return stock
 }
 
+// without returns the use as it would be once a VM is gone.
+func (u *deviceUse) without(instanceUUID string) *deviceUse {
+	if instanceUUID == "" {
+		return u
+	}
+	stays := func(vm deviceHolder) bool { return !strings.EqualFold(vm.instanceUUID, instanceUUID) }
+	rest := *u
+	rest.running = filter(u.running, stays)
+	rest.stopped = filter(u.stopped, stays)
+	return &rest
+}
+
 // readDeviceUse reads the VMs on the hosts that offer something. Callers share a read only if it began after they asked,
 // because a VM that has just gone frees its devices for the one that replaces it.
 func (s *Session) readDeviceUse(ctx context.Context, compute moRef, offers deviceOffers) (*deviceUse, error) {
