@@ -47,6 +47,11 @@ func (p *Pool) NewMember(name string) *Member {
 	return member
 }
 
+// KeepsSystemDiskOf reports whether the pool asks for that now, or did when the VM was made.
+func (p *Pool) KeepsSystemDiskOf(member *Member) bool {
+	return member.Status.Record.KeepSystemDisk || member.KeepSystemDisk || p.Spec.KeepSystemDisk
+}
+
 // ViewMember returns the view of a record, with its status in the current format. It leaves the object as it is.
 func (k *Kind) ViewMember(stored client.Object) *Member {
 	member := k.memberAsStored(stored)

@@ -68,11 +68,9 @@ type Platform interface {
 // Trade describes a VM that is to go so that a new one can be made.
 type Trade struct {
 	InstanceUUID string
-	// Freed is its size, and Disks how many it was made with.
-	Freed v1alpha1.VMSize
-	Disks int
-	// Domain is its failure domain, which the spec may no longer have.
-	Domain string
+	Size         v1alpha1.VMSize
+	// KeepSystemDisk says that this disk stays behind, and so frees nothing.
+	KeepSystemDisk bool
 	// ForDevices says that it goes for its PCI devices.
 	ForDevices bool
 }

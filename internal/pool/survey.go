@@ -145,9 +145,8 @@ func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
 	for _, member := range s.members {
 		if member.Name == request.VM {
 			trade.InstanceUUID = member.Status.Record.InstanceUUID
-			trade.Freed = member.Status.Record.Size
-			trade.Disks = len(member.Status.Record.Disks)
-			trade.Domain = s.DomainOf(member.Member)
+			trade.Size = member.Status.Record.Size
+			trade.KeepSystemDisk = s.Pool.KeepsSystemDiskOf(member.Member)
 		}
 	}
 	err := s.platform.CheckTemplate(ctx, trade)

@@ -230,7 +230,7 @@ func (c *createJournal) recordIntent(ctx context.Context, scope string, window t
 			ISORecipe:         c.Pool.Status.ISO.Recipe,
 			ISOPath:           c.Pool.Status.ISO.Path,
 			ISODatastore:      c.imageStore,
-			KeepSystemDisk:    c.keepsSystemDisk(member),
+			KeepSystemDisk:    c.Pool.KeepsSystemDiskOf(member),
 			InstallationDisk:  c.Pool.Spec.InstallationDisk,
 		}
 		recordSlot(&member.Status.Record, c.slot)

@@ -137,7 +137,7 @@ func (j *job) adopt(member *hub.Member, vm *platform.VM) {
 	record.ISOURLHash = j.ISO().URLHash
 	// NMStateConfigs may change the URL before it is ever downloaded, so the part of the recipe that is known is kept.
 	record.ISORecipe = j.ISO().SpecHash
-	record.KeepSystemDisk = j.keepsSystemDisk(member)
+	record.KeepSystemDisk = j.Pool.KeepsSystemDiskOf(member)
 	adoptSlot(member, vm)
 	record.Restored = member.Status.VM.BIOSUUID == "" && vm.Marker.UID != string(member.UID)
 	markStarted(member, "Adopted", "the existing VM "+vm.Name+" was taken over")

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/plan"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
@@ -32,11 +31,6 @@ func RemainsOf(record *v1alpha1.VMRecord, owner string) platform.Remains {
 	return remains
 }
 
-// keepsSystemDisk reports whether the pool asks for that now, or did when the VM was made.
-func (j *job) keepsSystemDisk(member *hub.Member) bool {
-	return member.Status.Record.KeepSystemDisk || member.KeepSystemDisk || j.Pool.Spec.KeepSystemDisk
-}
-
 // sweep removes what is left of a VM that is gone. The caller has proven that the VM may go. Even a record with no
 // intent is looked after, because a call can arrive after its creation has been given up.
 func (j *job) sweep(ctx context.Context) error {
@@ -50,7 +44,7 @@ func (j *job) sweep(ctx context.Context) error {
 	remains.Image = j.member.InheritedImage
 	// The disk of a VM that was never started is empty.
 	stage := j.Stage(j.member)
-	remains.KeepSystemDisk = j.keepsSystemDisk(j.member) && stage != plan.Creating && stage != plan.Pending
+	remains.KeepSystemDisk = j.Pool.KeepsSystemDiskOf(j.member) && stage != plan.Creating && stage != plan.Pending
 	leftBehind, err := j.platform.Sweep(ctx, remains)
 	if err == nil {
 		j.warn(ctx, "FilesLeftBehind", leftBehind)

@@ -57,7 +57,7 @@ func (r *removal) prepareChange(ctx context.Context, vm *platform.VM) (platform.
 	if err := r.recordVM(seen, vm); err != nil {
 		return platform.Teardown{}, err
 	}
-	seen.Status.Record.KeepSystemDisk = r.keepsSystemDisk(seen)
+	seen.Status.Record.KeepSystemDisk = r.Pool.KeepsSystemDiskOf(seen)
 	erase, _ := sortDisks(&seen.Status.Record, vm)
 	teardown, obstacle := vm.PlanTeardown(ctx, erase, seen.Status.Record.KeepDirectory)
 	err := r.write(ctx, func(member *hub.Member) error { return r.commit(member, vm, teardown, obstacle == nil) })

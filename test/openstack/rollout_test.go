@@ -57,3 +57,20 @@ func TestANodeGoesFirstOnlyIfTheQuotaThenFitsItsReplacement(t *testing.T) {
 	r.Gone(&first)
 	r.Settle(1, 0)
 }
+
+func TestANodeWhoseRootVolumeIsKeptMakesNoRoomInCinder(t *testing.T) {
+	r := newStandInRig(t)
+	r.Start()
+	r.ApplyOpenStack(func(p *pool) {
+		p.Spec.Scaling.MaxSize = new(int32(1))
+		p.Spec.Rollout.Strategy = v1alpha1.RollingUpdate
+		p.Spec.Template.OSVolumePolicy = v1alpha1.CleanupRetain
+	})
+	r.ScaleTo(1)
+	volumeQuota.limit(r, 2)
+
+	r.EditOpenStack(func(p *pool) { p.Spec.Template.DiskGiB = 130 })
+
+	assert.Contains(t, r.Condition(v1alpha1.ConditionRollingOut, metav1.ConditionFalse, "TemplateRejected").Message, "quota of volumes")
+	assert.Nil(t, r.Machines()[0].DeletionTimestamp)
+}

@@ -1,13 +1,10 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
-	"github.com/poolforge/poolforge/internal/hub"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -25,21 +22,49 @@ func (d *driver) CheckTemplate(ctx context.Context, trade platform.Trade) error 
 	if err != nil {
 		return err
 	}
-	freed := func(limit Limit) int64 { return freedOf(limit, trade) }
+	freed, err := p.freedBy(ctx, trade)
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		flavor.Problem(),
 		DiskProblem(&d.spec.Template),
 		p.computeQuota(ctx, flavor).shortage(freed),
-		p.volumeUsage(ctx).shortage(d.spec, trade, d.pool.Status.ISO.SizeBytes),
+		p.volumeUsage(ctx).shortage(d.spec, freed, d.pool.Status.ISO.SizeBytes),
 		p.networkQuota(ctx).shortage(freed),
 	)
 }
 
+// freedBy asks the cloud what the server that goes has, because the spec that it was made from may have changed.
+func (p *project) freedBy(ctx context.Context, trade platform.Trade) (share, error) {
+	old, err := p.getServer(ctx, trade.InstanceUUID)
+	if err != nil || old == nil {
+		return nil, err
+	}
+	owned, err := p.partsOf(ctx, old.owner())
+	if err != nil {
+		return nil, err
+	}
+	return owned.of(old).freedBy(trade), nil
+}
+
+// freedBy is what the server that has these parts gives back when it goes.
+func (o *parts) freedBy(trade platform.Trade) share {
+	freed := share{"instances": 1, "cores": int64(trade.Size.CPUs), "ram": trade.Size.MemoryMiB, "port": int64(len(o.ports))}
+	for _, volume := range o.volumes {
+		stays := trade.KeepSystemDisk && o.roleOf(volume.Name) == roleRoot
+		if !stays {
+			freed.addVolume(int64(volume.Size), volume.VolumeType)
+		}
+	}
+	return freed
+}
+
 // shortage names each limit that has no room for a new server, even once the old one has given back its share.
-func (q Quota) shortage(freed func(Limit) int64) error {
+func (q Quota) shortage(freed share) error {
 	var errs []error
 	for _, limit := range q.Limits {
-		if limit.Most-limit.Used+freed(limit) < limit.PerServer {
+		if limit.Most-limit.Used+freed[limit.Name] < limit.PerServer {
 			errs = append(errs, problem.Config(q.Reason, "%s's quota of %s (%d of %d used) has no room for the %d of a new server, "+
 				"even without the old one; have it raised", q.Service, limit.Name, limit.Used, limit.Most, limit.PerServer))
 		}
@@ -47,42 +72,13 @@ func (q Quota) shortage(freed func(Limit) int64) error {
 	return errors.Join(errs...)
 }
 
-// freedOf is what the server that goes gives back of a limit of Nova or Neutron. It is taken to have as many ports as a new one.
-func freedOf(limit Limit, old platform.Trade) int64 {
-	switch limit.Name {
-	case "cores":
-		return int64(old.Freed.CPUs)
-	case "ram":
-		return old.Freed.MemoryMiB
-	}
-	return limit.PerServer
-}
-
-// shortage says why Cinder has no room for a new server in any active zone. It is nil if one has room, or if none is active.
-func (u volumeUsage) shortage(spec *v1alpha1.OpenStackAgentPoolSpec, old platform.Trade, isoBytes int64) error {
-	freed := discoveryShare(&spec.Template, isoBytes)
-	freed.add(old.Disks, old.Freed.DiskBytes>>30, diskTypeIn(spec, old.Domain))
-	var first error
+// shortage says why Cinder has no room for a new server in some active zone. Each must have room, because a server
+// that meets a quota waits in its zone.
+func (u volumeUsage) shortage(spec *v1alpha1.OpenStackAgentPoolSpec, freed share, isoBytes int64) error {
 	for _, diskType := range activeDiskTypes(spec) {
-		err := u.quota(volumeNeeds(spec, diskType, isoBytes)).shortage(func(limit Limit) int64 { return freed[limit.Name] })
-		if err == nil {
-			return nil
-		}
-		first = cmp.Or(first, err)
-	}
-	return first
-}
-
-// diskTypeIn is the volume type of a zone in any state. That of a zone which has left the spec is not known.
-func diskTypeIn(spec *v1alpha1.OpenStackAgentPoolSpec, domain string) string {
-	for _, zone := range hub.Zones(spec) {
-		if zone.Name == domain {
-			return zone.VolumeType
+		if err := u.quota(volumeNeeds(spec, diskType, isoBytes)).shortage(freed); err != nil {
+			return err
 		}
 	}
-	// A server from before the pool had zones has the template's.
-	if domain == "" {
-		return strings.TrimSpace(spec.Template.VolumeType)
-	}
-	return ""
+	return nil
 }

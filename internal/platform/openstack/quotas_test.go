@@ -14,15 +14,15 @@ func TestAVolumeCountsTowardsItsTypeOnlyIfEveryActiveZoneHasThat(t *testing.T) {
 	spec := &v1alpha1.OpenStackAgentPoolSpec{Template: v1alpha1.OpenStackTemplateSpec{
 		DiskGiB: 120, VolumeType: "fast", DiscoveryVolumeMinGiB: 2, AdditionalDisks: []v1alpha1.AdditionalDisk{{SizeGiB: 10}},
 	}}
-	needs := func(isoBytes int64) volumeShare { return volumeNeeds(spec, commonDiskType(spec), isoBytes) }
-	assert.Equal(t, volumeShare{"volumes": 3, "gigabytes": 133, "volumes_fast": 2, "gigabytes_fast": 130}, needs(2<<30+1))
+	needs := func(isoBytes int64) share { return volumeNeeds(spec, commonDiskType(spec), isoBytes) }
+	assert.Equal(t, share{"volumes": 3, "gigabytes": 133, "volumes_fast": 2, "gigabytes_fast": 130}, needs(2<<30+1))
 
 	spec.OpenStack.FailureDomains = []v1alpha1.OpenStackFailureDomain{{Name: "a"}, {Name: "b", VolumeType: "slow"}}
-	assert.Equal(t, volumeShare{"volumes": 3, "gigabytes": 132}, needs(0))
+	assert.Equal(t, share{"volumes": 3, "gigabytes": 132}, needs(0))
 	spec.OpenStack.FailureDomains[0].State = v1alpha1.DomainDraining
-	assert.Equal(t, volumeShare{"volumes": 3, "gigabytes": 132, "volumes_slow": 2, "gigabytes_slow": 130}, needs(0))
+	assert.Equal(t, share{"volumes": 3, "gigabytes": 132, "volumes_slow": 2, "gigabytes_slow": 130}, needs(0))
 	spec.OpenStack.FailureDomains[1].State = v1alpha1.DomainCordoned
-	assert.Equal(t, volumeShare{"volumes": 3, "gigabytes": 132}, needs(0))
+	assert.Equal(t, share{"volumes": 3, "gigabytes": 132}, needs(0))
 }
 
 func TestReservationsCountAsUsedAndANegativeLimitAsNone(t *testing.T) {

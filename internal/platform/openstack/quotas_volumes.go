@@ -26,40 +26,34 @@ func (p *project) volumeUsage(ctx context.Context) volumeUsage {
 }
 
 // quota has the limits of which a server takes something.
-func (u volumeUsage) quota(needs volumeShare) Quota {
+func (u volumeUsage) quota(needs share) Quota {
 	quota := Quota{Service: "Cinder", Reason: "Volume" + platform.QuotaSuffix, Unreadable: u.unreadable}
 	quota.addUsages(u.Entries, needs)
 	return quota
 }
 
-// volumeShare is what one server takes of each of Cinder's limits.
-type volumeShare map[string]int64
+// share is what one server takes of each limit, by the limit's name.
+type share map[string]int64
 
-// add counts volumes towards their type's limits too, if the spec gives the name of that.
-func (s volumeShare) add(volumes int, totalGiB int64, volumeType string) {
-	s["volumes"] += int64(volumes)
-	s["gigabytes"] += totalGiB
+// addVolume counts a volume towards its type's limits too, if the name of that is known.
+func (s share) addVolume(sizeGiB int64, volumeType string) {
+	s["volumes"]++
+	s["gigabytes"] += sizeGiB
 	if volumeType != "" {
-		s["volumes_"+volumeType] += int64(volumes)
-		s["gigabytes_"+volumeType] += totalGiB
+		s["volumes_"+volumeType]++
+		s["gigabytes_"+volumeType] += sizeGiB
 	}
 }
 
-// discoveryShare is that of the volume which holds a server's ISO.
-func discoveryShare(template *v1alpha1.OpenStackTemplateSpec, isoBytes int64) volumeShare {
-	isoGiB := (isoBytes + 1<<30 - 1) >> 30
-	share := volumeShare{}
-	share.add(1, max(int64(template.DiscoveryVolumeMinGiB), isoGiB), strings.TrimSpace(template.DiscoveryVolumeType))
-	return share
-}
-
 // volumeNeeds is the share of a new server whose disks have that type.
-func volumeNeeds(spec *v1alpha1.OpenStackAgentPoolSpec, diskType string, isoBytes int64) volumeShare {
+func volumeNeeds(spec *v1alpha1.OpenStackAgentPoolSpec, diskType string, isoBytes int64) share {
 	template := &spec.Template
-	needs := discoveryShare(template, isoBytes)
-	needs.add(1, int64(template.DiskGiB), diskType)
+	isoGiB := (isoBytes + 1<<30 - 1) >> 30
+	needs := share{}
+	needs.addVolume(max(int64(template.DiscoveryVolumeMinGiB), isoGiB), strings.TrimSpace(template.DiscoveryVolumeType))
+	needs.addVolume(int64(template.DiskGiB), diskType)
 	for _, disk := range template.AdditionalDisks {
-		needs.add(1, int64(disk.SizeGiB), diskType)
+		needs.addVolume(int64(disk.SizeGiB), diskType)
 	}
 	return needs
 }
