@@ -74,7 +74,8 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 	case p.TemplateCheck.Request != r.checkRequest:
 		return nil, waitFor(noRoom + "; the template is being checked")
 	case p.TemplateCheck.Failure.Reason != "":
-		return nil, refuse(ReasonTemplateRejected, noRoom+", but the template does not pass the check: "+p.TemplateCheck.Failure.Message)
+		return nil, refuse(ReasonTemplateRejected, noRoom+", but with "+r.checkRequest.VM+" gone the template would not pass the check: "+
+			p.TemplateCheck.Failure.Message)
 	}
 	return r.batch[i : i+1], Verdict{}
 }

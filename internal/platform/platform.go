@@ -69,8 +69,8 @@ type Platform interface {
 type Trade struct {
 	InstanceUUID string
 	Size         v1alpha1.VMSize
-	// KeepSystemDisk says that this disk stays behind, and so frees nothing.
-	KeepSystemDisk bool
+	// Remains says which of its parts go with it.
+	Remains Remains
 	// ForDevices says that it goes for its PCI devices.
 	ForDevices bool
 }

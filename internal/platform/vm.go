@@ -2,6 +2,7 @@ package platform
 
 import (
 	"context"
+	"slices"
 
 	"github.com/poolforge/poolforge/api/v1alpha1"
 )
@@ -167,4 +168,10 @@ type Remains struct {
 	KeepSystemDisk bool
 	// Image is the ID of an image that agent-forge-operator stored for the VM. It goes with its last user.
 	Image string
+}
+
+// Covers reports whether a disk or a part that carries the Owner is the VM's own.
+func (r Remains) Covers(id string) bool {
+	isPart := slices.ContainsFunc(r.Parts, func(part v1alpha1.Part) bool { return part.ID == id })
+	return !r.Listed || isPart || slices.Contains(r.Erase, id)
 }

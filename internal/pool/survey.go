@@ -144,9 +144,11 @@ func (s *survey) checkTemplate(ctx context.Context) v1alpha1.TemplateCheck {
 	trade := platform.Trade{ForDevices: request.ForDevices}
 	for _, member := range s.members {
 		if member.Name == request.VM {
-			trade.InstanceUUID = member.Status.Record.InstanceUUID
-			trade.Size = member.Status.Record.Size
-			trade.KeepSystemDisk = s.Pool.KeepsSystemDiskOf(member.Member)
+			record := &member.Status.Record
+			trade.InstanceUUID = record.InstanceUUID
+			trade.Size = record.Size
+			trade.Remains = vm.RemainsOf(record, member.Status.VM.OwnerUID)
+			trade.Remains.KeepSystemDisk = s.Pool.KeepsSystemDiskOf(member.Member)
 		}
 	}
 	err := s.platform.CheckTemplate(ctx, trade)

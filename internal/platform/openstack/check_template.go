@@ -50,10 +50,14 @@ func (p *project) freedBy(ctx context.Context, trade platform.Trade) (share, err
 
 // freedBy is what the server that has these parts gives back when it goes.
 func (o *parts) freedBy(trade platform.Trade) share {
-	freed := share{"instances": 1, "cores": int64(trade.Size.CPUs), "ram": trade.Size.MemoryMiB, "port": int64(len(o.ports))}
+	freed := share{"instances": 1, "cores": int64(trade.Size.CPUs), "ram": trade.Size.MemoryMiB}
+	for _, port := range o.ports {
+		if trade.Remains.Covers(port.ID) {
+			freed["port"]++
+		}
+	}
 	for _, volume := range o.volumes {
-		stays := trade.KeepSystemDisk && o.roleOf(volume.Name) == roleRoot
-		if !stays {
+		if trade.Remains.Covers(volume.ID) && !o.isKeptRoot(&volume, trade.Remains) {
 			freed.addVolume(int64(volume.Size), volume.VolumeType)
 		}
 	}

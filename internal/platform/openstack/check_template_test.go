@@ -15,9 +15,9 @@ import (
 // oldServer returns the parts of a server whose root volume has that type.
 func oldServer(rootType string) *parts {
 	const owner = "old"
-	return &parts{owner: owner, ports: []port{{}}, volumes: []volumes.Volume{
-		{Name: nameOf(owner, roleRoot), Size: 120, VolumeType: rootType},
-		{Name: nameOf(owner, v1alpha1.PartDiscoveryVolume), Size: 2, VolumeType: "iso"},
+	return &parts{owner: owner, ports: []port{{ID: "port"}}, volumes: []volumes.Volume{
+		{ID: "root", Name: nameOf(owner, roleRoot), Size: 120, VolumeType: rootType},
+		{ID: "discovery", Name: nameOf(owner, v1alpha1.PartDiscoveryVolume), Size: 2, VolumeType: "iso"},
 	}}
 }
 
@@ -48,11 +48,19 @@ func TestAServerThatGoesFreesWhatItHasAndNotWhatTheNewOneNeeds(t *testing.T) {
 }
 
 func TestARootVolumeThatIsKeptFreesNothing(t *testing.T) {
-	freed := oldServer("a").freedBy(platform.Trade{KeepSystemDisk: true})
+	freed := oldServer("a").freedBy(platform.Trade{Remains: platform.Remains{KeepSystemDisk: true}})
 
 	assert.EqualValues(t, 1, freed["volumes"])
 	assert.EqualValues(t, 2, freed["gigabytes"])
 	assert.Zero(t, freed["gigabytes_a"])
+}
+
+func TestAPartThatIsNotOnRecordFreesNothing(t *testing.T) {
+	freed := oldServer("a").freedBy(platform.Trade{Remains: platform.Remains{Listed: true, Erase: []string{"root"}}})
+
+	assert.EqualValues(t, 1, freed["volumes"])
+	assert.EqualValues(t, 120, freed["gigabytes"])
+	assert.Zero(t, freed["port"])
 }
 
 func TestAServerThatGoesMakesRoomOnlyInItsOwnVolumeType(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
-	"github.com/poolforge/poolforge/api/v1alpha1"
 	"github.com/poolforge/poolforge/internal/platform"
 	"github.com/poolforge/poolforge/internal/problem"
 )
@@ -55,22 +54,18 @@ func (c *cloud) sweep(ctx context.Context, remains platform.Remains) (leftBehind
 	}
 	s := c.newSweeper(remains.Owner)
 	s.serverGone = remains.Listed
-	onRecord := func(id string) bool {
-		isPart := slices.ContainsFunc(remains.Parts, func(part v1alpha1.Part) bool { return part.ID == id })
-		return !remains.Listed || isPart || slices.Contains(remains.Erase, id)
-	}
 	doomed := &parts{owner: remains.Owner}
 	for _, volume := range owned.volumes {
 		switch {
-		case remains.KeepSystemDisk && owned.roleOf(volume.Name) == roleRoot:
-		case onRecord(volume.ID):
+		case owned.isKeptRoot(&volume, remains):
+		case remains.Covers(volume.ID):
 			doomed.volumes = append(doomed.volumes, volume)
 		default:
 			s.spared[volume.ID] = volumeInWords(volume.ID) + " has the server's owner but is not on its record"
 		}
 	}
 	for _, port := range owned.ports {
-		if onRecord(port.ID) {
+		if remains.Covers(port.ID) {
 			doomed.ports = append(doomed.ports, port)
 		} else {
 			s.spared[port.ID] = "the port " + port.ID + " has the server's owner but is not on its record"
@@ -80,6 +75,10 @@ func (c *cloud) sweep(ctx context.Context, remains platform.Remains) (leftBehind
 		return "", err
 	}
 	return strings.Join(sortedValues(s.spared), "; ") + "; delete what nobody needs", nil
+}
+
+func (o *parts) isKeptRoot(volume *volumes.Volume, remains platform.Remains) bool {
+	return remains.KeepSystemDisk && o.roleOf(volume.Name) == roleRoot
 }
 
 // discardUnused removes the parts that are not to be kept, unless another server has them.
