@@ -132,7 +132,8 @@ func (r *run) checkAtRest(pool *v1alpha1.VsphereAgentPool) error {
 		return fmt.Errorf("the status of the pool %s is behind", pool.Name)
 	case ready == nil || ready.Status != metav1.ConditionTrue:
 		return fmt.Errorf("the pool %s is not ready: %v", pool.Name, ready)
-	case rollout != nil:
+	// A rebalancing gives up on a domain that a fault has made full, and says so.
+	case rollout != nil && rollout.Reason != "DomainsUneven":
 		return fmt.Errorf("the pool %s is rolling out: %v", pool.Name, rollout)
 	case r.neighbour.exists && !overlaps:
 		return fmt.Errorf("the pool %s does not report the overlap", pool.Name)
