@@ -132,13 +132,19 @@ func (r *run) checkAtRest(pool *v1alpha1.VsphereAgentPool) error {
 		return fmt.Errorf("the status of the pool %s is behind", pool.Name)
 	case ready == nil || ready.Status != metav1.ConditionTrue:
 		return fmt.Errorf("the pool %s is not ready: %v", pool.Name, ready)
-	// A rebalancing gives up on a domain that a fault has made full, and says so.
-	case rollout != nil && rollout.Reason != "DomainsUneven":
+	case rollout != nil && !r.rightlyStopped(rollout):
 		return fmt.Errorf("the pool %s is rolling out: %v", pool.Name, rollout)
 	case r.neighbour.exists && !overlaps:
 		return fmt.Errorf("the pool %s does not report the overlap", pool.Name)
 	}
 	return nil
+}
+
+// rightlyStopped reports whether a rollout has done all that it may. It moves no node to a domain that a fault has made
+// full, and deletes no Machine of the other NodePool.
+func (r *run) rightlyStopped(rollout *metav1.Condition) bool {
+	keptForNeighbour := rollout.Reason == "NodesKept" && r.neighbour.replicas > 0
+	return keptForNeighbour || rollout.Reason == "DomainsUneven"
 }
 
 func (r *run) checkISOs(ctx context.Context) error {
