@@ -98,7 +98,10 @@ func (p *Project) RemoveAll(ctx context.Context) error {
 		left, err := p.Inventory(ctx)
 		refusals = []error{fmt.Errorf("left: %+v", left.Counts())}
 		for _, server := range left.Servers {
-			refusals = append(refusals, remove(ctx, p.Compute, "servers/"+server.ID))
+			// Deleting a server in the middle of its build can leave its volumes held for good.
+			if server.Status != "BUILD" {
+				refusals = append(refusals, remove(ctx, p.Compute, "servers/"+server.ID))
+			}
 		}
 		if len(left.Servers) == 0 {
 			refusals = append(refusals, p.removeParts(ctx, left))
