@@ -66,7 +66,7 @@ func (f front) serveSOAP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	reply := wire.Record(f.model.Service.ServeMux, r)
+	reply := f.askSimulator(method, r)
 	switch {
 	case reply.Code != http.StatusOK:
 	case method == "Login":

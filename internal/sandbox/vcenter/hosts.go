@@ -195,7 +195,7 @@ func (c *call) placeForPowerOn(vm VM, asked *moRef) types.BaseMethodFault {
 		return fault
 	}
 	if host != vm.Host {
-		c.moveToHost(vm, host)
+		v.alone(func() { c.moveToHost(vm, host) })
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func (v *VCenter) Reregister(ctx context.Context, vm VM) (VM, error) {
 	if err := v.Object(vm).Unregister(ctx); err != nil {
 		return VM{}, err
 	}
-	ref := v.register(source)
+	var ref moRef
+	v.alone(func() { ref = v.register(source) })
 	var err error
 	if before.PoweredOn {
 		err = v.PowerOn(ctx, VM{Ref: ref})

@@ -132,22 +132,21 @@ func (c *call) DestroyTask(req *types.Destroy_Task) soap.HasFault {
 }
 
 func (c *call) UnregisterVM(req *types.UnregisterVM) soap.HasFault {
-	unregister := func(described VM) (ended outcome) {
+	unregister := func(described VM) outcome {
 		vm, ok := c.vcenter.registry.Get(req.This).(*simulator.VirtualMachine)
 		if !ok {
 			return outcome{fault: &types.ManagedObjectNotFound{Obj: req.This}}
 		}
-		ctx := c.context()
-		ctx.WithLock(vm, func() {
-			f := vm.UnregisterVM(ctx, req).Fault()
-			if f != nil {
-				ended.fault = f.VimFault().(types.BaseMethodFault)
-			}
+		var refusal *soap.Fault
+		c.vcenter.alone(func() {
+			ctx := c.context()
+			ctx.WithLock(vm, func() { refusal = vm.UnregisterVM(ctx, req).Fault() })
 		})
-		if ended.fault == nil {
-			c.vcenter.leaveRules(described)
+		if refusal != nil {
+			return outcome{fault: refusal.VimFault().(types.BaseMethodFault)}
 		}
-		return ended
+		c.vcenter.leaveRules(described)
+		return outcome{}
 	}
 	ended := c.inTurn(req.This, func() outcome { return c.change(Unregister, unregister) })
 	if ended.fault != nil {

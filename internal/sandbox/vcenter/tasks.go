@@ -37,7 +37,8 @@ func (c *call) startTask(entity types.ManagedObjectReference, name string, delay
 	task := simulator.CreateTask(entity, name, nil)
 	task.Self, task.Info.Task, task.Info.Key = ref, ref, ref.Value
 	task.Info.State, task.Info.StartTime = types.TaskInfoStateRunning, types.NewTime(time.Now())
-	v.registry.Put(task)
+	// The simulator adds it to the entity's recentTask without a lock, and the product finds a create in flight there.
+	v.alone(func() { v.registry.Put(task) })
 
 	go func() {
 		v.working.RLock()
@@ -94,16 +95,18 @@ func delegate[T mo.Reference](c *call, ref types.ManagedObjectReference, method 
 		return outcome{fault: &types.ManagedObjectNotFound{Obj: ref}}
 	}
 	var body soap.HasFault
-	ctx := c.context()
-	ctx.WithLock(object, func() { body = method(object, ctx) })
+	c.vcenter.alone(func() {
+		ctx := c.context()
+		ctx.WithLock(object, func() { body = method(object, ctx) })
+		// The simulator's task holds the object's lock until its work is done.
+		c.context().WithLock(object, func() {})
+	})
 	f := body.Fault()
 	if f != nil {
 		return outcome{fault: f.VimFault().(types.BaseMethodFault)}
 	}
 	// Every task method answers with Res.Returnval, but the generated types share no interface for it.
 	task := reflect.ValueOf(body).Elem().FieldByName("Res").Elem().FieldByName("Returnval").Interface().(types.ManagedObjectReference)
-	// The simulator's task holds the object's lock until its work is done.
-	c.context().WithLock(object, func() {})
 	// The simulator does not announce all that its tasks change.
 	c.vcenter.watches.touch(ref)
 	return c.vcenter.awaitTask(task.Value, time.Minute)

@@ -81,6 +81,8 @@ type VCenter struct {
 	closed     chan struct{}
 	closeOnce  sync.Once
 	working    sync.RWMutex // Held for reading by each task, so that Close can wait for them.
+	// inventory is held for writing while the simulator makes a change, and for reading while it answers a read.
+	inventory sync.RWMutex
 	// hiddenConfigs has the configuration of each VM that shows none.
 	hiddenConfigs sync.Map
 	// turns has a *sync.RWMutex for each object that was reserved or has had a task.
