@@ -69,12 +69,13 @@ func (p *planner) awaitsWindow(node retirement) bool {
 // replacementsWanted is how many unbound VMs the rollout needs, beside those of waiting Machines and the spares.
 func (p *planner) replacementsWanted() int {
 	r := &p.rollout
-	if len(r.batch) == 0 {
-		return r.reserved
+	replacements := r.reserved + len(r.batch)
+	if replacements == 0 {
+		return 0
 	}
 	// These count as capacity and cannot be removed, but are no replacement.
 	unfit := p.count(func(vm *VM, state State) bool { return p.fresh(vm, state) && p.toBeAvoided(vm) })
-	return r.reserved + len(r.batch) + unfit
+	return replacements + unfit
 }
 
 // replacementsPutOff is how many more are kept if they exist, because only the budget holds their nodes back.

@@ -35,7 +35,8 @@ func (p *planner) overQuota() bool {
 func (p *planner) retirableFirst() ([]retirement, Verdict) {
 	r := &p.rollout
 	const noRoom = "there is no room for one more VM, so a node must go first"
-	i := slices.IndexFunc(r.batch, func(node retirement) bool { return p.makesRoom(&p.VMs[node.vm]) && !p.VMs[node.vm].FreesTooLittle })
+	// The budget has room for one node, and the most urgent may not be one that makes room.
+	i := slices.IndexFunc(r.allowed, func(node retirement) bool { return p.makesRoom(&p.VMs[node.vm]) && !p.VMs[node.vm].FreesTooLittle })
 	troubled := p.count(func(vm *VM, state State) bool {
 		return GivenUp(state.Phase) || (p.fresh(vm, state) && vm.failing() && !p.refusedByLimit(vm))
 	})
@@ -59,15 +60,15 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, waitFor(noRoom + ", but none would make room where a new VM may be; free some there")
 	case p.Quota != nil && p.roomInQuota() <= 0 && p.Quota.Contested:
 		return nil, waitFor(noRoom + ", but another pool waits for room in the PoolQuota " + p.Quota.Name)
-	case len(r.replacing) > 0 || p.needed > 0 || !p.othersAreUp(r.batch[i]):
+	case len(r.replacing) > 0 || p.needed > 0 || !p.othersAreUp(r.allowed[i]):
 		return nil, waitFor(noRoom + ", and that waits until every other Machine is a ready node")
 	}
 
 	// A frozen pool asks for no check, because other pools under its quota give way to one that has.
 	if p.Policy.Frozen() {
-		return r.batch[i : i+1], Verdict{}
+		return r.allowed[i : i+1], Verdict{}
 	}
-	r.checkRequest = v1alpha1.CheckRequest{Generation: p.Generation, VM: p.VMs[r.batch[i].vm].Name, ForDevices: p.outOfDevices()}
+	r.checkRequest = v1alpha1.CheckRequest{Generation: p.Generation, VM: p.VMs[r.allowed[i].vm].Name, ForDevices: p.outOfDevices()}
 	switch {
 	case p.TemplateCheck.Request.VM == "" && p.TemplateCheck.Failure.Reason != "":
 		return nil, waitFor(noRoom + "; the template cannot be checked now: " + p.TemplateCheck.Failure.Message)
@@ -77,7 +78,7 @@ func (p *planner) retirableFirst() ([]retirement, Verdict) {
 		return nil, refuse(ReasonTemplateRejected, noRoom+", but with "+r.checkRequest.VM+" gone the template would not pass the check: "+
 			p.TemplateCheck.Failure.Message)
 	}
-	return r.batch[i : i+1], Verdict{}
+	return r.allowed[i : i+1], Verdict{}
 }
 
 // othersAreUp lets a person have a broken node replaced beside other broken ones. Nothing else does, because an

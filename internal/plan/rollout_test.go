@@ -128,6 +128,9 @@ func TestRollout(t *testing.T) {
 			}},
 		"a spare that holds the quota goes, however many are wanted": {vms: []VM{oldA, old(available("s")), limited("l"), limited("m"), limited("n"), limited("o")},
 			edit: func(s *Snapshot) { s.Policy.Spares = 3 }, release: []string{"s"}},
+		"a node that frees too little does not hold up the next": {retire: []string{"a"},
+			vms:  []VM{with(requested(bound("small")), func(vm *VM) { vm.FreesTooLittle = true }), oldA},
+			edit: func(s *Snapshot) { s.TemplateCheck.Request.VM, s.Quota = "a", &Quota{} }},
 		"an outage is no reason to go first": {vms: []VM{oldA, oldB}, says: "every other Machine is a ready node",
 			edit: func(s *Snapshot) { checked(s); s.Claims[0].Running, s.Claims[1].Running = false, false }},
 		"a platform that refuses the template is none": {vms: []VM{oldA, refused("n")}, says: "cannot be made",
@@ -173,6 +176,38 @@ func TestRollout(t *testing.T) {
 			assert.Equal(t, c.retire, retired(p))
 			assert.Equal(t, c.release, released(s, p))
 			assert.Contains(t, p.Rollout.Message, c.says)
+		})
+	}
+}
+
+// draining is a pool whose one node is retired, and has no successor yet.
+func draining(unbound ...VM) Snapshot {
+	node := with(bound("a"), func(vm *VM) { vm.Machine.Deleting, vm.Machine.Draining = true, true })
+	s := cluster(append(unbound, node)...)
+	s.Claims[0].Deleting = true
+	s.Rollout.Replacing = []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}
+	return s
+}
+
+func TestTheSuccessorKeepsItsVMDuringTheDrain(t *testing.T) {
+	replacement := old(available("n"))
+	for name, c := range map[string]struct {
+		vms     []VM
+		edit    func(*Snapshot)
+		release []string
+	}{
+		"although an edit has made it outdated": {vms: []VM{replacement}},
+		"at the ceiling too":                    {vms: []VM{replacement}, edit: func(s *Snapshot) { s.Policy.MaxSize = 2 }},
+		"and if it holds the last device":       {vms: []VM{replacement, refused("m")}, edit: func(s *Snapshot) { s.Policy.NeedsDevices = true }},
+		"beside an outdated hand-made one":      {vms: []VM{available("n"), old(handMade("pet"))}},
+		"until a new one is usable":             {vms: []VM{replacement, available("m")}, release: []string{"n"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := draining(c.vms...)
+			if c.edit != nil {
+				c.edit(&s)
+			}
+			assert.Equal(t, c.release, released(s, Make(s)))
 		})
 	}
 }
@@ -258,6 +293,33 @@ func TestThePreviewSaysWhichVMsGoAndWhen(t *testing.T) {
 	}
 
 	assert.Equal(t, []string{"s true 00:00:00\n", "c true 00:00:00\n", "a true 22:00:00\n", "b false 00:00:00\n"}, told)
+}
+
+func TestThePreviewKnowsEachCause(t *testing.T) {
+	node := with(in("x", bound("a")), func(vm *VM) { vm.Machine.CreatedAt = epoch })
+	for name, c := range map[string]struct {
+		edit        func(*Snapshot)
+		cause       v1alpha1.RetirementCause
+		goes, later bool
+	}{
+		"draining":    {edit: func(s *Snapshot) { s.Policy.Draining = []string{"x"} }, cause: v1alpha1.CauseDraining, goes: true},
+		"rebalancing": {edit: func(s *Snapshot) { s.Policy.Rebalance = true }, cause: v1alpha1.CauseRebalance, goes: true},
+		"age":         {edit: func(s *Snapshot) { s.Policy.MaxAge = time.Hour }, cause: v1alpha1.CauseMaxAge, goes: true, later: true},
+		"Retain":      {edit: func(s *Snapshot) { s.Policy.Draining, s.Policy.Retain = []string{"x"}, true }, cause: v1alpha1.CauseDraining},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := cluster(node, with(in("x", bound("b")), func(vm *VM) { vm.Machine.CreatedAt = epoch }))
+			inDomains(&s)
+			c.edit(&s)
+
+			fates := Preview(s)
+
+			require.NotEmpty(t, fates)
+			assert.Equal(t, Because(c.cause), fates[0].Why)
+			assert.Equal(t, c.goes, fates[0].Goes)
+			assert.Equal(t, c.later, fates[0].ForAgeLater)
+		})
+	}
 }
 
 func TestTheLargestActiveScheduleSetsTheSpares(t *testing.T) {

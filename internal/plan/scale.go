@@ -53,11 +53,13 @@ func (p *planner) shrink() {
 	fresh := p.vmsWhere(p.fresh)
 	stale := p.vmsWhere(p.stale)
 	ready := p.count(func(vm *VM, s State) bool { return p.fresh(vm, s) && s.Phase == v1alpha1.PhaseAvailable })
-	// An outdated VM stays until a usable new one stands in for it.
-	standing := min(p.wanted, p.target)
+	// An outdated VM stays until a usable new one stands in for it. That goes for a retired node's replacement too,
+	// since an edit during the drain may be a broken one.
+	standing := min(p.wanted+p.rollout.reserved, p.target)
 	replaced := len(stale) - max(0, standing-ready)
+	mayDoWithout := p.leaving() == 0 && p.forMachines() == 0
 	// At the ceiling there is no room for the new one, so the old ones go one at a time.
-	atRest := ready == len(fresh) && p.leaving() == 0 && p.needed == 0
+	atRest := ready == len(fresh) && mayDoWithout
 	if p.roomForNew() <= 0 && atRest && p.mayCreate() {
 		replaced = max(replaced, 1)
 	}
@@ -65,7 +67,7 @@ func (p *planner) shrink() {
 	// a node waits for its replacement.
 	holdUpNode := len(p.rollout.batch) > 0 && (p.outOfDevices() || p.overQuota())
 	holdDevices := len(stale)+ready >= standing && p.outOfDevices()
-	if (holdUpNode || holdDevices) && p.leaving() == 0 && p.needed == 0 {
+	if (holdUpNode || holdDevices) && mayDoWithout {
 		replaced = max(replaced, 1)
 	}
 	// A Machine that has not said yet whether it waits may still want a VM.

@@ -137,6 +137,31 @@ func TestABrokenTemplateCostsNoNode(t *testing.T) {
 	})
 }
 
+func TestATemplateThatBreaksDuringADrainCostsNoNode(t *testing.T) {
+	for name, limit := range map[string]int32{"with room": 9, "at the ceiling": 2} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				node := w.nodes(1, ceiling(limit))[0]
+				w.hub.holdDrain = true
+				w.annotate(w.memberOf(node), v1alpha1.AnnotationReplace, "true")
+				w.pass(5 * time.Minute)
+				require.Len(t, w.pool().Status.Rollout.Replacing, 1)
+
+				// No VM of the new size fits.
+				w.cloud.Full[""] = true
+				w.edit(moreCPUs)
+				w.pass(5 * time.Minute)
+				w.hub.holdDrain = false
+				seen := w.watchRollout(10*time.Minute, undisturbed)
+
+				w.requireGone(node)
+				assert.Zero(t, seen.mostWaiting)
+				assert.Equal(t, 1, w.census().Nodes)
+			})
+		})
+	}
+}
+
 func TestWithNoRoomANodeGoesOnlyForATemplateThatPassesTheCheck(t *testing.T) {
 	run(t, func(w *world) {
 		old := w.nodes(2, rollingUpdate, ceiling(2), func(pool *poolResource) { pool.Spec.Rollout.MaxUnavailable = new(intstr.FromInt(2)) })
