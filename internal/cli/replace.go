@@ -154,7 +154,7 @@ func (r *replacer) pending(ctx context.Context, asked knownVM) (string, error) {
 		return "the VM is being removed: " + describeCondition(record.Status.Conditions, v1alpha1.ConditionReady), nil
 	case !hub.Marked(record, v1alpha1.AnnotationReplace):
 		return "", errors.New("someone has withdrawn the request")
-	case rollout != nil && rollout.Status == metav1.ConditionFalse && isLasting(rollout.Reason):
+	case rollout != nil && needsPerson(rollout.Reason, record, status.Rollout):
 		return "", fmt.Errorf("%s: %s; the request stands", rollout.Reason, rollout.Message)
 	case rollout != nil && record.Status.VM.Phase == v1alpha1.PhaseBound:
 		return rollout.Message, nil
@@ -162,7 +162,14 @@ func (r *replacer) pending(ctx context.Context, asked knownVM) (string, error) {
 	return "waiting for a replacement; the pool reports " + describeCondition(status.Conditions, v1alpha1.ConditionReady), nil
 }
 
-// isLasting reports whether a refusal holds for a request too, and needs a person.
-func isLasting(reason string) bool {
-	return reason == plan.ReasonRolloutForbidden || reason == plan.ReasonTemplateRejected
+// needsPerson reports whether the reason of the pool's rollout keeps this VM from being replaced until somebody acts.
+// A spare goes without a Machine being deleted, and the template is checked for one node at a time.
+func needsPerson(reason string, record *hub.Member, rollout v1alpha1.RolloutStatus) bool {
+	switch reason {
+	case plan.ReasonRolloutForbidden:
+		return record.Status.VM.Phase == v1alpha1.PhaseBound
+	case plan.ReasonTemplateRejected:
+		return rollout.CheckRequest.VM == record.Name
+	}
+	return false
 }

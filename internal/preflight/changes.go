@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,6 +58,9 @@ func condition(r *Report, snapshot plan.Snapshot, going int) string {
 		return ", but not while " + plan.FrozenNote
 	case r.Has(Failed):
 		return ", but no node goes until a replacement can be made"
+	case slices.ContainsFunc(r.Changes, func(fate plan.Fate) bool { return fate.Goes && fate.Machine != "" }):
+		// The worker's rights cannot be seen from here.
+		return "; a node goes only if the chart's rollouts.enabled is set"
 	}
 	return ""
 }

@@ -44,7 +44,7 @@ func TestAnEditIsPreviewedWaitsForItsWindowAndReplaceDoesNot(t *testing.T) {
 	}](t, preview).Pools[0].Changes
 	require.Len(t, changes, 1)
 	assert.Equal(t, plan.Fate{VM: node.Name, Machine: machine, Goes: true, NotBefore: opens, Why: "its VM is outdated", When: changes[0].When}, changes[0])
-	assert.Contains(t, preview, "would remove 1 of the pool's 1 VMs")
+	assert.Contains(t, preview, "would remove 1 of the pool's 1 VMs; a node goes only if the chart's rollouts.enabled is set")
 	mistyped := manifest(r, func(p *v1alpha1.VsphereAgentPool) {
 		p.Spec.Rollout.Windows = &[]v1alpha1.Window{{Schedule: "0 22 * * Sat", Duration: "4h", TimeZone: "Europe/Zurch"}}
 	})
