@@ -42,6 +42,7 @@ type PoolQuotaSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=80
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^ *[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])? *$')",message="must be the bare name of one namespace, such as team-a"
 	Namespaces []string `json:"namespaces,omitempty"`
 	// Selects those namespaces by their labels instead. An empty selector selects all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
@@ -74,7 +75,7 @@ type PoolQuotaStatus struct {
 	Used QuotaAmounts `json:"used,omitzero"`
 	// The VMs that may be made and have yet to be. No VM is made unless it is listed here.
 	Admitted []Admission `json:"admitted,omitempty"`
-	// `Ready`, which is False while the selector is invalid or more is used than is allowed.
+	// `Ready`, which is False while the selector is invalid or selects nothing, or more is used than is allowed.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

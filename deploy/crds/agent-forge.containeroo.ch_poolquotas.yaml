@@ -156,6 +156,10 @@ spec:
                 items:
                   maxLength: 80
                   type: string
+                  x-kubernetes-validations:
+                  - message: must be the bare name of one namespace, such as team-a
+                    rule: self.matches('^ *[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?
+                      *$')
                 maxItems: 1000
                 minItems: 1
                 type: array
@@ -204,7 +208,7 @@ spec:
                 type: array
               conditions:
                 description: '`Ready`, which is False while the selector is invalid
-                  or more is used than is allowed.'
+                  or selects nothing, or more is used than is allowed.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -69,6 +69,10 @@ func scopeOf(ctx context.Context, clients *hub.Clients, quota *v1alpha1.PoolQuot
 		if err := clients.Cache.List(ctx, &selected, client.MatchingLabelsSelector{Selector: selector}); err != nil {
 			return scope{}, err
 		}
+		if len(selected.Items) == 0 {
+			return scope{quota: quota, invalid: problem.Config("NoNamespaces",
+				"spec.namespaceSelector (%s) selects no namespace, so the quota limits nothing; correct it, or label the namespaces", selector)}, nil
+		}
 		for i := range selected.Items {
 			names.Insert(selected.Items[i].Name)
 		}

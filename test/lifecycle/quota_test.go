@@ -334,6 +334,47 @@ func TestAPoolThatItsQuotaHoldsBackCostsNoPasses(t *testing.T) {
 	})
 }
 
+func TestAQuotaThatSelectsNoNamespaceSaysSo(t *testing.T) {
+	for name, watched := range map[string][]string{"on a whole hub": nil, "in listed namespaces": {namespace}} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.limit(vmsAtMost(1))
+				w.node()
+				w.says(w.quota().Status.Conditions, v1alpha1.ConditionReady, "Enforced")
+				memory.Edit(w.api, w.quota(), func(quota *v1alpha1.PoolQuota) {
+					quota.Spec.Namespaces = nil
+					quota.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"taem": "a"}}
+				})
+
+				worker := newProduct(w)
+				worker.env.Hub.Namespaces = watched
+				require.NoError(t, worker.pools().TendQuotas(t.Context()))
+
+				assert.Contains(t, w.says(w.quota().Status.Conditions, v1alpha1.ConditionReady, "NoNamespaces"), "taem=a")
+			})
+		})
+	}
+}
+
+func TestAQuotaOfManyNamespacesCountsOnlyThose(t *testing.T) {
+	run(t, func(w *world) {
+		w.limit(vmsAtMost(2))
+		others := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i"}
+		cover := func(namespaces []string) {
+			memory.Edit(w.api, w.quota(), func(quota *v1alpha1.PoolQuota) { quota.Spec.Namespaces = namespaces })
+			w.settle()
+		}
+		cover(append([]string{namespace}, others...))
+		w.apply(spares(3))
+		w.requireAtRest(0, 2)
+		assert.EqualValues(t, 2, w.quota().Status.Used.VMs.Value())
+
+		cover(others)
+		w.requireAtRest(0, 3)
+		assert.Zero(t, w.quota().Status.Used.VMs.Value())
+	})
+}
+
 func TestAnInstallationLeavesTheQuotaOfAnothersNamespacesAlone(t *testing.T) {
 	run(t, func(w *world) {
 		w.limit(vmsAtMost(1))

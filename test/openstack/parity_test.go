@@ -177,7 +177,7 @@ func TestPoolsOfTwoKindsShareAName(t *testing.T) {
 	r.Ready()
 }
 
-func TestAHubWithoutTheOpenStackCRDsRunsAsBefore(t *testing.T) {
+func TestAHubWithoutTheOpenStackAndQuotaCRDsRunsAsBefore(t *testing.T) {
 	if onRealCloud() {
 		t.Skip("this needs no real cloud")
 	}
@@ -209,4 +209,11 @@ func TestAHubWithoutTheOpenStackCRDsRunsAsBefore(t *testing.T) {
 	install("*_openstack*")
 	r.Until("both processes ask for a restart", func() bool { return !r.Worker.Running() && !r.Starter.Running() })
 	assert.Contains(t, r.Worker.Logs(), "the hub has gained the CRDs for OpenStackAgentPools")
+
+	r.Must(r.Starter.Start(t.Context()))
+	r.Must(r.Worker.Start(t.Context()))
+	r.ScaleTo(1)
+	install("*_poolquotas*")
+	r.Until("the worker asks for a restart", func() bool { return !r.Worker.Running() })
+	assert.Contains(t, r.Worker.Logs(), "the CRD of PoolQuotas")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,4 +56,10 @@ func TestAPoolQuotaLimitsBothPlatformsUnderTwoWorkers(t *testing.T) {
 
 	r.Must(r.Hub.Patch(t.Context(), limit, `{"spec":{"hard":{"vms":4}}}`))
 	r.Settle(4, 0)
+
+	asKubectlPrintsIt := `{"spec":{"namespaceSelector":null,"namespaces":[" Team-A","namespace/team-b"]}}`
+	err := r.Hub.Patch(t.Context(), limit, asKubectlPrintsIt)
+	require.ErrorContains(t, err, "spec.namespaces[1]")
+	assert.ErrorContains(t, err, "the bare name of one namespace")
+	assert.NotContains(t, err.Error(), "spec.namespaces[0]")
 }
