@@ -18,13 +18,15 @@ func (v *VCenter) alone(change func()) {
 	change()
 }
 
-// askSimulator passes one of the product's SOAP calls on. Calls that start a task or wait for one take no lock here.
+// askSimulator passes one of the product's SOAP calls on. A view searches the whole inventory for each new task, so
+// starting one counts as a read. The intercepted calls lock for themselves, and a wait for updates must not.
 func (v *VCenter) askSimulator(method string, r *http.Request) *httptest.ResponseRecorder {
 	switch method {
-	case "RetrieveProperties", "RetrievePropertiesEx", "FindAllByUuid", "CreateContainerView":
+	case "RetrieveProperties", "RetrievePropertiesEx", "FindAllByUuid", "CreateContainerView",
+		"SearchDatastoreSubFolders_Task", "CopyDatastoreFile_Task":
 		v.inventory.RLock()
 		defer v.inventory.RUnlock()
-	case "CreateFolder":
+	case "CreateFolder", "ReconfigureComputeResource_Task":
 		v.inventory.Lock()
 		defer v.inventory.Unlock()
 	}

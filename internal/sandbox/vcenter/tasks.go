@@ -94,22 +94,29 @@ func delegate[T mo.Reference](c *call, ref types.ManagedObjectReference, method 
 	if !ok {
 		return outcome{fault: &types.ManagedObjectNotFound{Obj: ref}}
 	}
-	var body soap.HasFault
+	var ended outcome
 	c.vcenter.alone(func() {
+		var body soap.HasFault
 		ctx := c.context()
 		ctx.WithLock(object, func() { body = method(object, ctx) })
-		// The simulator's task holds the object's lock until its work is done.
+		// Waiting for the lock that the task holds is quicker than polling. It ends too soon only for a destroy.
 		c.context().WithLock(object, func() {})
+		ended = c.vcenter.outcomeOf(body)
 	})
+	// The simulator does not announce all that its tasks change.
+	c.vcenter.watches.touch(ref)
+	return ended
+}
+
+// outcomeOf waits for the task with which one of the simulator's methods has answered.
+func (v *VCenter) outcomeOf(body soap.HasFault) outcome {
 	f := body.Fault()
 	if f != nil {
 		return outcome{fault: f.VimFault().(types.BaseMethodFault)}
 	}
 	// Every task method answers with Res.Returnval, but the generated types share no interface for it.
 	task := reflect.ValueOf(body).Elem().FieldByName("Res").Elem().FieldByName("Returnval").Interface().(types.ManagedObjectReference)
-	// The simulator does not announce all that its tasks change.
-	c.vcenter.watches.touch(ref)
-	return c.vcenter.awaitTask(task.Value, time.Minute)
+	return v.awaitTask(task.Value, time.Minute)
 }
 
 func (v *VCenter) awaitTask(id string, limit time.Duration) outcome {
