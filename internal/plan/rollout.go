@@ -73,9 +73,18 @@ func (p *planner) replacementsWanted() int {
 	if replacements == 0 {
 		return 0
 	}
-	// These count as capacity and cannot be removed, but are no replacement.
-	unfit := p.count(func(vm *VM, state State) bool { return p.fresh(vm, state) && p.toBeAvoided(vm) })
-	return replacements + unfit
+	return replacements + p.count(p.unfit)
+}
+
+// unfit reports whether a VM counts as capacity and cannot be removed, but is no replacement.
+func (p *planner) unfit(vm *VM, state State) bool { return p.fresh(vm, state) && p.toBeAvoided(vm) }
+
+// keptForSuccessors is how many unbound VMs it takes for each retired node's successor to find a fit one.
+func (p *planner) keptForSuccessors() int {
+	if p.rollout.reserved == 0 {
+		return 0
+	}
+	return p.rollout.reserved + p.count(p.unfit)
 }
 
 // replacementsPutOff is how many more are kept if they exist, because only the budget holds their nodes back.

@@ -200,6 +200,7 @@ func TestTheSuccessorKeepsItsVMDuringTheDrain(t *testing.T) {
 		"at the ceiling too":                    {vms: []VM{replacement}, edit: func(s *Snapshot) { s.Policy.MaxSize = 2 }},
 		"and if it holds the last device":       {vms: []VM{replacement, refused("m")}, edit: func(s *Snapshot) { s.Policy.NeedsDevices = true }},
 		"beside an outdated hand-made one":      {vms: []VM{available("n"), old(handMade("pet"))}},
+		"which is no stand-in for it":           {vms: []VM{replacement, old(handMade("pet"))}},
 		"until a new one is usable":             {vms: []VM{replacement, available("m")}, release: []string{"n"}},
 	} {
 		t.Run(name, func(t *testing.T) {
