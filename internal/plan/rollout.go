@@ -68,23 +68,17 @@ func (p *planner) awaitsWindow(node retirement) bool {
 
 // replacementsWanted is how many unbound VMs the rollout needs, beside those of waiting Machines and the spares.
 func (p *planner) replacementsWanted() int {
-	r := &p.rollout
-	replacements := r.reserved + len(r.batch)
-	if replacements == 0 {
-		return 0
-	}
-	return replacements + p.count(p.unfit)
+	return p.vmsForSuccessors(p.rollout.reserved + len(p.rollout.batch))
 }
 
-// unfit reports whether a VM counts as capacity and cannot be removed, but is no replacement.
-func (p *planner) unfit(vm *VM, state State) bool { return p.fresh(vm, state) && p.toBeAvoided(vm) }
-
-// keptForSuccessors is how many unbound VMs it takes for each retired node's successor to find a fit one.
-func (p *planner) keptForSuccessors() int {
-	if p.rollout.reserved == 0 {
+// vmsForSuccessors is how many unbound VMs it takes for that many successors to find a fit one each.
+func (p *planner) vmsForSuccessors(successors int) int {
+	if successors == 0 {
 		return 0
 	}
-	return p.rollout.reserved + p.count(p.unfit)
+	// These count as capacity and cannot be removed, but are no replacement.
+	unfit := p.count(func(vm *VM, state State) bool { return p.fresh(vm, state) && p.toBeAvoided(vm) })
+	return successors + unfit
 }
 
 // replacementsPutOff is how many more are kept if they exist, because only the budget holds their nodes back.

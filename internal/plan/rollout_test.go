@@ -180,10 +180,10 @@ func TestRollout(t *testing.T) {
 	}
 }
 
-// draining is a pool whose one node is retired, and has no successor yet.
-func draining(unbound ...VM) Snapshot {
+// draining is a pool whose node "a" is retired, and has no successor yet.
+func draining(others ...VM) Snapshot {
 	node := with(bound("a"), func(vm *VM) { vm.Machine.Deleting, vm.Machine.Draining = true, true })
-	s := cluster(append(unbound, node)...)
+	s := cluster(append([]VM{node}, others...)...)
 	s.Claims[0].Deleting = true
 	s.Rollout.Replacing = []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}
 	return s
@@ -229,11 +229,10 @@ func TestAnAutoscaledPoolKeepsTheReplacementOnlyWhileASuccessorMayCome(t *testin
 }
 
 func TestAMachineThatTheAutoscalerAddsDuringADrainIsNoSuccessor(t *testing.T) {
-	s := cluster(with(bound("a"), func(vm *VM) { vm.Machine.Deleting, vm.Machine.Draining = true, true }), bound("b"), bound("added"))
-	s.Claims[0].Deleting = true
+	s := draining(bound("b"), bound("added"))
 	s.Policy.Autoscaled = true
 	s.Policy.Replicas = 2
-	s.Rollout = v1alpha1.RolloutStatus{Machines: 2, Replacing: []v1alpha1.Replacement{{VM: "a", Machine: "m-a", RetiredAt: metav1.NewTime(epoch)}}}
+	s.Rollout.Machines = 2
 
 	assert.Len(t, Make(s).Create, 1)
 }

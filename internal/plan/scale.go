@@ -55,7 +55,7 @@ func (p *planner) shrink() {
 	ready := p.count(func(vm *VM, s State) bool { return p.fresh(vm, s) && s.Phase == v1alpha1.PhaseAvailable })
 	// An outdated VM stays until a usable new one stands in for it. That goes for a retired node's replacement too,
 	// since an edit during the drain may be a broken one.
-	standing := min(p.wanted+p.keptForSuccessors(), p.target)
+	standing := min(p.wanted+p.vmsForSuccessors(p.rollout.reserved), p.target)
 	replaced := len(stale) - max(0, standing-ready)
 	mayDoWithout := p.leaving() == 0 && p.forMachines() == 0
 	// At the ceiling there is no room for the new one, so the old ones go one at a time.
